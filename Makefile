@@ -1,0 +1,76 @@
+# make setup   install the missing Debian packages      make run    run an example
+# make         build into build/                        make test   run every test
+# The files in make/ add the other targets.
+
+BUILD ?= build
+PYTHON ?= /usr/bin/python3
+CFLAGS ?= -O2 -g
+EXAMPLE ?= examples/wigner.wu
+
+MAKEFLAGS += --no-builtin-rules --no-print-directory
+ifeq ($(MAKELEVEL)$(filter -j%,$(MAKEFLAGS)),0)
+MAKEFLAGS += -j$(shell nproc)
+endif
+.DEFAULT_GOAL := all
+.DELETE_ON_ERROR:
+.SECONDARY:
+
+# Contraction would change result bits, so it is not left to CFLAGS.
+LANGUAGE_FLAGS = -std=c11 -D_GNU_SOURCE -ffp-contract=off -pthread -I. -Iapp -Ikernels
+WARNINGS = -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla \
+           -Wno-format-truncation $(WERROR)
+COMPILE = $(CC) $(LANGUAGE_FLAGS) $(DEFINES) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP
+LIBRARIES = -Wl,-Bstatic -lminizip -ljansson -lnettle -lz -Wl,-Bdynamic -lm -ldl -pthread
+TYPES = F32 F64 I32 I64
+
+# In `make setup test`, nothing is built before the packages are there.
+AFTER_SETUP = $(filter setup,$(MAKECMDGOALS))
+
+objects = $(patsubst %,$(BUILD)/obj/%.o,$(basename $(1)))
+COMMAND_SOURCES = app/cli/main.c $(wildcard app/cli/command_*.c)
+LIBRARY_SOURCES = $(filter-out $(COMMAND_SOURCES),$(wildcard app/*/*.c app/device/cpu/*.c))
+LIBRARY_OBJECTS = $(call objects,$(LIBRARY_SOURCES))
+LOCKSTEP_OBJECTS = $(call objects,$(COMMAND_SOURCES))
+LIBRARY = $(BUILD)/liblockstep.a
+PROGRAMS = $(BUILD)/lockstep
+UNIT_TESTS = $(patsubst tests/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/test_*.c))
+TEST_PROGRAMS = $(UNIT_TESTS)
+
+# These add to the lists above, so no rule of theirs may expand a list.
+include $(sort $(wildcard make/*.mk))
+
+.PHONY: all run test test-programs clean
+all: $(PROGRAMS)
+
+run: $(BUILD)/lockstep
+	$(BUILD)/lockstep run $(EXAMPLE) -o $(BUILD)/$(notdir $(EXAMPLE:.wu=.npz))
+
+test-programs: all $(TEST_PROGRAMS)
+
+test: test-programs
+	LOCKSTEP_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest tests $(PYTEST_FLAGS)
+
+clean:
+	rm -rf $(BUILD)
+
+$(BUILD)/obj/%.o: %.c | $(AFTER_SETUP)
+	@mkdir -p $(@D)
+	@echo "  CC    $<"
+	@$(COMPILE) -c $< -o $@
+
+$(BUILD)/obj/app/cli/main.o: $(COMMAND_SOURCES)
+DEFINES += '-DEACH_COMMAND(X)=$(patsubst app/cli/command_%.c,X(%_command),$(wildcard app/cli/command_*.c))'
+
+$(LIBRARY): $(LIBRARY_OBJECTS)
+	@rm -f $@
+	@$(AR) rcs $@ $^
+
+$(BUILD)/lockstep: $(LOCKSTEP_OBJECTS) $(LIBRARY)
+	@echo "  LINK  $@"
+	@$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LOCKSTEP_LIBRARIES) $(LIBRARIES) -o $@
+
+$(BUILD)/tests/unit/%: $(BUILD)/obj/tests/unit/%.o $(LIBRARY)
+	@mkdir -p $(@D)
+	@$(CC) $(CFLAGS) $(LDFLAGS) $(filter %.o,$^) $(LIBRARY) -lcmocka -lmpfr $(LIBRARIES) -o $@
+
+-include $(shell find $(BUILD) -name '*.d' 2>/dev/null)

@@ -1,0 +1,31 @@
+// Files and paths. Strings that are returned belong to the caller.
+#pragma once
+#include "base/error.h"
+
+#include <stddef.h>
+
+bool file_exists(const char *path);
+
+// The whole file with a NUL after it, or NULL. A file longer than `limit` is refused.
+char *file_read(const char *path, size_t limit, size_t *size, Error *error);
+
+// A name beside `path` to write to, so that `path` never holds half a file.
+char *file_aside(const char *path, Error *error);
+
+// Syncs `aside`, renames it to `path` and syncs the folder. On failure `aside` is removed.
+bool file_commit(const char *aside, const char *path, Error *error);
+
+// Writes aside, then commits.
+bool file_write(const char *path, const void *bytes, size_t size, Error *error);
+
+// Creates a folder and those above it.
+bool folder_create(const char *path, Error *error);
+
+// The part after the last separator.
+const char *path_name(const char *path);
+
+// `name` as seen from the folder that holds `file`; an absolute name stays as it is.
+char *path_beside(const char *file, const char *name, Error *error);
+
+// A file in Lockstep's cache folder, which is created.
+char *cache_path(const char *name, Error *error);

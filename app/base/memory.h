@@ -1,0 +1,27 @@
+// Host memory. Everything here is released with free().
+#pragma once
+#include "base/error.h"
+
+#include <stddef.h>
+#include <stdint.h>
+
+// Zeroed memory for `count` items, or NULL with the error set.
+void *allocate(size_t count, size_t item_size, Error *error);
+
+// Uninitialised, 64-byte aligned memory for matrix data, on huge pages where it is large.
+void *allocate_bulk(size_t bytes, Error *error);
+
+// Makes room for `needed` items in the array that `array_address` points to.
+bool reserve(void *array_address, size_t *capacity, size_t needed, size_t item_size, Error *error);
+
+// A new string, formatted like printf's.
+PRINTF_LIKE(2) char *format_text(Error *error, const char *format, ...);
+
+// The most that this process may use: the machine's memory or its address-space limit.
+uint64_t host_memory_limit(void);
+
+// A size for messages, such as "1.5 GiB".
+typedef struct SizeText {
+    char text[24];
+} SizeText;
+SizeText size_text(double bytes);

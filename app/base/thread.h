@@ -1,0 +1,34 @@
+// Threads, and a lock with one condition.
+#pragma once
+#include "base/error.h"
+
+#include <pthread.h>
+
+typedef pthread_t Thread;
+
+// The new thread has every signal blocked, and so have the threads that a driver starts from it.
+bool thread_start(Thread *thread, void *(*body)(void *), void *argument, Error *error);
+void thread_join(Thread thread);
+void thread_yield(void);
+
+// Pins the calling thread to one CPU.
+bool thread_pin(int cpu, Error *error);
+
+// The CPUs that the calling thread may run on.
+int cpu_count(void);
+
+// Round to nearest, subnormals kept. A driver may leave other modes in the thread that called it.
+void reset_float_modes(void);
+
+typedef struct Monitor {
+    pthread_mutex_t mutex;
+    pthread_cond_t changed;
+} Monitor;
+
+void monitor_create(Monitor *monitor);
+void monitor_destroy(Monitor *monitor);
+void monitor_lock(Monitor *monitor);
+void monitor_unlock(Monitor *monitor);
+void monitor_wake_all(Monitor *monitor);
+void monitor_wait(Monitor *monitor);
+void monitor_wait_at_most(Monitor *monitor, double seconds);

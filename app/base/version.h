@@ -1,0 +1,6 @@
+#pragma once
+
+#define LOCKSTEP_VERSION "1.0.0"
+
+// Of the language, results and checkpoints.
+enum { FORMAT_VERSION = 1 };

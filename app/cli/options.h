@@ -1,0 +1,58 @@
+// The command line: options that several commands share, and the way to add a command's own.
+#pragma once
+#include "engine/opening.h"
+#include "workunit/workunit.h"
+
+typedef enum OptionGroup {
+    OPTIONS_DEVICE = 1,   // --backend --device --nthreads --variant
+    OPTIONS_WAITING = 2,  // --sync --queue-ms --kernel-ms --deadline-seconds --pin
+    OPTIONS_WORKUNIT = 4, // --set
+    OPTIONS_JSON = 8,     // --json
+    OPTIONS_OUTPUT = 16,  // -o, --output
+} OptionGroup;            // every command takes --help and --quiet
+
+enum { MAX_OWN_OPTIONS = 16, NOT_PINNED = -1 };
+
+typedef struct OwnOption {
+    const char *name;       // without the dashes
+    const char *value_name; // for --help; NULL if it takes no value
+    const char *help;
+} OwnOption;
+
+typedef struct Options {
+    DeviceRequest device;
+    Settings settings;
+    const char *sync_source; // "--sync", "LOCKSTEP_SYNC", "SWAN_SYNC", or NULL for the default
+    bool device_given, threads_given, queue_given, kernel_given;
+    int pin;
+    WorkunitOptions workunit;
+    const char *output;
+    bool json, quiet;
+    const char *own[MAX_OWN_OPTIONS]; // by place in own_options: the value, "" for a flag, or NULL
+    char *const *operands;
+    int operand_count;
+} Options;
+
+typedef struct Command {
+    const char *name;
+    const char *operands; // for --help, such as "FILE.wu"
+    const char *summary;
+    const char *examples;
+    int min_operands, max_operands;
+    unsigned groups;
+    OwnOption own_options[MAX_OWN_OPTIONS];
+
+    // Gives the exit code. If it sets the error, main prints the message.
+    int (*run)(const Options *options, Error *error);
+} Command;
+
+// Runs the command that argv names, or answers --help and --version. `fallback`, if not NULL, runs
+// when no command is named. Prints any error and gives the exit code.
+int command_line_run(const char *program, const char *summary, const Command *const *commands,
+                     int count, const Command *fallback, int argc, char **argv);
+
+// An option's value as a number from `low` to `high`, or an error that names the option.
+bool option_number(const char *name, const char *text, double low, double high, double *value,
+                   Error *error);
+bool option_integer(const char *name, const char *text, int64_t low, int64_t high, int64_t *value,
+                    Error *error);

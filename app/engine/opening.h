@@ -1,0 +1,28 @@
+// Chooses a device and opens it on a thread of its own, while the caller reads its inputs.
+#pragma once
+#include "device/device.h"
+#include "engine/settings.h"
+
+typedef struct DeviceRequest {
+    const Backend *backend; // NULL: CUDA, else an OpenCL GPU, else the CPU
+    int index;              // within the back end
+    int threads;            // 0 for all
+
+    // A BOINC client names a vendor's GPU, and then nothing else will do. `index` counts CUDA's
+    // devices, and `opencl_index` that vendor's GPUs under OpenCL.
+    bool gpu_assigned;
+    Vendor vendor;
+    int opencl_index;
+} DeviceRequest;
+
+typedef struct Opening Opening;
+
+Opening *opening_start(const DeviceRequest *request, Error *error);
+
+// Ends the opening with a device that suits the program and has passed the self-test. Logs which
+// device it is, and why others were passed over. Fails with CAUSE_NO_DEVICE or CAUSE_NO_MEMORY.
+Device *opening_finish(Opening *opening, const Program *program, const Settings *settings,
+                       Error *error);
+
+// Ends an opening, or NULL, whose device is no longer wanted.
+void opening_cancel(Opening *opening);

@@ -1,0 +1,20 @@
+// How the engine drives a device. None of it changes a result.
+#pragma once
+#include "base/error.h"
+
+typedef enum SyncMode { SYNC_BLOCKING, SYNC_SPIN, SYNC_YIELD, SYNC_DRIVER, SYNC_COUNT } SyncMode;
+
+typedef struct Settings {
+    SyncMode sync;
+    double queue_seconds;    // work kept queued; 0 waits after every launch
+    double kernel_seconds;   // the longest that a launch should take
+    double deadline_seconds; // a slice this much overdue has hung
+    const char *variant;     // forces kernel variants of this name, or NULL
+} Settings;
+
+extern const Settings default_settings;
+
+const char *sync_name(SyncMode mode);
+
+// An unknown name is an error that lists the modes.
+bool sync_parse(const char *name, SyncMode *mode, Error *error);

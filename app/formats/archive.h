@@ -1,0 +1,38 @@
+// The container of results and checkpoints: a NumPy .npz with a member `lockstep.json`.
+#pragma once
+#include "base/matrix.h"
+
+#include <jansson.h>
+
+enum { MAX_RANK = 10 }; // eight loops round a matrix
+
+typedef struct Array {
+    char *name; // without ".npy"
+    Type type;
+    int rank;
+    int64_t shape[MAX_RANK];
+    void *data; // row-major
+} Array;
+
+// Owns all that it points to. Starts as {0}.
+typedef struct Archive {
+    json_t *manifest;
+    Array *arrays;
+    size_t count, capacity;
+} Archive;
+
+int64_t array_elements(const Array *array);
+size_t array_bytes(const Array *array);
+
+// Appends an array with uninitialised data. The pointer holds until the next one is added.
+Array *archive_add(Archive *archive, const char *name, Type type, int rank, const int64_t *shape,
+                   Error *error);
+const Array *archive_find(const Archive *archive, const char *name);
+void archive_free(Archive *archive);
+
+// Equal archives give equal files. The file is written aside, synced and renamed.
+bool archive_write(const char *path, const Archive *archive, Error *error);
+
+// Reads and verifies a whole archive, gzipped or not, whose arrays hold at most `data_limit` bytes.
+// A malformed file gives CAUSE_INPUT; one that cannot be opened or read, CAUSE_SYSTEM.
+bool archive_read(const char *path, uint64_t data_limit, Archive *archive, Error *error);

@@ -1,0 +1,47 @@
+// What the common kernel code needs of C. The compiler must be told not to contract a * b + c.
+#pragma once
+#include <math.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+
+typedef int32_t i32;
+typedef uint32_t u32;
+typedef int64_t i64;
+typedef uint64_t u64;
+
+#define HAS_F64 1
+#define FUNCTION static inline __attribute__((always_inline, unused))
+#define UNROLL _Pragma("GCC unroll 16")
+
+// Correctly rounded, in the type of the arguments.
+#define FMA(a, b, c) _Generic((a), float : fmaf, double : fma)(a, b, c)
+#define SQRT(x) _Generic((x), float : sqrtf, double : sqrt)(x)
+
+FUNCTION u32 high_product32(u32 a, u32 b) {
+    return (u32)((u64)a * b >> 32);
+}
+
+FUNCTION u32 bits_of_f32(float value) {
+    u32 bits;
+    memcpy(&bits, &value, sizeof bits);
+    return bits;
+}
+
+FUNCTION float f32_of_bits(u32 bits) {
+    float value;
+    memcpy(&value, &bits, sizeof value);
+    return value;
+}
+
+FUNCTION u64 bits_of_f64(double value) {
+    u64 bits;
+    memcpy(&bits, &value, sizeof bits);
+    return bits;
+}
+
+FUNCTION double f64_of_bits(u64 bits) {
+    double value;
+    memcpy(&value, &bits, sizeof value);
+    return value;
+}

@@ -1,0 +1,20 @@
+# `make setup` installs what is missing, and says which. With `run` as the only other goal it
+# installs just what the build needs.
+
+BUILD_PACKAGES = gcc g++ libc6-dev zlib1g-dev libminizip-dev libjansson-dev nettle-dev \
+                 opencl-c-headers libboinc-app-dev
+TEST_PACKAGES = libcmocka-dev libmpfr-dev python3 python3-numpy python3-pytest \
+                ocl-icd-libopencl1 pocl-opencl-icd oclgrind boinc-client iproute2
+LINT_PACKAGES = clang-format clang-tidy flake8 mypy
+FUZZ_PACKAGES = clang libclang-rt-14-dev
+BENCH_PACKAGES = libopenblas-dev libclblast-dev ocl-icd-opencl-dev
+
+goal = $(filter $(1),$(MAKECMDGOALS))
+PACKAGES = $(BUILD_PACKAGES) \
+           $(if $(filter-out setup,$(MAKECMDGOALS)),$(if $(call goal,test% lint),$(TEST_PACKAGES)),$(TEST_PACKAGES)) \
+           $(if $(call goal,lint),$(LINT_PACKAGES) $(BENCH_PACKAGES)) \
+           $(if $(call goal,fuzz),$(FUZZ_PACKAGES)) $(if $(call goal,bench),$(BENCH_PACKAGES))
+
+.PHONY: setup
+setup:
+	@make/install-packages $(PACKAGES)

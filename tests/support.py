@@ -1,0 +1,68 @@
+"""Running the built programs."""
+import functools
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import numpy as np
+
+ROOT = Path(__file__).resolve().parent.parent
+BUILD = Path(os.environ.get("LOCKSTEP_BUILD", ROOT / "build"))
+LOCKSTEP = BUILD / "lockstep"
+VALIDATOR = BUILD / "lockstep-validator"
+EXAMPLES = ROOT / "examples"
+DEVICES = ["cpu", "opencl-cpu", "opencl-gpu", "cuda"]
+CPU = ["--backend", "cpu"]
+
+
+def call(program, *arguments, code=0, env=None, timeout=600, **options):
+    """Runs a program and demands its exit code, unless `code` is None."""
+    done = subprocess.run([str(word) for word in (program, *arguments)], capture_output=True,
+                          text=True, errors="replace", timeout=timeout,
+                          env={**os.environ, **(env or {})}, **options)
+    assert code is None or done.returncode == code, done.stdout + done.stderr
+    return done
+
+
+lockstep = functools.partial(call, LOCKSTEP)
+
+
+def write_workunit(folder, body, name="job.wu"):
+    path = folder / name
+    path.write_text(f"lockstep 1\n{body}\n")
+    return path
+
+
+def load_outputs(result):
+    with np.load(result) as members:
+        return {name: members[name] for name in members if name != "lockstep.json"}
+
+
+def run_workunit(folder, body, *options):
+    """The outputs of a workunit by name, from the CPU unless the options say otherwise."""
+    lockstep("run", write_workunit(folder, body), "-o", folder / "job.npz", *CPU, *options)
+    return load_outputs(folder / "job.npz")
+
+
+@functools.cache
+def listed_devices():
+    return json.loads(lockstep("devices", "--json", "--no-self-test").stdout)["devices"]
+
+
+def find_device(kind):
+    """The first listed device of a kind in DEVICES, or None."""
+    backend, _, hardware = kind.partition("-")
+    return next((device for device in listed_devices()
+                 if device["backend"] == backend and not device["unusable"]
+                 and (not hardware or device["gpu"] == (hardware == "gpu"))), None)
+
+
+def device_options(kind):
+    device = find_device(kind)
+    return device and ["--backend", device["backend"], "--device", str(device["index"])]
+
+
+def present_devices():
+    """The options for every kind of device that is here."""
+    return [options for options in map(device_options, DEVICES) if options]

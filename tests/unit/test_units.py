@@ -1,0 +1,10 @@
+"""Runs each C unit-test program."""
+import pytest
+
+from support import BUILD, ROOT, call
+
+
+@pytest.mark.parametrize("name", sorted(path.stem for path in ROOT.glob("tests/unit/test_*.c")))
+def test_unit_program(name, tmp_path):
+    done = call(BUILD / "tests" / "unit" / name, cwd=tmp_path)
+    assert "PASSED" in done.stdout + done.stderr

@@ -4,6 +4,8 @@
 
 #include <jansson.h>
 
+#define MANIFEST_NAME "lockstep.json"
+
 enum { MAX_RANK = 10 }; // eight loops round a matrix
 
 typedef struct Array {
@@ -19,12 +21,20 @@ typedef struct Archive {
     json_t *manifest;
     Array *arrays;
     size_t count, capacity;
+    json_t *places; // of the arrays, by name
 } Archive;
 
 int64_t array_elements(const Array *array);
 size_t array_bytes(const Array *array);
 
-// Appends an array with uninitialised data. The pointer holds until the next one is added.
+// A shape or an index as Python writes it, such as "(3,)".
+typedef struct TupleText {
+    char text[MAX_RANK * 22 + 4];
+} TupleText;
+TupleText tuple_text(int rank, const int64_t *numbers);
+
+// Appends an array with uninitialised data, or refuses a name that is taken. The pointer holds
+// until the next one is added.
 Array *archive_add(Archive *archive, const char *name, Type type, int rank, const int64_t *shape,
                    Error *error);
 const Array *archive_find(const Archive *archive, const char *name);

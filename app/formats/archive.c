@@ -1,0 +1,92 @@
+// An archive in memory.
+#include "formats/archive.h"
+
+#include "base/memory.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+int64_t array_elements(const Array *array) {
+    int64_t elements = 1;
+    for (int axis = 0; axis < array->rank; axis++) {
+        elements *= array->shape[axis];
+    }
+    return elements;
+}
+
+size_t array_bytes(const Array *array) {
+    return (size_t)(array_elements(array) * type_size(array->type));
+}
+
+TupleText tuple_text(int rank, const int64_t *numbers) {
+    TupleText tuple = {"("};
+    size_t used = 1;
+    for (int i = 0; i < rank; i++) {
+        used += (size_t)snprintf(tuple.text + used, sizeof tuple.text - used, "%s%" PRId64,
+                                 i ? ", " : "", numbers[i]);
+    }
+    snprintf(tuple.text + used, sizeof tuple.text - used, "%s)", rank == 1 ? "," : "");
+    return tuple;
+}
+
+static bool check_room(const Array *array, const char *name, Error *error) {
+    double bytes = (double)type_size(array->type);
+    for (int axis = 0; axis < array->rank; axis++) {
+        bytes *= (double)array->shape[axis];
+    }
+    enum { SURELY_FITS = 1 << 20 }; // spares two system calls for each small array
+    return bytes <= SURELY_FITS || bytes <= (double)host_memory_limit() ||
+           fail(error, CAUSE_NO_MEMORY, "`%s` needs %s, but the memory here is %s", name,
+                size_text(bytes).text, size_text((double)host_memory_limit()).text);
+}
+
+static bool note_place(Archive *archive, const char *name, Error *error) {
+    if (!archive->places) {
+        archive->places = json_object();
+    }
+    json_t *place = json_integer((json_int_t)archive->count);
+    return json_object_set_new_nocheck(archive->places, name, place) == 0 ||
+           fail(error, CAUSE_NO_MEMORY, "out of memory: cannot list the array `%s`", name);
+}
+
+Array *archive_add(Archive *archive, const char *name, Type type, int rank, const int64_t *shape,
+                   Error *error) {
+    if (archive_find(archive, name)) {
+        error_set(error, CAUSE_INPUT, "two arrays are named `%s`", name);
+        return NULL;
+    }
+    Array array = {.type = type, .rank = rank};
+    for (int axis = 0; axis < rank; axis++) {
+        array.shape[axis] = shape[axis];
+    }
+    if (!check_room(&array, name, error) ||
+        !reserve(&archive->arrays, &archive->capacity, archive->count + 1, sizeof array, error)) {
+        return NULL;
+    }
+    array.name = format_text(error, "%s", name);
+    array.data = array.name ? allocate_bulk(array_bytes(&array), error) : NULL;
+    if (!array.data || !note_place(archive, name, error)) {
+        free(array.name);
+        free(array.data);
+        return NULL;
+    }
+    archive->arrays[archive->count] = array;
+    return &archive->arrays[archive->count++];
+}
+
+const Array *archive_find(const Archive *archive, const char *name) {
+    const json_t *place = json_object_get(archive->places, name);
+    return place ? &archive->arrays[json_integer_value(place)] : NULL;
+}
+
+void archive_free(Archive *archive) {
+    for (size_t i = 0; i < archive->count; i++) {
+        free(archive->arrays[i].name);
+        free(archive->arrays[i].data);
+    }
+    free(archive->arrays);
+    json_decref(archive->manifest);
+    json_decref(archive->places);
+    *archive = (Archive){0};
+}

@@ -1,0 +1,39 @@
+#include "formats/source.h"
+
+#include <errno.h>
+
+bool source_open(Source *source, const char *path, Cause unreadable, Error *error) {
+    errno = ENOMEM; // zlib leaves errno alone when it runs out
+    *source = (Source){.file = gzopen(path, "rbe"), .unreadable = unreadable};
+    if (!source->file) {
+        return fail_errno(error, unreadable, "open", "the file");
+    }
+    gzbuffer(source->file, 64 << 10);
+    return true;
+}
+
+void source_close(Source *source) {
+    gzclose_r(source->file);
+}
+
+bool source_is_gzipped(const Source *source) {
+    return !gzdirect(source->file);
+}
+
+bool source_rewind(Source *source, Error *error) {
+    return gzrewind(source->file) == 0 ||
+           fail_errno(error, source->unreadable, "reread", "the file");
+}
+
+bool source_read(Source *source, void *to, size_t size, size_t *got, Error *error) {
+    *got = gzfread(to, 1, size, source->file);
+    int status = Z_OK;
+    gzerror(source->file, &status);
+    switch (status) {
+    case Z_OK: return true;
+    case Z_ERRNO: return fail_errno(error, source->unreadable, "read", "the file");
+    case Z_MEM_ERROR: return fail(error, CAUSE_NO_MEMORY, "out of memory while reading");
+    case Z_BUF_ERROR: return fail(error, CAUSE_INPUT, "the gzip data is cut short");
+    default: return fail(error, CAUSE_INPUT, "the gzip data is damaged");
+    }
+}

@@ -1,0 +1,43 @@
+// The one cast from a file's own type to the type that a workunit asks for.
+#pragma once
+#include "base/matrix.h"
+
+// Each stores one element, or gives false if an integer type cannot hold the value exactly.
+
+static inline bool store_integer(Type type, void *data, int64_t index, int64_t value) {
+    switch (type) {
+    case TYPE_F32: ((float *)data)[index] = (float)value; return true;
+    case TYPE_F64: ((double *)data)[index] = (double)value; return true;
+    case TYPE_I32: ((int32_t *)data)[index] = (int32_t)value; return value == (int32_t)value;
+    default: ((int64_t *)data)[index] = value; return true;
+    }
+}
+
+static inline bool store_real(Type type, void *data, int64_t index, double value) {
+    switch (type) {
+    case TYPE_F32: ((float *)data)[index] = (float)value; return true;
+    case TYPE_F64: ((double *)data)[index] = value; return true;
+    default:
+        return value >= -0x1p63 && value < 0x1p63 && (double)(int64_t)value == value &&
+               store_integer(type, data, index, (int64_t)value);
+    }
+}
+
+// A value of f64 or i64, which between them hold every other type exactly.
+typedef union Widest {
+    double real;
+    int64_t integer;
+} Widest;
+
+// Sets the error for a value that the matrix cannot hold at this row-major index, and gives false.
+bool refuse_cast(const Matrix *matrix, int64_t index, bool is_real, Widest value, Error *error);
+
+static inline bool store_widest(Matrix *matrix, int64_t index, bool is_real, Widest value,
+                                Error *error) {
+    return (is_real ? store_real(matrix->type, matrix->data, index, value.real)
+                    : store_integer(matrix->type, matrix->data, index, value.integer)) ||
+           refuse_cast(matrix, index, is_real, value, error);
+}
+
+// Replaces a matrix of f64 or i64 by its cast.
+bool matrix_cast(Matrix *matrix, Type type, Error *error);

@@ -1,0 +1,270 @@
+// Matrix Market files as inputs: a banner, a size line, then entries.
+#include "formats/cast.h"
+#include "formats/cells.h"
+#include "formats/decimal.h"
+#include "formats/readers.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum { MAX_WORDS = 6 };
+
+typedef enum Field { FIELD_REAL, FIELD_INTEGER, FIELD_PATTERN } Field;
+typedef enum Symmetry { GENERAL, SYMMETRIC, SKEW } Symmetry;
+
+typedef struct Market {
+    Lines *lines;
+    Error *error;
+    Matrix *matrix; // of f64 or i64
+    bool coordinate;
+    Field field;
+    Symmetry symmetry;
+    int64_t entries;
+    Cell words[MAX_WORDS]; // of the present line
+    int word_count;        // 0 at the end of the file
+} Market;
+
+#define refuse(market, ...) fail((market)->error, CAUSE_INPUT, __VA_ARGS__)
+
+// Moves to the next line that has words, which end at a `%` if that starts a comment.
+static bool next_words(Market *market, bool comments) {
+    market->word_count = 0;
+    Span line;
+    do {
+        if (!lines_next(market->lines, &line, market->error)) {
+            return false;
+        }
+        Span rest = line;
+        Cell word;
+        while (market->word_count < MAX_WORDS && cell_next(&rest, BLANKS, &word) &&
+               !(comments && !word.quoted && *word.text.start == '%')) {
+            market->words[market->word_count++] = word;
+        }
+    } while (line.start && market->word_count == 0);
+    return true;
+}
+
+typedef struct Choice {
+    const char *word;
+    int meaning;
+} Choice;
+
+static bool choose(Market *market, int place, const Choice *choices, const char *expected,
+                   int *meaning) {
+    for (; choices->word; choices++) {
+        if (span_is(market->words[place].text, choices->word)) {
+            *meaning = choices->meaning;
+            return true;
+        }
+    }
+    return refuse(market, "`%s` is not supported: expected %s",
+                  cell_excerpt(&market->words[place]).text, expected);
+}
+
+static bool read_banner(Market *market) {
+    static const Choice objects[] = {{"matrix", 0}, {0}};
+    static const Choice layouts[] = {{"array", false}, {"coordinate", true}, {0}};
+    static const Choice fields[] = {{"real", FIELD_REAL},       {"double", FIELD_REAL},
+                                    {"integer", FIELD_INTEGER}, {"unsigned-integer", FIELD_INTEGER},
+                                    {"pattern", FIELD_PATTERN}, {0}};
+    static const Choice symmetries[] = {
+        {"general", GENERAL}, {"symmetric", SYMMETRIC}, {"skew-symmetric", SKEW}, {0}};
+    if (!next_words(market, false)) {
+        return false;
+    }
+    Span first = market->words[0].text;
+    if (market->word_count != 5 ||
+        !(span_is(first, "%%MatrixMarket") || span_is(first, "%MatrixMarket"))) {
+        return refuse(market, "expected a banner like `%s`",
+                      "%%MatrixMarket matrix coordinate real general");
+    }
+    int object, layout, field, symmetry;
+    if (!choose(market, 1, objects, "matrix", &object) ||
+        !choose(market, 2, layouts, "array or coordinate", &layout) ||
+        !choose(market, 3, fields, "real, integer or pattern", &field) ||
+        !choose(market, 4, symmetries, "general, symmetric or skew-symmetric", &symmetry)) {
+        return false;
+    }
+    market->coordinate = layout;
+    market->field = (Field)field;
+    market->symmetry = (Symmetry)symmetry;
+    return market->coordinate || field != FIELD_PATTERN ||
+           refuse(market, "a pattern needs the coordinate format");
+}
+
+static bool read_number(Market *market, int place, bool is_real, Widest *value) {
+    const Cell *word = &market->words[place];
+    Decimal number;
+    if (!decimal_parse(word->text, ALLOW_D_EXPONENT, &number)) {
+        return refuse(market, "`%s` is not a number", cell_excerpt(word).text);
+    }
+    value->real = number.value;
+    return is_real || decimal_to_integer(&number, &value->integer) ||
+           refuse(market, "`%s` is not an integer that i64 can hold", cell_excerpt(word).text);
+}
+
+static bool read_size(Market *market) {
+    if (!next_words(market, true)) {
+        return false;
+    }
+    if (market->word_count != 2 + market->coordinate) {
+        return refuse(market, "expected the size line, `ROWS COLUMNS%s`",
+                      market->coordinate ? " ENTRIES" : "");
+    }
+    Widest size[3] = {{0}};
+    for (int i = 0; i < 2 + market->coordinate; i++) {
+        if (!read_number(market, i, false, &size[i])) {
+            return false;
+        }
+    }
+    int64_t rows = size[0].integer, cols = size[1].integer;
+    if (market->symmetry != GENERAL && rows != cols) {
+        return refuse(market, "a symmetric or skew-symmetric matrix must be square");
+    }
+    if (size[2].integer < 0 || size[2].integer > MAX_ELEMENTS) {
+        return refuse(market, "the number of entries is beyond the limits: 0 to 2^32");
+    }
+    if (!matrix_create(market->matrix, market->field == FIELD_REAL ? TYPE_F64 : TYPE_I64, rows,
+                       cols, market->error)) {
+        return false;
+    }
+    market->entries = market->coordinate              ? size[2].integer
+                      : market->symmetry == GENERAL   ? rows * cols
+                      : market->symmetry == SYMMETRIC ? rows * (rows + 1) / 2
+                                                      : rows * (rows - 1) / 2;
+    return true;
+}
+
+static Widest *element(const Market *market, int64_t row, int64_t col) {
+    return (Widest *)market->matrix->data + row * market->matrix->cols + col;
+}
+
+static bool mirror(Market *market, int64_t row, int64_t col) {
+    Widest value = *element(market, row, col);
+    if (market->symmetry == SKEW && market->field == FIELD_REAL) {
+        value.real = value.real == 0 ? 0 : -value.real;
+    } else if (market->symmetry == SKEW &&
+               __builtin_sub_overflow(0, value.integer, &value.integer)) {
+        return refuse(market, "i64 cannot hold the mirror of -2^63");
+    }
+    *element(market, col, row) = value;
+    return true;
+}
+
+static bool next_entry(Market *market) {
+    if (!next_words(market, true)) {
+        return false;
+    }
+    if (market->word_count == 0) {
+        return refuse(market, "the file ends after %" PRId64 " of its %" PRId64 " entries",
+                      market->lines->values, market->entries);
+    }
+    int expected = !market->coordinate ? 1 : market->field == FIELD_PATTERN ? 2 : 3;
+    static const char *const forms[] = {"one value a line, column by column", "`ROW COLUMN`",
+                                        "`ROW COLUMN VALUE`"};
+    market->lines->values++;
+    return market->word_count == expected || refuse(market, "expected %s", forms[expected - 1]);
+}
+
+static bool read_array(Market *market) {
+    for (int64_t col = 0; col < market->matrix->cols; col++) {
+        int64_t row = market->symmetry == GENERAL ? 0 : col;
+        if (market->symmetry == SKEW) {
+            element(market, row++, col)->integer = 0;
+        }
+        for (; row < market->matrix->rows; row++) {
+            if (!next_entry(market) ||
+                !read_number(market, 0, market->field == FIELD_REAL, element(market, row, col)) ||
+                (market->symmetry != GENERAL && !mirror(market, row, col))) {
+                return false;
+            }
+        }
+    }
+    return true;
+}
+
+static bool read_index(Market *market, int place, int64_t count, int64_t *index) {
+    Widest number;
+    if (!read_number(market, place, false, &number)) {
+        return false;
+    }
+    if (number.integer < 1 || number.integer > count) {
+        return refuse(market, "%s %" PRId64 " is outside 1 to %" PRId64, place ? "column" : "row",
+                      number.integer, count);
+    }
+    *index = number.integer - 1;
+    return true;
+}
+
+// Either triangle may give an entry. Were both to, it could mean their sum or a repetition.
+static bool check_symmetry(Market *market, int64_t row, int64_t col, Widest value) {
+    if (market->symmetry == GENERAL ||
+        (market->field == FIELD_REAL ? value.real == 0 : value.integer == 0)) {
+        return true;
+    }
+    if (row == col) {
+        return market->symmetry == SYMMETRIC ||
+               refuse(market, "a skew-symmetric matrix has only zeros on its diagonal");
+    }
+    return element(market, col, row)->integer == 0 ||
+           refuse(market,
+                  "both (%" PRId64 ", %" PRId64 ") and its mirror are listed; list one triangle, "
+                  "or write `general` in the banner",
+                  row + 1, col + 1);
+}
+
+static bool add_entry(Market *market) {
+    int64_t row, col;
+    Widest value = {.integer = 1};
+    if (!read_index(market, 0, market->matrix->rows, &row) ||
+        !read_index(market, 1, market->matrix->cols, &col) ||
+        (market->field != FIELD_PATTERN &&
+         !read_number(market, 2, market->field == FIELD_REAL, &value)) ||
+        !check_symmetry(market, row, col, value)) {
+        return false;
+    }
+    Widest *total = element(market, row, col);
+    if (market->field == FIELD_REAL) {
+        total->real += value.real;
+        return true;
+    }
+    return !__builtin_add_overflow(total->integer, value.integer, &total->integer) ||
+           refuse(market, "i64 cannot hold the sum of this entry and its duplicates");
+}
+
+// A total that starts at +0 is never -0, so for both types "zero" is "no bit set".
+static bool mirror_all(Market *market) {
+    for (int64_t row = 0; row < market->matrix->rows; row++) {
+        for (int64_t col = 0; col < market->matrix->cols; col++) {
+            if (element(market, row, col)->integer != 0 && !mirror(market, row, col)) {
+                return false;
+            }
+        }
+    }
+    return true;
+}
+
+static bool read_coordinates(Market *market) {
+    memset(market->matrix->data, 0, matrix_bytes(market->matrix));
+    for (int64_t entry = 0; entry < market->entries; entry++) {
+        if (!next_entry(market) || !add_entry(market)) {
+            return false;
+        }
+    }
+    return market->symmetry == GENERAL || mirror_all(market);
+}
+
+bool mtx_read(Lines *lines, const Type *type, Matrix *matrix, Error *error) {
+    Market market = {.lines = lines, .error = error, .matrix = matrix};
+    if (!read_banner(&market) || !read_size(&market) ||
+        !(market.coordinate ? read_coordinates(&market) : read_array(&market)) ||
+        !next_words(&market, true)) {
+        return false;
+    }
+    if (market.word_count > 0) {
+        return refuse(&market, "more than the %" PRId64 " entries that the size line gives",
+                      market.entries);
+    }
+    lines->number = 0;
+    return !type || matrix_cast(matrix, *type, error);
+}

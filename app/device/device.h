@@ -41,9 +41,10 @@ typedef struct Device {
     int variant_count[TYPE_COUNT];
     int tuned[TYPE_COUNT]; // for large products, or ANY_VARIANT; set by device_open
 
-    double context_seconds; // spent opening it; set by device_open
-    double build_seconds;   // spent so far compiling or loading kernels
-    bool hung;              // a launch never returned, so nothing may wait for the driver again
+    double context_seconds;   // spent opening it; set by device_open
+    double build_seconds;     // spent so far compiling or loading kernels
+    double self_test_seconds; // spent so far in self-tests, apart from building
+    bool hung;                // a launch never returned, so nothing may wait for the driver again
 } Device;
 
 // One kernel's share of an operation, in units that a launch may take any range of.
@@ -74,6 +75,7 @@ typedef struct Slice {
     const Launch *launches;
     int count;
     uint64_t signature;
+    bool untimed; // the engine will not read its time, so the back end may save the cost
 } Slice;
 
 typedef struct FenceState {
@@ -128,3 +130,6 @@ int device_variant(const Device *device, Type type, const char *name);
 
 // Refuses, by name, what the program needs and the device lacks: an ability, or memory.
 bool device_suits(const DeviceInfo *info, const Program *program, Error *error);
+
+// Plans an operation with the variant of that name, if the type has one. A marker gets no steps.
+bool device_plan(Device *device, const Op *op, const char *variant, Plan *plan, Error *error);

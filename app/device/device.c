@@ -1,0 +1,90 @@
+#include "device/device.h"
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "base/numbers.h"
+#include "base/thread.h"
+#include "device/tuning.h"
+
+#include <string.h>
+
+const Backend *const backends[BACKEND_COUNT] = {&cuda_backend, &opencl_backend, &cpu_backend};
+
+const Backend *backend_named(const char *name) {
+    for (int i = 0; i < BACKEND_COUNT; i++) {
+        if (strcmp(backends[i]->name, name) == 0) {
+            return backends[i];
+        }
+    }
+    return NULL;
+}
+
+Device *device_open(const DeviceInfo *info, int threads, Error *error) {
+    double start = clock_seconds();
+    Device *device = info->backend->open(info, threads, error);
+    reset_float_modes();
+    if (device) {
+        tuning_recall(device);
+        device->context_seconds = clock_seconds() - start;
+    }
+    return device;
+}
+
+void device_close(Device *device) {
+    if (device && !device->hung) {
+        device->info.backend->close(device);
+    }
+}
+
+int device_variant(const Device *device, Type type, const char *name) {
+    for (int i = 0; name && i < device->variant_count[type]; i++) {
+        if (strcmp(device->variants[type][i], name) == 0) {
+            return i;
+        }
+    }
+    return ANY_VARIANT;
+}
+
+static bool has_abilities(const DeviceInfo *info, unsigned needs, Error *error) {
+    static const struct {
+        Ability ability;
+        const char *name;
+    } names[] = {{ABILITY_F64, "f64"},
+                 {ABILITY_F32_SUBNORMALS, "IEEE f32 arithmetic with subnormals"},
+                 {ABILITY_F32_DIVISION, "exact f32 division and square root"}};
+    for (int i = 0; i < COUNT_OF(names); i++) {
+        if (needs & ~info->abilities & names[i].ability) {
+            return fail(error, CAUSE_NO_DEVICE, "%s lacks %s, which this workunit needs",
+                        info->name, names[i].name);
+        }
+    }
+    return true;
+}
+
+static bool has_memory(const DeviceInfo *info, const Program *program, Error *error) {
+    if (program->memory_bytes > info->memory_bytes) {
+        return fail(error, CAUSE_NO_MEMORY, "the workunit needs %s of memory, but %s has %s",
+                    size_text((double)program->memory_bytes).text, info->name,
+                    size_text((double)info->memory_bytes).text);
+    }
+    for (int32_t i = 0; i < program->buffer_count; i++) {
+        if ((uint64_t)program->buffer_bytes[i] > info->largest_buffer) {
+            return fail(error, CAUSE_NO_MEMORY,
+                        "the workunit needs %s of memory in one piece, but %s allows %s",
+                        size_text((double)program->buffer_bytes[i]).text, info->name,
+                        size_text((double)info->largest_buffer).text);
+        }
+    }
+    return true;
+}
+
+bool device_suits(const DeviceInfo *info, const Program *program, Error *error) {
+    return has_abilities(info, program->needs, error) && has_memory(info, program, error);
+}
+
+bool device_plan(Device *device, const Op *op, const char *variant, Plan *plan, Error *error) {
+    *plan = (Plan){.variant = ANY_VARIANT};
+    return op->kind == OP_LOOP || op->kind == OP_END ||
+           device->info.backend->plan(device, op, device_variant(device, op->type, variant), plan,
+                                      error);
+}

@@ -1,0 +1,43 @@
+// The slices in flight on a device: enough to keep it busy while the host sleeps, and no more.
+#pragma once
+#include "engine/execution.h"
+#include "engine/slicer.h"
+
+typedef struct Flight {
+    Slice slice;
+    Forecast forecast;
+    double submitted; // clock time
+    Cursor end;
+} Flight;
+
+typedef struct Queue {
+    Device *device;
+    Memory *const *buffers;
+    const Settings *settings;
+    Pace *pace;
+    Statistics *statistics;
+
+    uint64_t identity; // seeds the signatures, to tell executions apart
+    Launch *launches;  // device->slice_launches for each fence
+    Flight flights[MAX_FENCES];
+    int oldest, count;
+    double device_free; // about when the device finished the last slice that was retired
+    Cursor done;        // the end of that slice
+} Queue;
+
+// The first five fields are the caller's to set.
+bool queue_create(Queue *queue, Error *error);
+
+// Waits, without judging, for whatever is still in flight.
+void queue_free(Queue *queue);
+
+bool queue_wants_more(const Queue *queue);
+
+// Cuts a slice at the cursor and submits it.
+bool queue_submit(Queue *queue, Cursor *cursor, int64_t first_trial, bool one_statement,
+                  Error *error);
+
+// Waits for the oldest slice, or for all. `refilling` says that more will follow, so that waking
+// late costs nothing.
+bool queue_retire(Queue *queue, bool refilling, Error *error);
+bool queue_drain(Queue *queue, Error *error);

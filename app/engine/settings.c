@@ -1,0 +1,23 @@
+#include "engine/settings.h"
+
+#include <string.h>
+
+// Two slices of 30 ms: waking costs the host up to 0.1 ms, which is then a third of a per cent.
+const Settings default_settings = {
+    .sync = SYNC_BLOCKING, .queue_seconds = 0.06, .kernel_seconds = 0.02, .deadline_seconds = 60};
+
+const char *sync_name(SyncMode mode) {
+    static const char *const names[SYNC_COUNT] = {"blocking", "spin", "yield", "driver"};
+    return names[mode];
+}
+
+bool sync_parse(const char *name, SyncMode *mode, Error *error) {
+    for (SyncMode candidate = 0; candidate < SYNC_COUNT; candidate++) {
+        if (strcmp(name, sync_name(candidate)) == 0) {
+            *mode = candidate;
+            return true;
+        }
+    }
+    return fail(error, CAUSE_INPUT,
+                "unknown sync mode '%.40s': the modes are blocking, spin, yield and driver", name);
+}

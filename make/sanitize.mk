@@ -1,0 +1,21 @@
+# make test-asan   every test, built with AddressSanitizer and UndefinedBehaviorSanitizer
+# make test-tsan   the tests of threaded code, built with ThreadSanitizer
+# Tests see LOCKSTEP_SANITIZER, and skip what a sanitizer rules out, such as a cap on memory.
+
+ASAN_CFLAGS = -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+TSAN_CFLAGS = -O1 -g -fsanitize=thread
+THREADED_TESTS = test_units
+
+# No Lockstep program exits with 99, so a finding cannot pass for an expected failure.
+SANITIZER_OPTIONS = exitcode=99:allocator_may_return_null=1
+
+.PHONY: test-asan test-tsan
+test-asan: | $(AFTER_SETUP)
+	@LOCKSTEP_SANITIZER=address ASAN_OPTIONS=$(SANITIZER_OPTIONS) \
+	    UBSAN_OPTIONS=exitcode=99:print_stacktrace=1 \
+	    $(MAKE) BUILD=$(BUILD)/asan NVCC= CFLAGS='$(ASAN_CFLAGS)' test
+
+test-tsan: | $(AFTER_SETUP)
+	@LOCKSTEP_SANITIZER=thread TSAN_OPTIONS=$(SANITIZER_OPTIONS):halt_on_error=1 \
+	    $(MAKE) BUILD=$(BUILD)/tsan NVCC= CFLAGS='$(TSAN_CFLAGS)' \
+	    PYTEST_FLAGS='-k "$(THREADED_TESTS)" $(PYTEST_FLAGS)' test

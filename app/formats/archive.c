@@ -30,15 +30,18 @@ TupleText tuple_text(int rank, const int64_t *numbers) {
     return tuple;
 }
 
-static bool check_room(const Array *array, const char *name, Error *error) {
+bool array_allocate(Array *array, Error *error) {
     double bytes = (double)type_size(array->type);
     for (int axis = 0; axis < array->rank; axis++) {
         bytes *= (double)array->shape[axis];
     }
     enum { SURELY_FITS = 1 << 20 }; // spares two system calls for each small array
-    return bytes <= SURELY_FITS || bytes <= (double)host_memory_limit() ||
-           fail(error, CAUSE_NO_MEMORY, "`%s` needs %s, but the memory here is %s", name,
-                size_text(bytes).text, size_text((double)host_memory_limit()).text);
+    if (bytes > SURELY_FITS && bytes > (double)host_memory_limit()) {
+        return fail(error, CAUSE_NO_MEMORY, "`%s` needs %s, but the memory here is %s", array->name,
+                    size_text(bytes).text, size_text((double)host_memory_limit()).text);
+    }
+    array->data = allocate_bulk(array_bytes(array), error);
+    return array->data != NULL;
 }
 
 static bool note_place(Archive *archive, const char *name, Error *error) {
@@ -50,8 +53,8 @@ static bool note_place(Archive *archive, const char *name, Error *error) {
            fail(error, CAUSE_NO_MEMORY, "out of memory: cannot list the array `%s`", name);
 }
 
-Array *archive_add(Archive *archive, const char *name, Type type, int rank, const int64_t *shape,
-                   Error *error) {
+Array *archive_declare(Archive *archive, const char *name, Type type, int rank,
+                       const int64_t *shape, Error *error) {
     if (archive_find(archive, name)) {
         error_set(error, CAUSE_INPUT, "two arrays are named `%s`", name);
         return NULL;
@@ -60,19 +63,22 @@ Array *archive_add(Archive *archive, const char *name, Type type, int rank, cons
     for (int axis = 0; axis < rank; axis++) {
         array.shape[axis] = shape[axis];
     }
-    if (!check_room(&array, name, error) ||
-        !reserve(&archive->arrays, &archive->capacity, archive->count + 1, sizeof array, error)) {
+    if (!reserve(&archive->arrays, &archive->capacity, archive->count + 1, sizeof array, error)) {
         return NULL;
     }
     array.name = format_text(error, "%s", name);
-    array.data = array.name ? allocate_bulk(array_bytes(&array), error) : NULL;
-    if (!array.data || !note_place(archive, name, error)) {
+    if (!array.name || !note_place(archive, name, error)) {
         free(array.name);
-        free(array.data);
         return NULL;
     }
     archive->arrays[archive->count] = array;
     return &archive->arrays[archive->count++];
+}
+
+Array *archive_add(Archive *archive, const char *name, Type type, int rank, const int64_t *shape,
+                   Error *error) {
+    Array *array = archive_declare(archive, name, type, rank, shape, error);
+    return array && array_allocate(array, error) ? array : NULL;
 }
 
 const Array *archive_find(const Archive *archive, const char *name) {
@@ -89,4 +95,9 @@ void archive_free(Archive *archive) {
     json_decref(archive->manifest);
     json_decref(archive->places);
     *archive = (Archive){0};
+}
+
+char *manifest_text(const json_t *value) {
+    return json_dumps(value, JSON_SORT_KEYS | JSON_COMPACT | JSON_ENSURE_ASCII | JSON_ENCODE_ANY |
+                                 JSON_REAL_PRECISION(17));
 }

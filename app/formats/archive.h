@@ -37,11 +37,20 @@ TupleText tuple_text(int rank, const int64_t *numbers);
 // until the next one is added.
 Array *archive_add(Archive *archive, const char *name, Type type, int rank, const int64_t *shape,
                    Error *error);
+
+// The same in two steps. An outline is an archive whose arrays have no data yet.
+Array *archive_declare(Archive *archive, const char *name, Type type, int rank,
+                       const int64_t *shape, Error *error);
+bool array_allocate(Array *array, Error *error);
+
 const Array *archive_find(const Archive *archive, const char *name);
 void archive_free(Archive *archive);
 
 // Equal archives give equal files. The file is written aside, synced and renamed.
 bool archive_write(const char *path, const Archive *archive, Error *error);
+
+// JSON as the manifest is stored: one text for each value. NULL if memory runs out.
+char *manifest_text(const json_t *value);
 
 // Reads and verifies a whole archive, gzipped or not, whose arrays hold at most `data_limit` bytes.
 // A malformed file gives CAUSE_INPUT; one that cannot be opened or read, CAUSE_SYSTEM.

@@ -15,7 +15,6 @@ enum {
     FIRST_DOS_DATE = 0x00210000, // 1980-01-01 00:00
     PIECE = 256 << 10,           // stays in cache between minizip's checksum and its copy
     STREAM_BUFFER = 1 << 20,
-    JSON_STYLE = JSON_SORT_KEYS | JSON_COMPACT | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(17),
 };
 
 static bool write_bytes(zipFile zip, const char *bytes, size_t size) {
@@ -48,7 +47,7 @@ static bool write_array(zipFile zip, const Array *array, Error *error) {
 }
 
 static bool write_manifest(zipFile zip, const json_t *manifest) {
-    char *text = json_dumps(manifest, JSON_STYLE);
+    char *text = manifest_text(manifest);
     bool done = text && write_member(zip, MANIFEST_NAME, text, strlen(text), "\n", 1);
     free(text);
     return done;

@@ -1,0 +1,14 @@
+// A stored result, held to the workunit that it claims to be the result of.
+#pragma once
+#include "formats/archive_reader.h"
+#include "workunit/workunit.h"
+
+// The manifest, and an array without data for each output, in the program's order. The outline
+// starts as {0}, and the caller frees it even on failure.
+bool result_outline(const Workunit *workunit, const Program *program, Archive *outline,
+                    Error *error);
+
+// Opens a file that has just that outline, reading no more than it predicts. CAUSE_INPUT names the
+// first thing that is wrong with the file.
+ArchiveReader *result_open(const char *path, const Workunit *workunit, const Program *program,
+                           Error *error);

@@ -1,0 +1,28 @@
+// An .npz file read in steps: first its outline, then the data of any array, piece by piece.
+// A malformed file gives CAUSE_INPUT, and a fault of this machine never does.
+#pragma once
+#include "formats/archive.h"
+
+enum { ARCHIVE_PIECE = 256 << 10 }; // stays in cache between the read and the checksum
+
+typedef struct ArchiveReader ArchiveReader;
+
+// Neither the file, once gunzipped, nor its members together may be larger than `size_limit`.
+ArchiveReader *archive_open(const char *path, uint64_t size_limit, Error *error);
+void archive_close(ArchiveReader *reader);
+
+// The `size_limit` within which any zip program can store an archive of this outline.
+bool archive_size_limit(const Archive *outline, uint64_t *size_limit, Error *error);
+
+const char *archive_path(const ArchiveReader *reader);
+const Archive *archive_outline(const ArchiveReader *reader);
+
+// Moves to the start of the data of an array that the outline has.
+bool archive_seek(ArchiveReader *reader, const char *name, Error *error);
+
+// The next bytes of that array. Taking the last of them verifies its checksum.
+bool archive_take(ArchiveReader *reader, void *to, size_t size, Error *error);
+
+// Reads every array: into a new archive, or for the sake of the checksums alone.
+bool archive_load(ArchiveReader *reader, Archive *archive, Error *error);
+bool archive_verify(ArchiveReader *reader, Error *error);

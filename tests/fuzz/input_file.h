@@ -1,0 +1,41 @@
+// The fuzzer's bytes as a file, for readers that take a path.
+#pragma once
+#include "base/log.h"
+#include "formats/load.h"
+
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+static inline const char *input_file(const uint8_t *data, size_t size) {
+    static int descriptor = -1;
+    static char path[32];
+    if (descriptor < 0) {
+        descriptor = memfd_create("input", 0);
+        snprintf(path, sizeof path, "/proc/self/fd/%d", descriptor);
+    }
+    if (ftruncate(descriptor, 0) != 0 || pwrite(descriptor, data, size, 0) != (ssize_t)size) {
+        abort();
+    }
+    return path;
+}
+
+// Loads the bytes in their own type or in one that their length picks.
+static inline int fuzz_load(const char *name, const uint8_t *data, size_t size) {
+    log_set_quiet(true);
+    Type type = (Type)(size % (TYPE_COUNT + 1));
+    Matrix matrix;
+    Error error = {0};
+    if (matrix_load(input_file(data, size), name, type < TYPE_COUNT ? &type : NULL, &matrix,
+                    &error)) {
+        canonicalize_nans(matrix.type, matrix.data, matrix.rows * matrix.cols); // reads it all
+        matrix_free(&matrix);
+    } else if (error.cause != CAUSE_INPUT && error.cause != CAUSE_NO_MEMORY) {
+        abort();
+    }
+    return 0;
+}

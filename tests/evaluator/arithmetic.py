@@ -1,0 +1,102 @@
+"""The operations whose bits NumPy does not give as it stands."""
+import ctypes
+import functools
+
+import numpy as np
+
+PRODUCT_RUN = 8192
+
+
+def libm_fma(name, c_type):
+    function = getattr(ctypes.CDLL("libm.so.6"), name)
+    function.restype, function.argtypes = c_type, [c_type] * 3
+    return np.frompyfunc(function, 3, 1)
+
+
+FMA = {4: libm_fma("fmaf", ctypes.c_float), 8: libm_fma("fma", ctypes.c_double)}
+WIDER = {4: np.float64, 8: np.longdouble}
+
+
+def bits(values):
+    return values.view(f"u{values.itemsize}")
+
+
+def is_float(values):
+    return values.dtype.kind == "f"
+
+
+def fma(a, b, c):
+    """a * b + c, rounded once to the type of the array a.
+
+    A wider type settles nearly every element. Those too near a tie go to C's fma, which is slow.
+    """
+    wide = WIDER[a.itemsize]
+    term = a.astype(wide) * np.asarray(b, wide)
+    estimate = term + np.asarray(c, wide)
+    doubt = (abs(term) + abs(estimate)) * (2 * np.finfo(wide).eps)
+    result, above = (estimate - doubt).astype(a.dtype), (estimate + doubt).astype(a.dtype)
+    unsure = (bits(result) != bits(above)) & ~np.isnan(estimate)
+    if unsure.any():
+        result[unsure] = FMA[a.itemsize](*(np.broadcast_to(x, result.shape)[unsure]
+                                           for x in (a, b, c)))
+    return result
+
+
+def product(a, b):
+    if not is_float(a):
+        return a @ b
+
+    def run(start):
+        chain = np.zeros((a.shape[0], b.shape[1]), a.dtype)
+        for k in range(start, min(start + PRODUCT_RUN, a.shape[1])):
+            chain = fma(a[:, k:k + 1], b[k:k + 1, :], chain)
+        return chain
+
+    return functools.reduce(np.add, map(run, range(0, a.shape[1], PRODUCT_RUN)))
+
+
+def pairwise(combine, rows):
+    """Combines neighbouring rows, level by level, until one is left."""
+    while len(rows) > 1:
+        paired = len(rows) // 2 * 2
+        rows = np.concatenate([combine(rows[0:paired:2], rows[1:paired:2]), rows[paired:]])
+    return rows
+
+
+def minimum(a, b):
+    return np.where(a == b, np.where(np.signbit(a), a, b), np.minimum(a, b))
+
+
+def maximum(a, b):
+    return np.where(a == b, np.where(np.signbit(a), b, a), np.maximum(a, b))
+
+
+def floor_divide(a, b):
+    plain = np.where((b == 0) | (b == -1), np.ones_like(b), b)
+    return np.where(b == 0, np.zeros_like(a), np.where(b == -1, -a, a // plain))
+
+
+def modulo(a, b):
+    return a % np.where((b == 0) | (b == -1), np.ones_like(b), b)
+
+
+def power(a, exponent):
+    return functools.reduce(np.multiply, [a] * exponent, np.ones_like(a))
+
+
+def cast(values, dtype):
+    if not is_float(values) or np.dtype(dtype).kind == "f":
+        return values.astype(dtype)
+    limits, wide = np.iinfo(dtype), values.astype(np.float64)
+    result = np.where(abs(wide) < -float(limits.min), wide, 0).astype(dtype)
+    result[wide >= -float(limits.min)] = limits.max
+    result[wide <= float(limits.min)] = limits.min
+    return result
+
+
+def as_stored(values):
+    """With every NaN as the positive quiet one."""
+    values = np.array(values, order="C")
+    if is_float(values):
+        values[np.isnan(values)] = np.nan
+    return values

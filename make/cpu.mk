@@ -1,0 +1,20 @@
+# The CPU kernels: one source, compiled for each instruction set and type.
+
+CPU_SETS = portable $(if $(findstring x86_64,$(shell $(CC) -dumpmachine)),avx2 avx512)
+CPU_FLAGS_avx2 = -mavx2 -mfma
+CPU_FLAGS_avx512 = $(CPU_FLAGS_avx2) -mavx512f -mavx512dq -mavx512vl -mavx512bw \
+                   -mprefer-vector-width=512
+
+# Loops with sqrt or a comparison vectorise only if errno and the exception flags may be ignored.
+# Neither changes a value. Tracking variables through the unrolled loops would slow the build.
+CPU_KERNEL_FLAGS ?= -O3 -g1
+CPU_MATH_FLAGS = -fno-math-errno -fno-trapping-math
+
+CPU_KERNEL_OBJECTS = $(foreach set,$(CPU_SETS),$(TYPES:%=$(BUILD)/obj/kernels/cpu/$(set)_%.o))
+LIBRARY_OBJECTS += $(CPU_KERNEL_OBJECTS) $(call objects,kernels/cpu/layout.c)
+
+$(CPU_KERNEL_OBJECTS): $(BUILD)/obj/kernels/cpu/%.o: kernels/cpu/kernels.c | $(AFTER_SETUP)
+	@mkdir -p $(@D)
+	@echo "  CC    $< ($*)"
+	@$(COMPILE) $(CPU_KERNEL_FLAGS) $(CPU_MATH_FLAGS) $(CPU_FLAGS_$(firstword $(subst _, ,$*))) \
+	    -DELEMENT_$(lastword $(subst _, ,$*)) -DKERNEL_SET=cpu_kernels_$* -c $< -o $@

@@ -132,9 +132,18 @@ static const char *setting(const char *variable) {
     return value && *value ? value : NULL;
 }
 
+static const char *preferred_cache;
+
+void cache_prefer_folder(const char *folder) {
+    preferred_cache = folder;
+}
+
 static char *cache_folder(Error *error) {
     if (setting("LOCKSTEP_CACHE")) {
         return format_text(error, "%s", setting("LOCKSTEP_CACHE"));
+    }
+    if (preferred_cache) {
+        return format_text(error, "%s", preferred_cache);
     }
     if (setting("XDG_CACHE_HOME")) {
         return format_text(error, "%s/lockstep", setting("XDG_CACHE_HOME"));

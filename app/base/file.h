@@ -27,5 +27,9 @@ const char *path_name(const char *path);
 // `name` as seen from the folder that holds `file`; an absolute name stays as it is.
 char *path_beside(const char *file, const char *name, Error *error);
 
+// Puts the cache there, unless LOCKSTEP_CACHE is set. The text must last; call it before any thread
+// uses the cache.
+void cache_prefer_folder(const char *folder);
+
 // A file in Lockstep's cache folder, which is created.
 char *cache_path(const char *name, Error *error);

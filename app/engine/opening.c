@@ -44,8 +44,23 @@ static const DeviceInfo *find_assigned(const DeviceRequest *request, const Devic
     return NULL;
 }
 
+static const DeviceInfo *find_cpu(const DeviceList *list, int index, Error *error) {
+    int left = index;
+    for (const DeviceInfo *info = list->devices; info < list->devices + list->count; info++) {
+        if (!info->is_gpu && left-- == 0) {
+            return info;
+        }
+    }
+    error_set(error, CAUSE_NO_DEVICE, "the task was given no GPU, and there is no CPU device %d",
+              index);
+    return NULL;
+}
+
 static const DeviceInfo *find_device(const DeviceRequest *request, const Backend *backend,
                                      const DeviceList *list, Error *error) {
+    if (request->gpu_forbidden) {
+        return find_cpu(list, request->index, error);
+    }
     if (request->gpu_assigned && backend != &cpu_backend) {
         int index = backend == &opencl_backend ? request->opencl_index : request->index;
         return find_assigned(request, list, index, error);

@@ -13,6 +13,8 @@ typedef struct DeviceRequest {
     bool gpu_assigned;
     Vendor vendor;
     int opencl_index;
+
+    bool gpu_forbidden; // the client named none, so `index` counts the back end's CPU devices
 } DeviceRequest;
 
 typedef struct Opening Opening;

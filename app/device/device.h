@@ -112,6 +112,9 @@ struct Backend {
 
     // Optional: sleeps until the fence is done, but no longer than `seconds`.
     void (*doze)(Device *device, int fence, double seconds);
+
+    // Optional: where a buffer lies, if that is in host memory.
+    void *(*host_address)(Memory *memory);
 };
 
 extern const Backend cuda_backend, opencl_backend, cpu_backend;

@@ -238,3 +238,8 @@ bool execution_write(Execution *execution, int32_t buffer, const void *from, int
     return bytes == 0 ||
            device->info.backend->write(device, execution->buffers[buffer], from, bytes, error);
 }
+
+void *execution_host_address(Execution *execution, int32_t buffer) {
+    const Backend *backend = execution->device->info.backend;
+    return backend->host_address ? backend->host_address(execution->buffers[buffer]) : NULL;
+}

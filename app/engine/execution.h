@@ -60,5 +60,8 @@ bool execution_read(Execution *execution, int32_t buffer, void *to, int64_t byte
 bool execution_write(Execution *execution, int32_t buffer, const void *from, int64_t bytes,
                      Error *error);
 
+// The buffer itself if it lies in host memory, to use while the device is idle; else NULL.
+void *execution_host_address(Execution *execution, int32_t buffer);
+
 // An affine's value in these rounds.
 int64_t affine_value(const Affine *affine, const int64_t *rounds, int64_t first_trial);

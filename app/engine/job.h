@@ -2,14 +2,14 @@
 // BOINC client. Killing the process at any moment loses only the work since the last checkpoint.
 #pragma once
 #include "engine/execution.h"
+#include "engine/generations.h"
 #include "engine/opening.h"
-#include "formats/archive.h"
-#include "workunit/workunit.h"
 
 typedef enum Order {
     ORDER_CONTINUE,
     ORDER_PAUSE, // let the device run dry, and keep asking until the answer changes
     ORDER_STOP,  // checkpoint, release the device and return
+    ORDER_ABORT, // the same without the checkpoint
 } Order;
 
 // Reading the inputs and creating the context overlap, as do computing and writing checkpoints.
@@ -42,8 +42,9 @@ typedef struct Supervisor {
     void (*started)(void *context, const Report *report);
 
     // Asked between slices while no checkpoint is under way. True begins one, at the next statement
-    // boundary. Every checkpoint, the one of a stop too, ends in one call of checkpoint_ended,
-    // before job_run returns; `saved` is false if it failed or was no longer needed.
+    // boundary. Every checkpoint, also one that a stop begins, ends in one call of
+    // checkpoint_ended, before job_run returns; `saved` is false if it failed or was no longer
+    // needed.
     bool (*checkpoint_due)(void *context);
     void (*checkpoint_ended)(void *context, bool saved);
 
@@ -54,16 +55,11 @@ typedef struct Supervisor {
     bool patient;
 } Supervisor;
 
-typedef enum Resuming {
-    RESUME_OR_REFUSE,  // another job's checkpoint is an error, and is left as it is
-    RESUME_OR_REPLACE, // another job's checkpoint is discarded
-    RESUME_NEVER,      // any checkpoint is discarded
-} Resuming;
-
 typedef struct Job {
     const char *workunit_path, *result_path;
     const char *checkpoint_path; // the generation before it is this with ".prev" added
     Resuming resuming;
+    bool keep_result; // a whole result of this very job, if it is there, finishes the job at once
     WorkunitOptions workunit;
     DeviceRequest device;
     Settings settings;

@@ -2,10 +2,21 @@
 
 #include "formats/difference.h"
 
+// A shape alone cannot tell a reader whether its first axis is the trial.
+static bool note_trial_axes(const Program *program, json_t *manifest, Error *error) {
+    json_t *per_trial = json_object();
+    bool noted = json_object_set_new(manifest, "per_trial", per_trial) == 0;
+    for (int32_t i = 0; noted && i < program->output_count; i++) {
+        const Output *output = &program->outputs[i];
+        noted = json_object_set_new(per_trial, output->name, json_boolean(output->in_trials)) == 0;
+    }
+    return noted || fail(error, CAUSE_NO_MEMORY, "out of memory: cannot describe the result");
+}
+
 bool result_outline(const Workunit *workunit, const Program *program, Archive *outline,
                     Error *error) {
     outline->manifest = workunit_manifest(workunit, program, error);
-    bool done = outline->manifest != NULL;
+    bool done = outline->manifest && note_trial_axes(program, outline->manifest, error);
     for (int32_t i = 0; done && i < program->output_count; i++) {
         const Output *output = &program->outputs[i];
         done = archive_declare(outline, output->name, output->type, output->rank, output->shape,

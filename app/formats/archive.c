@@ -89,7 +89,9 @@ const Array *archive_find(const Archive *archive, const char *name) {
 void archive_free(Archive *archive) {
     for (size_t i = 0; i < archive->count; i++) {
         free(archive->arrays[i].name);
-        free(archive->arrays[i].data);
+        if (!archive->arrays[i].borrowed) {
+            free(archive->arrays[i].data);
+        }
     }
     free(archive->arrays);
     json_decref(archive->manifest);

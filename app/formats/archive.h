@@ -1,5 +1,6 @@
 // The container of results and checkpoints: a NumPy .npz with a member `lockstep.json`.
 #pragma once
+#include "base/destination.h"
 #include "base/matrix.h"
 
 #include <jansson.h>
@@ -13,10 +14,11 @@ typedef struct Array {
     Type type;
     int rank;
     int64_t shape[MAX_RANK];
-    void *data; // row-major
+    void *data;    // row-major
+    bool borrowed; // the data is someone else's to free
 } Array;
 
-// Owns all that it points to. Starts as {0}.
+// Owns all that it points to, but borrowed data. Starts as {0}.
 typedef struct Archive {
     json_t *manifest;
     Array *arrays;
@@ -48,6 +50,10 @@ void archive_free(Archive *archive);
 
 // Equal archives give equal files. The file is written aside, synced and renamed.
 bool archive_write(const char *path, const Archive *archive, Error *error);
+
+// The first step alone. `deadline` may be NULL. A failure leaves no file aside.
+bool archive_write_aside(const char *path, const Archive *archive, const Deadline *deadline,
+                         Error *error);
 
 // JSON as the manifest is stored: one text for each value. NULL if memory runs out.
 char *manifest_text(const json_t *value);

@@ -202,6 +202,10 @@ static void cpu_doze(Device *device, int fence, double seconds) {
     monitor_unlock(&cpu->monitor);
 }
 
+static void *cpu_host_address(Memory *memory) {
+    return memory;
+}
+
 const Backend cpu_backend = {.name = "cpu",
                              .list = cpu_list,
                              .open = cpu_open,
@@ -214,4 +218,5 @@ const Backend cpu_backend = {.name = "cpu",
                              .submit = cpu_submit,
                              .poll = cpu_poll,
                              .wait = cpu_wait,
-                             .doze = cpu_doze};
+                             .doze = cpu_doze,
+                             .host_address = cpu_host_address};

@@ -1,0 +1,223 @@
+#include "engine/supervision.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/memory.h"
+#include "base/thread.h"
+#include "engine/saver.h"
+#include "engine/selftest.h"
+
+#include <math.h>
+
+// Of the 2 s within which a stop is answered, the rest is for releasing the device and the memory.
+static const double STOP_SECONDS = 1.3;
+static const double PATIENCE = 0.25;    // seconds of waiting for each second of work saved
+static const double FASTEST_DISK = 1e9; // bytes a second; what needs more is not even downloaded
+static const double POLL_SECONDS = 0.05;
+
+typedef struct Supervision {
+    Supervised work;
+    const Supervisor *supervisor;
+    Saver *saver;
+    Error *error;
+    bool failed;
+
+    Order order;      // a stop or an abort stands for good
+    double stop_time; // when that came
+    double seen_fraction;
+
+    bool owed;     // a checkpoint has been called for, and has not ended
+    Saving saving; // idle, or under way
+    double saving_fraction;
+    bool has_saved; // some checkpoint of this job is on the disk
+} Supervision;
+
+static bool is_stopping(const Supervision *s) {
+    return s->order == ORDER_STOP || s->order == ORDER_ABORT;
+}
+
+static void end_checkpoint(Supervision *s, bool saved) {
+    if (saved) {
+        s->has_saved = true;
+        s->work.report->checkpoints++;
+        s->work.report->saved_fraction = s->saving_fraction;
+    }
+    if (s->owed && s->supervisor->checkpoint_ended) {
+        s->supervisor->checkpoint_ended(s->supervisor->context, saved);
+    }
+    s->owed = false;
+}
+
+static void poll_saver(Supervision *s, double seconds) {
+    if (s->saving == SAVING_IDLE) {
+        return;
+    }
+    Error failure;
+    s->saving = saver_poll(s->saver, seconds, &failure);
+    if (s->saving == SAVING_FAILED && !s->failed) {
+        error_set(s->error, failure.cause, "checkpoint failed: %s", failure.message);
+        s->failed = true;
+    }
+    if (s->saving != SAVING_BORROWS && s->saving != SAVING_BUSY) {
+        end_checkpoint(s, s->saving == SAVING_DONE);
+        s->saving = SAVING_IDLE;
+    }
+}
+
+// The clock time until which a stop waits for a checkpoint at this fraction.
+static double stop_deadline(const Supervision *s, double fraction) {
+    const Report *report = s->work.report;
+    double gained = s->seen_fraction - report->resumed_fraction;
+    if (s->order == ORDER_ABORT) {
+        return 0;
+    }
+    if (!s->supervisor->patient || gained <= 0) {
+        return s->stop_time + STOP_SECONDS;
+    }
+    double pace = execution_statistics(s->work.execution)->compute_seconds / gained;
+    return s->stop_time + fmax(STOP_SECONDS, PATIENCE * pace * (fraction - report->saved_fraction));
+}
+
+static void take_order(Supervision *s, double fraction) {
+    if (!is_stopping(s)) {
+        s->seen_fraction = fmax(s->seen_fraction, fraction);
+        s->order = s->supervisor->ask(s->supervisor->context, fraction);
+        s->stop_time = clock_seconds();
+    }
+}
+
+static Request watch(void *context, double fraction) {
+    Supervision *s = context;
+    poll_saver(s, 0);
+    take_order(s, fraction);
+    if (s->failed || is_stopping(s)) {
+        return REQUEST_STOP;
+    }
+    if (s->order == ORDER_PAUSE) {
+        return REQUEST_PAUSE;
+    }
+    if (!s->owed && s->supervisor->checkpoint_due) {
+        s->owed = s->supervisor->checkpoint_due(s->supervisor->context);
+    }
+    return s->owed && s->saving == SAVING_IDLE ? REQUEST_FINISH_STATEMENT : REQUEST_CONTINUE;
+}
+
+// Waits, still taking orders, until the saver has let go of the device's buffers or is idle.
+static void await_saver(Supervision *s, bool until_idle) {
+    while (s->saving == SAVING_BORROWS || (until_idle && s->saving == SAVING_BUSY)) {
+        if (is_stopping(s)) {
+            saver_set_deadline(s->saver, stop_deadline(s, s->saving_fraction));
+        }
+        poll_saver(s, POLL_SECONDS);
+        take_order(s, execution_fraction_done(s->work.execution));
+    }
+}
+
+static void hand_over(Supervision *s, Archive *checkpoint, double fraction) {
+    s->owed = true;
+    s->saving = SAVING_BORROWS; // until the saver says otherwise
+    s->saving_fraction = fraction;
+    saver_begin(s->saver, checkpoint);
+    poll_saver(s, 0);
+}
+
+// The self-test comes after the download, to vouch for that as well.
+static void begin_checkpoint(Supervision *s) {
+    const Supervised *work = &s->work;
+    Archive checkpoint = {0};
+    if (checkpoint_capture(work->subject, work->execution, &checkpoint, s->error) &&
+        self_test(work->device, work->subject.program, &work->job->settings, s->error)) {
+        hand_over(s, &checkpoint, execution_fraction_done(work->execution));
+    } else {
+        s->failed = true;
+    }
+    archive_free(&checkpoint);
+}
+
+static bool is_hopeless(const Supervision *s, double deadline) {
+    const Position position = execution_position(s->work.execution);
+    uint64_t bytes = checkpoint_data_bytes(s->work.subject.program, &position);
+    return !is_short_write(bytes) && clock_seconds() + (double)bytes / FASTEST_DISK > deadline;
+}
+
+// So that a stopped job can always be told by its checkpoint.
+static void save_start(Supervision *s) {
+    Archive checkpoint = {0};
+    s->failed = !checkpoint_of_start(s->work.subject, &checkpoint, s->error);
+    if (!s->failed) {
+        saver_set_deadline(s->saver, INFINITY);
+        hand_over(s, &checkpoint, 0);
+        await_saver(s, true);
+    }
+    archive_free(&checkpoint);
+}
+
+static void save_for_stop(Supervision *s) {
+    const Report *report = s->work.report;
+    double fraction = execution_fraction_done(s->work.execution);
+    double deadline = stop_deadline(s, fraction);
+    if (fraction > report->saved_fraction && !is_hopeless(s, deadline)) {
+        saver_set_deadline(s->saver, deadline);
+        begin_checkpoint(s);
+        await_saver(s, true);
+    }
+    if (!s->failed && fraction > report->saved_fraction) {
+        log_note("no time to save a checkpoint this large; the work from %.1f%% to %.1f%% will be "
+                 "done again",
+                 100 * report->saved_fraction, 100 * fraction);
+    }
+    if (!s->failed && !s->has_saved) {
+        save_start(s);
+    }
+}
+
+static void take_checkpoint(Supervision *s) {
+    double start = clock_seconds();
+    if (is_stopping(s)) {
+        await_saver(s, true);
+        if (!s->failed && s->order == ORDER_STOP) {
+            save_for_stop(s);
+        }
+    } else {
+        begin_checkpoint(s);
+        await_saver(s, false);
+    }
+    s->work.report->seconds.checkpoint += clock_seconds() - start;
+}
+
+static void advance_to_end(Supervision *s) {
+    const Watcher watcher = {watch, s};
+    Execution *execution = s->work.execution;
+    for (bool stopped = false; !stopped && !s->failed;) {
+        if (!execution_advance(execution, &watcher, s->error)) {
+            s->failed = true;
+        }
+        if (s->failed || execution_finished(execution)) {
+            return;
+        }
+        stopped = is_stopping(s);
+        take_checkpoint(s);
+    }
+}
+
+bool supervise(const Supervised *work, Error *error) {
+    Supervision s = {.work = *work,
+                     .supervisor = &work->job->supervisor,
+                     .error = error,
+                     .has_saved = work->report->resumed};
+    s.saver = saver_start(work->generations, error);
+    // Pinned last, as threads inherit it.
+    s.failed = !s.saver || (work->job->pin >= 0 && !thread_pin(work->job->pin, error));
+    advance_to_end(&s);
+
+    // After a fault of the device a checkpoint under way is still good. At the end none is needed.
+    if (s.saving != SAVING_IDLE) {
+        saver_set_deadline(s.saver, s.failed ? clock_seconds() + STOP_SECONDS : 0);
+    }
+    while (s.saving != SAVING_IDLE) {
+        poll_saver(&s, POLL_SECONDS);
+    }
+    end_checkpoint(&s, false);
+    saver_stop(s.saver);
+    return !s.failed;
+}

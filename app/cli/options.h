@@ -44,6 +44,7 @@ typedef struct Command {
 
     // Gives the exit code. If it sets the error, main prints the message.
     int (*run)(const Options *options, Error *error);
+    int unwritten_code; // the exit code if stdout cannot be written, where 1 would mislead
 } Command;
 
 // Runs the command that argv names, or answers --help and --version. `fallback`, if not NULL, runs

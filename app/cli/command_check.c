@@ -1,0 +1,147 @@
+// `lockstep check`: what a workunit would do and need, without running it.
+#include "base/memory.h"
+#include "cli/options.h"
+#include "cli/printing.h"
+#include "engine/checkpoint.h"
+#include "engine/result_file.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+// On the CPU the loaded inputs and the buffers share one memory until the work begins.
+static uint64_t peak_bytes(const Program *program) {
+    return program->memory_bytes + program->preset_bytes;
+}
+
+// Beside a GPU the host holds the inputs and a checkpoint, or the result.
+static uint64_t host_bytes(const Program *program) {
+    return program->preset_bytes + program->variable_bytes + program->output_bytes + WORKING_BYTES;
+}
+
+static void print_text(const char *path, const Workunit *workunit, const Program *program) {
+    printf("%s is valid\n  digest      %s\n", path, workunit_digest(workunit));
+    for (int i = 0; i < workunit_input_count(workunit); i++) {
+        printf("  input       %s\n", workunit_input_path(workunit, i));
+    }
+    if (program->trials_op >= 0) {
+        printf("  trials      %" PRId64 ", from %" PRId64 "; %sflop each\n", program->trial_count,
+               program->first_trial, metric_text(program->trial_flops).text);
+    }
+    printf("  operations  %sflop\n", metric_text(program->flops).text);
+    printf("  memory      %s on the CPU; or %s on a GPU and %s on its host\n",
+           size_text((double)peak_bytes(program)).text,
+           size_text((double)program->memory_bytes).text,
+           size_text((double)host_bytes(program)).text);
+    printf("  result      %s\n", size_text((double)program->output_bytes).text);
+    for (const Output *output = program->outputs; output < program->outputs + program->output_count;
+         output++) {
+        printf("  output      %s: %s %s\n", output->name, type_name(output->type),
+               tuple_text(output->rank, output->shape).text);
+    }
+}
+
+static json_t *outputs_json(const Program *program) {
+    json_t *list = json_array();
+    for (const Output *output = program->outputs; output < program->outputs + program->output_count;
+         output++) {
+        if (json_array_append_new(list,
+                                  json_output(output->name, type_name(output->type), output->rank,
+                                              output->shape, output->in_trials)) != 0) {
+            json_decref(list);
+            return NULL;
+        }
+    }
+    return list;
+}
+
+static json_t *inputs_json(const Workunit *workunit) {
+    json_t *list = json_array();
+    for (int i = 0; i < workunit_input_count(workunit); i++) {
+        if (json_array_append_new(
+                list, json_pack("{s:o, s:o}", "name", json_text(workunit_input_name(workunit, i)),
+                                "path", json_text(workunit_input_path(workunit, i)))) != 0) {
+            json_decref(list);
+            return NULL;
+        }
+    }
+    return list;
+}
+
+static double count_steps(const Program *program) {
+    double rounds[MAX_LOOP_DEPTH + 1] = {1};
+    double steps = 0;
+    int depth = 0;
+    for (const Op *op = program->ops; op < program->ops + program->op_count; op++) {
+        if (op->kind == OP_LOOP) {
+            rounds[depth + 1] = rounds[depth] * (double)op->loop.count;
+            depth++;
+        } else if (op->kind == OP_END) {
+            depth--;
+        } else {
+            steps += rounds[depth];
+        }
+    }
+    return steps;
+}
+
+static bool result_size_limit(const Workunit *workunit, const Program *program, uint64_t *bytes,
+                              Error *error) {
+    Archive outline = {0};
+    bool known = result_outline(workunit, program, &outline, error) &&
+                 archive_size_limit(&outline, bytes, error);
+    archive_free(&outline);
+    return known;
+}
+
+static json_t *report_json(const Workunit *workunit, const Program *program, Error *error) {
+    uint64_t result_bytes = 0;
+    uint64_t checkpoint_bytes = 0;
+    if (!result_size_limit(workunit, program, &result_bytes, error) ||
+        !checkpoint_size_limit((Subject){workunit, program}, &checkpoint_bytes, error)) {
+        return NULL;
+    }
+    json_t *report = workunit_manifest(workunit, program, error);
+    json_t *needs = json_pack("{s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:b, s:o, s:o}", "flops",
+                              json_count(program->flops),                                       //
+                              "trial_flops", json_count(program->trial_flops),                  //
+                              "steps", json_count(count_steps(program)),                        //
+                              "memory_bytes", json_count((double)peak_bytes(program)),          //
+                              "device_memory_bytes", json_count((double)program->memory_bytes), //
+                              "host_memory_bytes", json_count((double)host_bytes(program)),     //
+                              "result_bytes", json_count((double)result_bytes),                 //
+                              "checkpoint_bytes", json_count((double)checkpoint_bytes),         //
+                              "needs_f64", (program->needs & ABILITY_F64) != 0,                 //
+                              "inputs", inputs_json(workunit),                                  //
+                              "outputs", outputs_json(program));
+    if (json_object_update_new(report, needs) != 0) {
+        json_decref(report);
+        return NULL;
+    }
+    return report;
+}
+
+static int check(const Options *options, Error *error) {
+    Program program = {0};
+    Workunit *workunit = workunit_read(options->operands[0], &options->workunit, error);
+    bool valid = workunit && workunit_lower(workunit, &program, error);
+    if (valid && options->json) {
+        valid = print_json(report_json(workunit, &program, error), error);
+    } else if (valid && !options->quiet) {
+        print_text(options->operands[0], workunit, &program);
+    }
+    program_free(&program);
+    workunit_free(workunit);
+    return valid ? 0 : error_exit_code(error);
+}
+
+const Command check_command = {
+    .name = "check",
+    .operands = "FILE.wu",
+    .summary = "Find a workunit's errors, outputs, cost and memory without running it.",
+    .examples = "lockstep check examples/wigner.wu\n"
+                "lockstep check examples/wigner.wu --set n=16384 --json",
+    .min_operands = 1,
+    .max_operands = 1,
+    .groups = OPTIONS_WORKUNIT | OPTIONS_JSON,
+    .run = check,
+};

@@ -1,0 +1,195 @@
+#include "cli/display.h"
+
+#include "base/numbers.h"
+#include "cli/values.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+enum { EDGE = 3, LINE_WIDTH = 100, SMALL_RESULT = 40 };
+
+// An array, or its average over trials, as a stack of grids.
+typedef struct Table {
+    const Array *array;
+    bool averaged, exact;
+    int rank;
+    const int64_t *shape;
+    int64_t grids, rows, cols;
+    bool corners_only;
+    int width; // of the widest cell
+} Table;
+
+typedef struct Cell {
+    char text[64];
+} Cell;
+
+// A NaN that the host made has a sign, which means nothing.
+static double unsigned_nan(double value) {
+    return isnan(value) ? NAN : value;
+}
+
+static Cell cell_at(const Table *table, int64_t index) {
+    Cell cell;
+    if (table->averaged) {
+        Average average = average_at(table->array, index);
+        // At least six digits, and as many as reach the error's second.
+        double needed = log10(fabs(average.mean) / average.standard_error) + 3;
+        int digits = average.standard_error == 0 ? 10 : needed > 6 ? (int)fmin(needed, 17) : 6;
+        snprintf(cell.text, sizeof cell.text, "%.*g +/- %.2g", digits, unsigned_nan(average.mean),
+                 unsigned_nan(average.standard_error));
+    } else if (table->exact || !type_is_float(table->array->type)) {
+        snprintf(cell.text, sizeof cell.text, "%s", exact_text(table->array, index).text);
+    } else {
+        snprintf(cell.text, sizeof cell.text, "%.7g", value_at(table->array, index));
+    }
+    return cell;
+}
+
+static int64_t next_shown(const Table *table, int64_t index, int64_t length) {
+    return table->corners_only && index + 1 == EDGE ? larger(EDGE, length - EDGE) : index + 1;
+}
+
+static bool skips_after(const Table *table, int64_t index, int64_t length) {
+    return next_shown(table, index, length) != index + 1;
+}
+
+static int widest_cell(const Table *table) {
+    int64_t width = 0;
+    for (int64_t grid = 0; grid < table->grids; grid = next_shown(table, grid, table->grids)) {
+        for (int64_t row = 0; row < table->rows; row = next_shown(table, row, table->rows)) {
+            for (int64_t col = 0; col < table->cols; col = next_shown(table, col, table->cols)) {
+                Cell cell = cell_at(table, (grid * table->rows + row) * table->cols + col);
+                width = larger(width, (int64_t)strlen(cell.text));
+            }
+        }
+    }
+    return (int)width;
+}
+
+// A long row goes on in lines that are indented further.
+static void print_row(const Table *table, int64_t first) {
+    int64_t each_line = larger(LINE_WIDTH / (table->width + 2), 1);
+    int64_t printed = 0;
+    for (int64_t col = 0; col < table->cols; col = next_shown(table, col, table->cols)) {
+        if (printed > 0 && printed % each_line == 0) {
+            fputs(table->rank > 1 ? "\n  " : "\n", stdout);
+        }
+        printf("  %*s%s", table->width, cell_at(table, first + col).text,
+               skips_after(table, col, table->cols) ? "  ..." : "");
+        printed++;
+    }
+    putchar('\n');
+}
+
+static void print_grid_index(const Table *table, int64_t grid) {
+    int64_t stride = table->grids;
+    printf("  [");
+    for (int axis = 0; axis < table->rank - 2; axis++) {
+        stride /= table->shape[axis];
+        printf("%" PRId64 ", ", grid / stride % table->shape[axis]);
+    }
+    puts(":, :]");
+}
+
+static void print_grids(Table *table) {
+    table->width = widest_cell(table);
+    for (int64_t grid = 0; grid < table->grids; grid = next_shown(table, grid, table->grids)) {
+        if (table->grids > 1) {
+            print_grid_index(table, grid);
+        }
+        for (int64_t row = 0; row < table->rows; row = next_shown(table, row, table->rows)) {
+            print_row(table, (grid * table->rows + row) * table->cols);
+            fputs(skips_after(table, row, table->rows) ? "  ...\n" : "", stdout);
+        }
+        fputs(skips_after(table, grid, table->grids) ? "  ...\n" : "", stdout);
+    }
+}
+
+static void print_range(const Array *array) {
+    int64_t count = array_elements(array);
+    int64_t nans = 0;
+    double low = INFINITY;
+    double high = -INFINITY;
+    long double sum = 0;
+    for (int64_t i = 0; i < count; i++) {
+        double value = value_at(array, i);
+        if (isnan(value)) {
+            nans++;
+        } else {
+            low = value < low ? value : low;
+            high = value > high ? value : high;
+            sum += value;
+        }
+    }
+    if (nans < count) {
+        printf(", all values from %.10g to %.10g with mean %.7g", low, high,
+               unsigned_nan((double)(sum / (count - nans))));
+    }
+    if (nans > 0) {
+        printf(", %" PRId64 " NaN", nans);
+    }
+}
+
+static Table table_of(const Array *array, int64_t trials, Detail detail) {
+    Table table = {.array = array,
+                   .exact = detail == DETAIL_ALL,
+                   .rank = array->rank,
+                   .shape = array->shape,
+                   .grids = 1,
+                   .rows = 1,
+                   .cols = 1};
+    if (trials > 0 && detail != DETAIL_ALL) {
+        table.averaged = trials > 1;
+        table.rank--;
+        table.shape++;
+    }
+    for (int axis = 0; axis < table.rank; axis++) {
+        int from_end = table.rank - 1 - axis;
+        *(from_end == 0   ? &table.cols
+          : from_end == 1 ? &table.rows
+                          : &table.grids) *= table.shape[axis];
+    }
+    table.corners_only =
+        detail != DETAIL_ALL && table.grids * table.rows * table.cols > SMALL_OUTPUT;
+    return table;
+}
+
+static void display_output(const Array *array, int64_t trials, Detail detail) {
+    printf("%s: %s", array->name, type_name(array->type));
+    if (array->rank > 0) {
+        printf(" %s", tuple_text(array->rank, array->shape).text);
+    }
+    if (array_elements(array) == 0) {
+        putchar('\n');
+        return;
+    }
+    Table table = table_of(array, trials, detail);
+    if (table.corners_only) {
+        print_range(array);
+    }
+    if (table.corners_only && detail == DETAIL_SMALL) {
+        putchar('\n');
+        return;
+    }
+    if (table.averaged) {
+        printf(", mean +/- standard error over %" PRId64 " trials", trials);
+    }
+    if (table.rank == 0 && !table.averaged) {
+        printf(" = %s\n", exact_text(array, 0).text);
+    } else {
+        putchar('\n');
+        print_grids(&table);
+    }
+}
+
+void display_outputs(const Archive *result, Detail detail) {
+    for (size_t i = 0; i < result->count; i++) {
+        if (detail == DETAIL_SMALL && i == SMALL_RESULT) {
+            printf("and %zu more outputs, which `lockstep show` prints\n", result->count - i);
+            break;
+        }
+        display_output(&result->arrays[i], trials_of(result, &result->arrays[i]), detail);
+    }
+}

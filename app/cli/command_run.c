@@ -8,6 +8,7 @@
 #include "cli/options.h"
 #include "cli/printing.h"
 #include "cli/progress.h"
+#include "cli/report.h"
 #include "engine/job.h"
 
 #include <stdlib.h>
@@ -72,40 +73,6 @@ static void inspect(void *context, const Archive *result) {
     }
 }
 
-static json_t *phases_json(const Phases *seconds) {
-    return json_pack("{s:f, s:f, s:f, s:f, s:f, s:f, s:f, s:f, s:f, s:f, s:f}", //
-                     "read", seconds->read, "context", seconds->context, "build", seconds->build,
-                     "self_test", seconds->self_test, "allocate", seconds->allocate, "upload",
-                     seconds->upload, "compute", seconds->compute, "checkpoint",
-                     seconds->checkpoint, "download", seconds->download, "write", seconds->write,
-                     "total", seconds->total);
-}
-
-static json_t *report_json(const Job *job, const Report *report, const Options *options) {
-    const Statistics *statistics = &report->statistics;
-    const Backend *backend = report->device.backend;
-    return json_pack("{s:s?, s:o, s:s, s:s, s:o, s:b, s:b, s:f, s:f, s:i, s:o, s:I, s:I, s:f, s:f, "
-                     "s:o, s:{s:f, s:f}}",                                             //
-                     "backend", backend ? backend->name : NULL,                        //
-                     "device", backend ? json_text(report->device.name) : json_null(), //
-                     "sync", sync_name(job->settings.sync),                            //
-                     "sync_source", sync_source(options),                              //
-                     "result", json_text(job->result_path),                            //
-                     "finished", report->finished,                                     //
-                     "resumed", report->resumed,                                       //
-                     "resumed_fraction", report->resumed_fraction,                     //
-                     "saved_fraction", report->saved_fraction,                         //
-                     "checkpoints", report->checkpoints,                               //
-                     "flops", json_count(report->flops),                               //
-                     "launches", (json_int_t)statistics->launches,                     //
-                     "slices", (json_int_t)statistics->slices,                         //
-                     "busy_seconds", statistics->busy_seconds,                         //
-                     "longest_launch_seconds", statistics->longest_launch,             //
-                     "seconds", phases_json(&report->seconds),                         //
-                     "cpu_seconds", "compute", statistics->compute_cpu_seconds, "total",
-                     report->cpu_seconds);
-}
-
 static void log_ending(const Job *job, const Report *report) {
     fflush(stdout); // the outputs come first, also where both streams share a file
     if (!report->finished) {
@@ -137,7 +104,8 @@ static int run_to(const char *result, const char *checkpoint, Terminal *terminal
     Report report;
     bool ran = job_run(&job, &report, error);
     progress_end(&terminal->progress);
-    if (!ran || (options->json && !print_json(report_json(&job, &report, options), error))) {
+    if (!ran ||
+        (options->json && !print_json(report_json(&job, &report, options->sync_source), error))) {
         return error_exit_code(error);
     }
     log_ending(&job, &report);

@@ -1,0 +1,96 @@
+// --set NAME=VALUE: replaces the value of a param, keeping its type.
+#include "workunit/checker.h"
+#include "workunit/lexer.h"
+
+#include <errno.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+// The VALUE of a setting for this clause, or NULL.
+static const char *value_for(const Clause *clause, const char *setting) {
+    const Name *name = clause->name;
+    bool matches = clause->kind == CLAUSE_PARAM &&
+                   strncmp(setting, name->text, (size_t)name->length) == 0 &&
+                   setting[name->length] == '=';
+    return matches ? setting + name->length + 1 : NULL;
+}
+
+static bool check_setting(Checker *checker, const char *setting) {
+    if (!strchr(setting, '=')) {
+        return fail(checker->error, CAUSE_INPUT, "--set %s: expected NAME=VALUE", setting);
+    }
+    char params[400] = "";
+    size_t used = 0;
+    for (size_t i = 0; i < checker->workunit->syntax.clause_count; i++) {
+        const Clause *clause = &checker->clauses[i];
+        if (value_for(clause, setting)) {
+            return true;
+        }
+        if (clause->kind == CLAUSE_PARAM && used < sizeof params) {
+            used += (size_t)snprintf(params + used, sizeof params - used, "%s%s", used ? ", " : "",
+                                     clause->name->text);
+        }
+    }
+    return fail(checker->error, CAUSE_INPUT, "--set %s: %s has no param '%.*s'; it has %s%s",
+                setting, checker->source->path, (int)strcspn(setting, "="), setting,
+                used ? params : "none", used < sizeof params ? "" : "...");
+}
+
+bool check_settings(Checker *checker) {
+    for (int i = 0; i < checker->options->setting_count; i++) {
+        if (!check_setting(checker, checker->options->settings[i])) {
+            return false;
+        }
+    }
+    return true;
+}
+
+// Gives NULL, or what is wrong.
+static const char *set_number(Node *value, const char *text) {
+    const char *digits = text + (*text == '-' || *text == '+');
+    bool is_float = false;
+    int32_t length = number_length(digits, &is_float);
+    bool wants_float = value->shape.type == TYPE_F64;
+    if (length == 0 || digits[length] != '\0' || (is_float && !wants_float)) {
+        return wants_float ? "is a float, so the value must be a number such as 0.5 or 1e-3"
+                           : "is an integer, so the value must be digits alone, after any sign";
+    }
+    errno = 0;
+    Number number =
+        wants_float ? float_number(strtod(text, NULL)) : integer_number(strtoll(text, NULL, 10));
+    node_set_number(value, number);
+    bool in_range = wants_float ? isfinite(number.real) : errno == 0;
+    return in_range ? NULL : "cannot hold a number so large";
+}
+
+static bool set_text(Checker *checker, Node *value, const char *text) {
+    size_t length = strlen(text);
+    size_t quoted = length >= 2 && text[0] == '"' && text[length - 1] == '"';
+    value->text =
+        syntax_name(&checker->workunit->syntax, text + quoted, length - 2 * quoted, checker->error);
+    return value->text != NULL;
+}
+
+bool apply_settings(Checker *checker, Clause *param) {
+    for (int i = 0; i < checker->options->setting_count; i++) {
+        const char *setting = checker->options->settings[i];
+        const char *text = value_for(param, setting);
+        if (!text) {
+            continue;
+        }
+        if (param->value->meaning == MEANING_TEXT) {
+            if (!set_text(checker, param->value, text)) {
+                return false;
+            }
+            continue;
+        }
+        const char *problem = set_number(param->value, text);
+        if (problem) {
+            return refuse(checker, param->value->start, "--set %s: '%s' %s", setting,
+                          param->name->text, problem);
+        }
+    }
+    return true;
+}

@@ -1,0 +1,34 @@
+// Single numbers on the host: constants, and what casts make of them.
+#pragma once
+#include "base/matrix.h"
+
+// An i32 is held in `integer` and an f32 in `real`, exactly.
+typedef struct Number {
+    Type type;
+    union {
+        int64_t integer;
+        double real;
+    };
+} Number;
+
+static inline Number integer_number(int64_t value) {
+    return (Number){.type = TYPE_I64, .integer = value};
+}
+
+static inline Number float_number(double value) {
+    return (Number){.type = TYPE_F64, .real = value};
+}
+
+// By the language's rules: floats truncate and saturate, integers wrap.
+Number number_cast(Number number, Type type);
+bool number_is_zero(Number number);
+
+// The bit pattern; 32-bit types use the low half.
+uint64_t number_bits(Number number);
+Number number_of_bits(Type type, uint64_t bits);
+
+// Text that a workunit reads back as the same i64 or finite f64.
+typedef struct NumberText {
+    char text[32];
+} NumberText;
+NumberText number_text(Number number);

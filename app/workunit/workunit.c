@@ -1,0 +1,131 @@
+// Reads a workunit, stage by stage, and answers questions about it.
+#include "base/file.h"
+#include "base/memory.h"
+#include "base/version.h"
+#include "workunit/checker.h"
+#include "workunit/parser.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+// Takes over `text`, which has a NUL after its `length` bytes.
+static Workunit *build(const char *path, char *text, size_t length, const WorkunitOptions *options,
+                       Error *error) {
+    Workunit *workunit = allocate(1, sizeof *workunit, error);
+    if (!workunit) {
+        free(text);
+        return NULL;
+    }
+    workunit->source = (SourceText){format_text(error, "%s", path), text, (int32_t)length};
+    workunit->trials = NONE;
+    workunit->trial_count = 1;
+    if (!workunit->source.path || !syntax_create(&workunit->syntax, error) ||
+        !parse_workunit(&workunit->source, &workunit->syntax, error) ||
+        !check_workunit(workunit, options, error)) {
+        workunit_free(workunit);
+        return NULL;
+    }
+    digest_workunit(workunit);
+    return workunit;
+}
+
+Workunit *workunit_read(const char *path, const WorkunitOptions *options, Error *error) {
+    size_t length = 0;
+    char *text = file_read(path, MAX_SOURCE_BYTES, &length, error);
+    return text ? build(path, text, length, options, error) : NULL;
+}
+
+Workunit *workunit_parse(const char *path, const char *text, size_t length,
+                         const WorkunitOptions *options, Error *error) {
+    if (length > MAX_SOURCE_BYTES) {
+        error_set(error, CAUSE_INPUT, "%s: longer than the limit of %s", path,
+                  size_text(MAX_SOURCE_BYTES).text);
+        return NULL;
+    }
+    char *copy = allocate(length + 1, 1, error);
+    return copy ? build(path, memcpy(copy, text, length), length, options, error) : NULL;
+}
+
+void workunit_free(Workunit *workunit) {
+    if (!workunit) {
+        return;
+    }
+    for (size_t i = 0; i < workunit->known_count; i++) {
+        matrix_free(&workunit->knowns[i].matrix);
+        free(workunit->knowns[i].digest);
+    }
+    for (size_t i = 0; i < workunit->input_count; i++) {
+        free(workunit->inputs[i].path);
+    }
+    free(workunit->knowns);
+    free(workunit->inputs);
+    syntax_free(&workunit->syntax);
+    free(workunit->source.path);
+    free(workunit->source.text);
+    free(workunit);
+}
+
+void workunit_drop_inputs(Workunit *workunit) {
+    for (size_t i = 0; i < workunit->known_count; i++) {
+        if (workunit->knowns[i].digest) {
+            matrix_free(&workunit->knowns[i].matrix);
+        }
+    }
+}
+
+const char *workunit_digest(const Workunit *workunit) {
+    return workunit->digest.text;
+}
+
+bool require_trial_range(int64_t first, int64_t count, Error *error) {
+    return (first >= 0 && count >= 1 && count <= TRIAL_LIMIT - first) ||
+           fail(error, CAUSE_INPUT,
+                "%" PRId64 " trials from %" PRId64 " are out of range: trials are numbered from 0 "
+                "to 2^32-2",
+                count, first);
+}
+
+static json_t *numeric_params(const Syntax *syntax) {
+    json_t *params = json_object();
+    for (size_t i = 0; params && i < syntax->clause_count; i++) {
+        const Clause *clause = &syntax->clauses[i];
+        if (clause->kind != CLAUSE_PARAM || !node_is_constant(clause->value)) {
+            continue;
+        }
+        Number number = node_number(clause->value);
+        json_t *value =
+            number.type == TYPE_F64 ? json_real(number.real) : json_integer(number.integer);
+        if (json_object_set_new(params, clause->name->text, value) != 0) {
+            json_decref(params);
+            params = NULL;
+        }
+    }
+    return params;
+}
+
+json_t *workunit_manifest(const Workunit *workunit, const Program *program, Error *error) {
+    json_t *trials = program->trials_op < 0
+                         ? json_null()
+                         : json_pack("{sI sI}", "first", (json_int_t)program->first_trial, "count",
+                                     (json_int_t)program->trial_count);
+    json_t *manifest = json_pack("{si ss so sI so}", "format", FORMAT_VERSION, "digest",
+                                 workunit->digest.text, "params", numeric_params(&workunit->syntax),
+                                 "seed", (json_int_t)workunit->seed, "trials", trials);
+    if (!manifest) {
+        error_set(error, CAUSE_NO_MEMORY, "out of memory for the result's description");
+    }
+    return manifest;
+}
+
+int workunit_input_count(const Workunit *workunit) {
+    return (int)workunit->input_count;
+}
+
+const char *workunit_input_name(const Workunit *workunit, int input) {
+    return workunit->inputs[input].name->text;
+}
+
+const char *workunit_input_path(const Workunit *workunit, int input) {
+    return workunit->inputs[input].path;
+}

@@ -223,9 +223,10 @@ class Generator:
 
     def chain(self, type, shape):
         """Long, and without brackets, so that precedence and order matter."""
-        text = self.leaf(type, shape)
+        text, is_constant = self.leaf(type, shape), False
         for _ in range(self.between(8, 40)):
-            term = self.constant(type) if self.chance(0.4) else self.leaf(
+            is_constant = not is_constant and self.chance(0.6)  # two together could be refused
+            term = self.constant(type) if is_constant else self.leaf(
                 type, self.pick(self.broadcast_shapes(shape)))
             text += f" {self.operator(type)} {term}" if self.chance(0.5) else \
                 f" + {term} * {self.leaf(type, SCALAR)}"

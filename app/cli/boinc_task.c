@@ -1,0 +1,36 @@
+#include "cli/boinc_task.h"
+
+#include "base/file.h"
+#include "boinc_wrapper/task.h"
+#include "cli/printing.h"
+#include "cli/report.h"
+
+static int run(const Options *options, Error *unused) {
+    (void)unused; // task_end reports a failure, since the API does not return to main
+    Task task = {.job = {.workunit_path = TASK_WORKUNIT,
+                         .result_path = options->output ? options->output : TASK_RESULT,
+                         .workunit = options->workunit,
+                         .device = options->device,
+                         .settings = options->settings,
+                         .pin = options->pin},
+                 .sync_source = options->sync_source,
+                 .kernel_given = options->kernel_given,
+                 .queue_given = options->queue_given};
+    Error error = {0};
+    bool ran = task_run(&task, &error) &&
+               (!options->json ||
+                print_json(report_json(&task.job, &task.report, task.sync_source), &error));
+    return task_end(&task, ran ? NULL : &error);
+}
+
+static const Command boinc_task = {
+    .name = "",
+    .summary = "Run as a BOINC task: read the file `workunit` and write `result`.",
+    .groups = OPTIONS_DEVICE | OPTIONS_WAITING | OPTIONS_WORKUNIT | OPTIONS_JSON | OPTIONS_OUTPUT,
+    .own_options = {{"checkpoint-seconds", "S", "has no effect: the client decides"}},
+    .run = run,
+};
+
+const Command *boinc_task_here(void) {
+    return file_exists(TASK_WORKUNIT) ? &boinc_task : NULL;
+}

@@ -1,0 +1,88 @@
+#include "boinc_wrapper/choices.h"
+
+#include "base/file.h"
+#include "base/log.h"
+#include "boinc_wrapper/api.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define BACKEND_FILE "backend"
+#define BLANKS " \t\r\n"
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+enum { LONGEST_CHOICE = 64 };
+
+static const char *trimmed(char *text) {
+    text += strspn(text, BYTE_ORDER_MARK BLANKS);
+    for (size_t end = strlen(text); end > 0 && strchr(BLANKS, text[end - 1]); end--) {
+        text[end - 1] = '\0';
+    }
+    return text;
+}
+
+bool choose_backend(DeviceRequest *request, Error *error) {
+    if (request->backend || !file_exists(BACKEND_FILE)) {
+        return true;
+    }
+    char path[TASK_PATH_BYTES];
+    api_resolve(BACKEND_FILE, path, sizeof path);
+    size_t size = 0;
+    char *text = file_read(path, LONGEST_CHOICE, &size, error);
+    if (!text) {
+        return false;
+    }
+    const char *name = trimmed(text);
+    request->backend = backend_named(name);
+    bool known = request->backend ||
+                 fail(error, CAUSE_INPUT,
+                      "the file '" BACKEND_FILE "' must say cuda, opencl or cpu, not '%s'", name);
+    free(text);
+    return known;
+}
+
+// A project's web form leaves an element empty until the volunteer fills it in.
+static bool preference(const char *element, char text[LONGEST_CHOICE]) {
+    return api_preference(element, text, LONGEST_CHOICE) && text[0];
+}
+
+static void prefer_sync(Task *task) {
+    char text[LONGEST_CHOICE];
+    Error error;
+    if (!preference("lockstep_sync", text)) {
+        return;
+    }
+    if (sync_parse(text, &task->job.settings.sync, &error)) {
+        task->sync_source = "project preferences";
+    } else {
+        log_note("ignoring the preference lockstep_sync: %s", error.message);
+    }
+}
+
+static void prefer_milliseconds(const char *element, double least, double *seconds) {
+    static const double MOST = 1000;
+    char text[LONGEST_CHOICE];
+    if (!preference(element, text)) {
+        return;
+    }
+    char *end = NULL;
+    double number = strtod(text, &end);
+    if (!*end && number >= least && number <= MOST) {
+        *seconds = number / 1000;
+    } else {
+        log_note("ignoring the preference %s: it takes a number from %g to %g, not '%s'", element,
+                 least, MOST, text);
+    }
+}
+
+void choose_from_preferences(Task *task) {
+    if (!task->sync_source) {
+        prefer_sync(task);
+    }
+    if (!task->kernel_given) {
+        prefer_milliseconds("lockstep_kernel_ms", 0.001, &task->job.settings.kernel_seconds);
+    }
+    if (!task->queue_given) {
+        prefer_milliseconds("lockstep_queue_ms", 0, &task->job.settings.queue_seconds);
+    }
+}

@@ -29,7 +29,7 @@ static const char *find_closing_quote(const char *at, const char *end) {
     return at;
 }
 
-bool cell_next(Span *rest, char delimiter, Cell *cell) {
+bool cell_next_any(Span *rest, char delimiter, unsigned liberties, Cell *cell) {
     if (!rest->start) {
         return false;
     }
@@ -45,6 +45,7 @@ bool cell_next(Span *rest, char delimiter, Cell *cell) {
     if (cell->quoted) {
         cell->text = trim_end((Span){skip_padding(start + 1, closing, BLANKS), closing});
     }
+    cell->is_number = decimal_parse(cell->text, liberties, &cell->number);
     rest->start = end < rest->end ? end + 1 : NULL;
     return true;
 }

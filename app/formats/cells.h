@@ -1,17 +1,38 @@
 // A line of text cut into cells.
 #pragma once
+#include "formats/decimal.h"
 #include "formats/excerpt.h"
-#include "formats/lines.h"
 
 enum { BLANKS = ' ' }; // as a delimiter: any run of spaces and tabs
 
 typedef struct Cell {
     Span text; // without the blanks and quotes around it
-    bool quoted;
+    bool quoted, is_number;
+    Decimal number;
 } Cell;
 
 // Takes the next cell from `rest`, whose start becomes NULL after the last.
-bool cell_next(Span *rest, char delimiter, Cell *cell);
+bool cell_next_any(Span *rest, char delimiter, unsigned liberties, Cell *cell);
+
+// The same, in one pass over a cell that is a bare number.
+static inline bool cell_next(Span *rest, char delimiter, unsigned liberties, Cell *cell) {
+    if (!rest->start) {
+        return false;
+    }
+    const char *start = rest->start;
+    while (start < rest->end && *start == ' ') {
+        start++;
+    }
+    const char *end = decimal_scan((Span){start, rest->end}, liberties, &cell->number);
+    if (!end || (end < rest->end && *end != delimiter && !(delimiter == BLANKS && *end == '\t'))) {
+        return cell_next_any(rest, delimiter, liberties, cell);
+    }
+    cell->text = (Span){start, end};
+    cell->quoted = false;
+    cell->is_number = true;
+    rest->start = end < rest->end ? end + 1 : NULL;
+    return true;
+}
 
 static inline Excerpt cell_excerpt(const Cell *cell) {
     return excerpt(cell->text.start, span_length(cell->text));

@@ -28,7 +28,7 @@ static bool refuse_empty(Table *table, int64_t column) {
 }
 
 static bool refuse_cell(Table *table, const Cell *cell, int64_t column) {
-    CellKind kind = csv_cell_kind(cell->text, table->layout.delimiter);
+    CellKind kind = csv_cell_kind(cell);
     const char *advice =
         kind == CELL_MISSING ? "; write nan for a missing value"
         : kind == CELL_GARBLED
@@ -80,27 +80,26 @@ static bool grow(Table *table) {
 }
 
 static bool append(Table *table, const Cell *cell, int64_t column) {
-    Decimal number;
-    if (!decimal_parse(cell->text, csv_liberties(table->layout.delimiter), &number)) {
+    const Decimal *number = &cell->number;
+    if (!cell->is_number) {
         return refuse_cell(table, cell, column);
     }
-    if ((number.mark && !note_mark(table, cell, number.mark)) ||
+    if ((number->mark && !note_mark(table, cell, number->mark)) ||
         ((size_t)table->lines->values == table->capacity && !grow(table))) {
         return false;
     }
     Matrix *matrix = table->matrix;
     int64_t index = table->lines->values++, integer;
     bool stored = type_is_float(matrix->type)
-                      ? store_real(matrix->type, matrix->data, index, number.value)
-                      : decimal_to_integer(&number, &integer) &&
+                      ? store_real(matrix->type, matrix->data, index, number->value)
+                      : decimal_to_integer(number, &integer) &&
                             store_integer(matrix->type, matrix->data, index, integer);
     return stored || refuse(table, "%s cannot hold `%s`, in column %" PRId64,
                             type_name(matrix->type), cell_excerpt(cell).text, column);
 }
 
 static bool check_label(Table *table, const Cell *cell) {
-    return table->layout.labels == LABELS_UNDER_HEADER ||
-           csv_cell_kind(cell->text, table->layout.delimiter) != CELL_NUMBER ||
+    return table->layout.labels == LABELS_UNDER_HEADER || !cell->is_number ||
            refuse(table,
                   "the row starts with the number `%s`, but line %" PRId64 " starts with text: "
                   "mend that line, or put an empty header cell above a column of labels",
@@ -133,8 +132,9 @@ static bool end_row(Table *table, int64_t width, int64_t cells) {
 
 static bool read_row(Table *table, Span line) {
     int64_t width = 0, cells = 0;
+    const char delimiter = table->layout.delimiter;
     Cell cell = {0};
-    while (cell_next(&line, table->layout.delimiter, &cell)) {
+    while (cell_next(&line, delimiter, csv_liberties(delimiter), &cell)) {
         cells++;
         if (cell.text.start == cell.text.end) {
             continue;

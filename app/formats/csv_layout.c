@@ -89,25 +89,20 @@ static bool is_garbled(Span text) {
     return has_digit && !is_dotted_date(text);
 }
 
-static CellKind classify(Span text, char delimiter, Decimal *number) {
-    return decimal_parse(text, csv_liberties(delimiter), number) ? CELL_NUMBER
-           : text.start == text.end                              ? CELL_EMPTY
-           : is_missing(text)                                    ? CELL_MISSING
-           : is_garbled(text)                                    ? CELL_GARBLED
-                                                                 : CELL_TEXT;
-}
-
-CellKind csv_cell_kind(Span text, char delimiter) {
-    Decimal number;
-    return classify(text, delimiter, &number);
+CellKind csv_cell_kind(const Cell *cell) {
+    return cell->is_number                      ? CELL_NUMBER
+           : cell->text.start == cell->text.end ? CELL_EMPTY
+           : is_missing(cell->text)             ? CELL_MISSING
+           : is_garbled(cell->text)             ? CELL_GARBLED
+                                                : CELL_TEXT;
 }
 
 static Row describe_row(Span line, char delimiter) {
     Row row = {.all_whole = true, .counts_from_zero = true};
     Cell cell;
-    while (cell_next(&line, delimiter, &cell)) {
-        Decimal number;
-        CellKind kind = classify(cell.text, delimiter, &number);
+    while (cell_next(&line, delimiter, csv_liberties(delimiter), &cell)) {
+        Decimal number = cell.is_number ? cell.number : (Decimal){0};
+        CellKind kind = csv_cell_kind(&cell);
         if (row.cells == 0) {
             row.first = kind;
             row.first_quoted = cell.quoted;
@@ -166,6 +161,7 @@ static char likeliest_delimiter(Span line, char otherwise) {
 // The delimiter under which most of the first rows are data. A title may pass for one such row.
 static bool survey(Lines *lines, Body *best, Error *error) {
     Body bodies[COUNT_OF(delimiters)] = {{0}};
+    const Body *leader = NULL;
     *best = (Body){.delimiter = BLANKS};
     while (best->rows < SURVEY_ROWS && (best->rows == 0 || lines->bytes_passed < SURVEY_BYTES)) {
         Span line;
@@ -179,7 +175,9 @@ static bool survey(Lines *lines, Body *best, Error *error) {
             continue;
         }
         const Body *body = survey_line(line, bodies);
-        if (body && body->rows >= best->rows) {
+        bool loses_ties = body && body != leader && body->last.cells == 1; // may be a cut row
+        if (body && body->rows - loses_ties >= best->rows) {
+            leader = body;
             *best = *body;
         } else if (best->rows == 0) { // so that the error names a cell
             best->delimiter = likeliest_delimiter(line, best->delimiter);

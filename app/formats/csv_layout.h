@@ -2,7 +2,6 @@
 // A row or column is skipped only if it cannot be data with a slip in it.
 #pragma once
 #include "formats/cells.h"
-#include "formats/decimal.h"
 
 typedef enum Labels { LABELS_NONE, LABELS_TEXT, LABELS_UNDER_HEADER } Labels;
 
@@ -33,4 +32,4 @@ typedef enum CellKind {
     CELL_KINDS
 } CellKind;
 
-CellKind csv_cell_kind(Span text, char delimiter);
+CellKind csv_cell_kind(const Cell *cell);

@@ -1,5 +1,6 @@
 // Decimal text as numbers: correctly rounded, and the same in every locale.
 #pragma once
+#include "formats/cast.h"
 #include "formats/lines.h"
 
 // Forms beyond C's.
@@ -16,5 +17,28 @@ typedef struct Decimal {
 // Whether all of `text` is one number. `inf`, `infinity` and `nan` are numbers.
 bool decimal_parse(Span text, unsigned liberties, Decimal *number);
 
+// Reads the number that `text` starts with. Gives its end, or NULL.
+const char *decimal_scan_any(Span text, unsigned liberties, Decimal *number);
+
+// The same, but twice as fast for the short whole numbers of indices, counts and pixels.
+static inline const char *decimal_scan(Span text, unsigned liberties, Decimal *number) {
+    enum { SHORT_DIGITS = 9 };
+    const char *at = text.start;
+    int64_t integer = 0;
+    for (; at < text.end && at - text.start < SHORT_DIGITS && *at >= '0' && *at <= '9'; at++) {
+        integer = integer * 10 + (*at - '0');
+    }
+    bool ends =
+        at == text.end || is_blank(*at) || *at == ';' || (*at == ',' && !(liberties & ALLOW_COMMA));
+    if (at == text.start || !ends) {
+        return decimal_scan_any(text, liberties, number);
+    }
+    *number = (Decimal){(double)integer, integer, .whole = true, .fits = true};
+    return at;
+}
+
 // The number as an i64, if it is exactly one. Only a whole number avoids rounding to f64.
-bool decimal_to_integer(const Decimal *number, int64_t *integer);
+static inline bool decimal_to_integer(const Decimal *number, int64_t *integer) {
+    *integer = number->integer;
+    return number->whole ? number->fits : store_real(TYPE_I64, integer, 0, number->value);
+}

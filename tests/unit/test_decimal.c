@@ -58,7 +58,7 @@ TEST(random_digits_round_correctly) {
     for (int i = 0; i < 300000; i++) {
         char text[64];
         snprintf(text, sizeof text, "%" PRIu64 "e%d", next_random() >> (next_random() % 64),
-                 (int)(next_random() % 70) - 35);
+                 i % 2 ? (int)(next_random() % 70) - 35 : (int)(next_random() % 680) - 350);
         expect_as_strtod(text);
     }
 }
@@ -75,6 +75,16 @@ TEST(ties_and_their_neighbours_round_correctly) {
             snprintf(text, sizeof text, "%" PRIu64 "e-%d", digits, places);
             expect_as_strtod(text);
         }
+    }
+}
+
+TEST(the_nearest_digits_to_a_tie_round_correctly) {
+    for (int i = 0; i < 50000; i++) {
+        double below = ldexp((double)(next_random() >> 11), (int)(next_random() % 2000) - 1050);
+        char text[64];
+        snprintf(text, sizeof text, "%.18Le",
+                 ((long double)below + nextafter(below, INFINITY)) / 2);
+        expect_as_strtod(text);
     }
 }
 
@@ -120,6 +130,7 @@ int main(void) {
         cmocka_unit_test(edges_round_correctly),
         cmocka_unit_test(random_digits_round_correctly),
         cmocka_unit_test(ties_and_their_neighbours_round_correctly),
+        cmocka_unit_test(the_nearest_digits_to_a_tie_round_correctly),
         cmocka_unit_test(a_distant_digit_breaks_a_tie),
         cmocka_unit_test(other_text_is_no_number),
         cmocka_unit_test(integers_are_exact),

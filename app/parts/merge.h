@@ -1,0 +1,14 @@
+// Joins the results of a job's parts into the very file that the uncut job gives.
+#pragma once
+#include "parts/survey.h"
+
+typedef struct Gap {
+    Range trials;
+    const Part *part; // that has no result yet, or NULL if no part has these trials
+} Gap;
+
+// In the order of their trials, in new memory.
+Gap *merge_gaps(const Survey *survey, size_t *count, Error *error);
+
+// For a survey without gaps. It holds the whole result in memory, and one piece of a part's.
+bool merge_results(const Survey *survey, const char *path, Error *error);

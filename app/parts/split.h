@@ -1,0 +1,16 @@
+// Cuts a job, by trials, into workunits with their inputs beside them.
+#pragma once
+#include "parts/part.h"
+
+enum { MAX_PARTS = 1000000 };
+
+typedef struct SplitRequest {
+    const char *path; // of the workunit, after which the parts are named
+    const char *folder;
+    int64_t parts; // or 0 for parts of at most `flops`
+    double flops;
+} SplitRequest;
+
+// Gives {"digest", "parts": [{"file", "first", "count", "flops"}], "inputs": [NAME]}.
+// Overwrites nothing, and on failure leaves no part behind.
+json_t *split_job(const Workunit *workunit, const SplitRequest *request, Error *error);

@@ -1,0 +1,170 @@
+#include "validator/audit.h"
+
+#include "base/clock.h"
+#include "base/entropy.h"
+#include "base/memory.h"
+#include "base/numbers.h"
+#include "formats/difference.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+
+// A program over some consecutive trials, on the device. Trials are counted from the job's first.
+typedef struct Recount {
+    const Audit *audit;
+    Program program;
+    Execution *execution;
+    void *values;        // room for its largest output
+    int64_t wrong_trial; // of the last difference
+} Recount;
+
+static bool recount_open(Recount *recount, const Audit *audit, int64_t first, int64_t count,
+                         Error *error) {
+    *recount = (Recount){.audit = audit};
+    Program *program = &recount->program;
+    if (!workunit_lower_trials(audit->workunit, audit->program->first_trial + first, count, program,
+                               error)) {
+        return false;
+    }
+    int64_t largest = 0;
+    for (int32_t i = 0; i < program->output_count; i++) {
+        largest = larger(largest, program->buffer_bytes[program->outputs[i].buffer]);
+    }
+    recount->values = allocate_bulk((size_t)largest, error);
+    recount->execution =
+        recount->values ? execution_open(program, audit->device, audit->settings, error) : NULL;
+    return recount->execution != NULL;
+}
+
+static void recount_close(Recount *recount) {
+    execution_close(recount->execution);
+    program_free(&recount->program);
+    free(recount->values);
+}
+
+static bool compare_output(Recount *recount, const Output *output, int64_t first, Finding *finding,
+                           Error *error) {
+    const Array *array = archive_find(recount->audit->claimed, output->name);
+    int64_t size = type_size(array->type), trials = 1, per_trial = array_elements(array), start = 0;
+    if (output->in_trials) {
+        trials = recount->program.trial_count;
+        per_trial /= array->shape[0];
+        start = first * per_trial;
+    }
+    if (!execution_read(recount->execution, output->buffer, recount->values,
+                        trials * per_trial * size, error)) {
+        return false;
+    }
+    canonicalize_nans(array->type, recount->values, trials * per_trial);
+    for (int64_t trial = 0; trial < trials && !finding->wrong; trial++) {
+        Stretch stretch = {array, start + trial * per_trial, per_trial};
+        finding->wrong = !same_elements(stretch, (char *)array->data + stretch.first * size,
+                                        (char *)recount->values + trial * per_trial * size,
+                                        "the recomputation", &finding->difference);
+        recount->wrong_trial = first + trial;
+    }
+    return true;
+}
+
+// Runs from where the execution stands. Only its first run makes the outputs outside `trials`.
+static bool run_and_compare(Recount *recount, int64_t first, Finding *finding, Error *error) {
+    bool done = execution_advance(recount->execution, NULL, error);
+    for (int32_t i = 0; done && !finding->wrong && i < recount->program.output_count; i++) {
+        const Output *output = &recount->program.outputs[i];
+        if (output->in_trials || finding->audited == 0) {
+            done = compare_output(recount, output, first, finding, error);
+        }
+    }
+    finding->audited += recount->program.trial_count;
+    return done;
+}
+
+static bool audit_range(const Audit *audit, int64_t first, int64_t count, Finding *finding,
+                        int64_t *wrong_trial, Error *error) {
+    Recount recount;
+    bool done = recount_open(&recount, audit, first, count, error) &&
+                run_and_compare(&recount, first, finding, error);
+    *wrong_trial = recount.wrong_trial;
+    recount_close(&recount);
+    return done;
+}
+
+// A step of a Fisher-Yates shuffle. Entries are stored XOR their place, so zeros are a fresh deck
+// and only the pages that a draw touches cost anything.
+static bool draw_trial(uint32_t *deck, int64_t trials, int64_t drawn, int64_t *trial,
+                       Error *error) {
+    uint64_t pick = 0;
+    if (!random_below((uint64_t)(trials - drawn), &pick, error)) {
+        return false;
+    }
+    pick += (uint64_t)drawn;
+    *trial = (int64_t)(deck[pick] ^ pick);
+    deck[pick] = (uint32_t)(deck[drawn] ^ (uint64_t)drawn ^ pick);
+    return true;
+}
+
+// The first run includes the work before `trials`, which only its share of the flops tells apart.
+static double trial_seconds(const Program *one_trial, int64_t audited, double first, double all) {
+    if (audited > 1) {
+        return (all - first) / (double)(audited - 1);
+    }
+    return one_trial->flops > 0 ? first * one_trial->trial_flops / one_trial->flops : first;
+}
+
+static bool audit_more(Recount *recount, uint32_t *deck, double start, Finding *finding,
+                       Error *error) {
+    const Audit *audit = recount->audit;
+    const double first = clock_seconds() - start;
+    bool done = true;
+    while (done && !finding->wrong &&
+           finding->audited < smaller(audit->most_trials, audit->program->trial_count)) {
+        double spent = clock_seconds() - start;
+        if (spent + trial_seconds(&recount->program, finding->audited, first, spent) >
+            audit->seconds) {
+            break;
+        }
+        int64_t trial = 0;
+        done = draw_trial(deck, audit->program->trial_count, finding->audited, &trial, error);
+        execution_repeat_trials(recount->execution, audit->program->first_trial + trial);
+        done = done && run_and_compare(recount, trial, finding, error);
+    }
+    return done;
+}
+
+static bool audit_sample(const Audit *audit, Finding *finding, int64_t *wrong_trial, Error *error) {
+    int64_t trials = audit->program->trial_count, trial = 0;
+    Recount recount = {0};
+    uint32_t *deck = allocate((size_t)trials, sizeof *deck, error);
+    bool done = deck && draw_trial(deck, trials, 0, &trial, error) &&
+                recount_open(&recount, audit, trial, 1, error);
+    double start = clock_seconds();
+    done = done && run_and_compare(&recount, trial, finding, error) &&
+           audit_more(&recount, deck, start, finding, error);
+    *wrong_trial = recount.wrong_trial;
+    recount_close(&recount);
+    free(deck);
+    return done;
+}
+
+// A passing fault of this machine must not cost a volunteer the result.
+static bool confirm(const Audit *audit, int64_t trial, Error *error) {
+    Finding again = {0};
+    return audit_range(audit, trial, 1, &again, &trial, error) &&
+           (again.wrong ||
+            fail(error, CAUSE_DEVICE_FAULT,
+                 "two recomputations of trial %" PRId64 " differ, so %s is unreliable",
+                 audit->program->first_trial + trial, audit->device->info.name));
+}
+
+bool audit_is_whole(const Audit *audit) {
+    return audit->most_trials >= audit->program->trial_count && isinf(audit->seconds);
+}
+
+bool audit_run(const Audit *audit, Finding *finding, Error *error) {
+    *finding = (Finding){0};
+    int64_t trials = audit->program->trial_count, wrong_trial = 0;
+    bool done = audit_is_whole(audit) ? audit_range(audit, 0, trials, finding, &wrong_trial, error)
+                                      : audit_sample(audit, finding, &wrong_trial, error);
+    return done && (!finding->wrong || confirm(audit, wrong_trial, error));
+}

@@ -1,0 +1,160 @@
+// `lockstep-validator check`: one result alone, held to its workunit and audited.
+#include "base/log.h"
+#include "engine/result_file.h"
+#include "validator/audit.h"
+#include "validator/detection.h"
+#include "validator/verdict.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+
+enum { SECONDS, TRIALS, ALL, SHAPE_ONLY, EXTENT_COUNT };
+enum { DEFAULT_SECONDS = 10 };
+
+static bool read_extent(const Options *options, Audit *audit, Error *error) {
+    const char *const *own = options->own;
+    int given = 0;
+    for (int option = 0; option < EXTENT_COUNT; option++) {
+        given += own[option] != NULL;
+    }
+    if (given > 1) {
+        return fail(error, CAUSE_INPUT, "give one of --seconds, --trials, --all and --shape-only");
+    }
+    audit->most_trials = own[SHAPE_ONLY] ? 0 : INT64_MAX;
+    audit->seconds = given ? INFINITY : DEFAULT_SECONDS;
+    return (!own[SECONDS] ||
+            option_number("seconds", own[SECONDS], 0, 1e9, &audit->seconds, error)) &&
+           (!own[TRIALS] ||
+            option_integer("trials", own[TRIALS], 1, UINT32_MAX, &audit->most_trials, error));
+}
+
+// Rounded so as never to claim more than was shown.
+static double percent(double share, double (*rounding)(double)) {
+    const double noise = rounding == floor ? 1e-9 : -1e-9;
+    double scale = pow(10, ceil(-log10(share)) + 2); // to three digits
+    return 100 * rounding(share * scale + noise) / scale;
+}
+
+static void describe(int64_t trials, int64_t audited, char *text, size_t size) {
+    if (audited == 0) {
+        snprintf(text, size, "whole, and of this workunit; no value was recomputed");
+    } else if (audited == trials && trials == 1) {
+        snprintf(text, size, "recomputed the whole job, and every bit matches");
+    } else if (audited == trials) {
+        snprintf(text, size, "recomputed all %" PRId64 " trials, and every bit matches", trials);
+    } else {
+        int64_t caught = fewest_caught(trials, audited);
+        snprintf(text, size,
+                 "recomputed %" PRId64 " of %" PRId64 " trials, picked at random, and every bit of "
+                 "those matches. The chance of catching %" PRId64 " wrong trial%s (%g%%) or more "
+                 "was at least %g%%; of catching a single one, %g%%",
+                 audited, trials, caught, caught == 1 ? "" : "s",
+                 percent((double)caught / (double)trials, ceil), 100 * CONFIDENCE,
+                 percent((double)audited / (double)trials, floor));
+    }
+}
+
+static int accept(const Options *options, int64_t trials, int64_t audited, Error *error) {
+    char reason[320];
+    describe(trials, audited, reason, sizeof reason);
+    json_t *caught = audited ? json_integer(fewest_caught(trials, audited)) : json_null();
+    json_t *details = json_pack("{s:I, s:I, s:f, s:o, s:f}", "trials", (json_int_t)trials, //
+                                "audited", (json_int_t)audited,                            //
+                                "confidence", CONFIDENCE, "caught_trials", caught,         //
+                                "chance_of_one", (double)audited / (double)trials);
+    return give_verdict(options, true, reason, details, error);
+}
+
+static int audit_on_device(const Options *options, Audit *audit, Error *error) {
+    // A sample needs room on the device for one trial's outputs only.
+    Program smallest = {0};
+    bool all = audit_is_whole(audit);
+    Opening *opening = NULL;
+    Finding finding;
+    bool done = (all || workunit_lower_trials(audit->workunit, audit->program->first_trial, 1,
+                                              &smallest, error)) &&
+                (opening = opening_start(&options->device, error)) &&
+                (audit->device = opening_finish(opening, all ? audit->program : &smallest,
+                                                audit->settings, error)) &&
+                audit_run(audit, &finding, error);
+    device_close(audit->device);
+    program_free(&smallest);
+    if (!done) {
+        return EXIT_OWN_FAULT;
+    }
+    if (finding.wrong) {
+        *error = finding.difference;
+        error_prefix(error, "%s: ", options->operands[1]);
+        return judge_error(options, error);
+    }
+    return accept(options, audit->program->trial_count, finding.audited, error);
+}
+
+static int judge(const Options *options, Audit audit, Error *error) {
+    Archive claimed = {0};
+    ArchiveReader *reader = result_open(options->operands[1], audit.workunit, audit.program, error);
+    bool sound = reader && (audit.most_trials > 0 ? archive_load(reader, &claimed, error)
+                                                  : archive_verify(reader, error));
+    archive_close(reader);
+    audit.claimed = &claimed;
+    int code = !sound                  ? judge_error(options, error)
+               : audit.most_trials > 0 ? audit_on_device(options, &audit, error)
+                                       : accept(options, audit.program->trial_count, 0, error);
+    archive_free(&claimed);
+    return code;
+}
+
+// The workunit is the validator's own, so a fault in it is too, unless a --set brought it about.
+static int blame_for_workunit(const char *path, WorkunitOptions options, const Error *error) {
+    if (error->cause != CAUSE_INPUT || options.setting_count == 0) {
+        return EXIT_OWN_FAULT;
+    }
+    options.setting_count = 0;
+    log_set_quiet(true);
+    Error ignored;
+    Workunit *workunit = workunit_read(path, &options, &ignored);
+    int code = workunit ? EXIT_USAGE : EXIT_OWN_FAULT;
+    workunit_free(workunit);
+    return code;
+}
+
+static int check(const Options *options, Error *error) {
+    Program program = {0};
+    Audit audit = {.program = &program, .settings = &options->settings};
+    if (!read_extent(options, &audit, error)) {
+        return EXIT_USAGE;
+    }
+    WorkunitOptions reading = options->workunit;
+    reading.plain_names = true;
+    Workunit *workunit = workunit_read(options->operands[0], &reading, error);
+    if (!workunit) {
+        return blame_for_workunit(options->operands[0], reading, error);
+    }
+    audit.workunit = workunit;
+    int code =
+        workunit_lower(workunit, &program, error) ? judge(options, audit, error) : EXIT_OWN_FAULT;
+    program_free(&program);
+    workunit_free(workunit);
+    return code;
+}
+
+const Command check_command = {
+    .name = "check",
+    .operands = "FILE.wu RESULT.npz",
+    .summary = "Hold one result to its workunit, and recompute trials picked at random.",
+    .examples = "lockstep-validator check examples/wigner.wu wigner.npz\n"
+                "lockstep-validator check examples/wigner.wu wigner.npz --shape-only",
+    .min_operands = 2,
+    .max_operands = 2,
+    .groups = OPTIONS_DEVICE | OPTIONS_WORKUNIT | OPTIONS_JSON,
+    .own_options =
+        {
+            [SECONDS] = {"seconds", "S", "as many trials as fit, at least one (default 10)"},
+            [TRIALS] = {"trials", "N", "so many trials, however long they take"},
+            [ALL] = {"all", NULL, "recompute every trial"},
+            [SHAPE_ONLY] = {"shape-only", NULL, "recompute none, for use under a quorum"},
+        },
+    .run = check,
+    .unwritten_code = EXIT_OWN_FAULT,
+};

@@ -13,6 +13,8 @@ typedef uint64_t u64;
 #define HAS_F64 1
 #define FUNCTION static inline __attribute__((always_inline, unused))
 #define UNROLL _Pragma("GCC unroll 16")
+#define UNROLL_TWICE _Pragma("GCC unroll 2")
+#define NO_UNROLL _Pragma("GCC unroll 1")
 
 // Correctly rounded, in the type of the arguments.
 #define FMA(a, b, c) _Generic((a), float : fmaf, double : fma)(a, b, c)

@@ -3,6 +3,7 @@
 #include "base/numbers.h"
 #include "workunit/scratch.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 // Rough times on one fast core, for an element of 4 bytes.
@@ -95,17 +96,16 @@ static int64_t even_size(int64_t length, int64_t most, int64_t multiple) {
     return round_up(divide_up(length, divide_up(length, most)), multiple);
 }
 
-// As wide as the cache allows, but narrower if workers would go without a tile.
+// As wide as the cache allows. But a worker's share of a pass should be at least four times as high
+// as wide, since it packs the right operand before it can start, and again when it helps another.
 static int64_t tile_width(const Layout *layout, const Op *op, const Blocking *blocking,
                           const Team *team) {
     int64_t bytes = smaller(team->cache_bytes, team->workspace_bytes - blocking->left_bytes);
     int64_t fitting = smaller(bytes / (layout->depth * type_size(op->type)), PRODUCT_RUN / 8);
-    int64_t shared = op->cols / divide_up(team->workers, layout->down * layout->layers);
-    int64_t panels = larger(1, smaller(fitting, shared) / blocking->micro_cols);
-    if (shared == op->cols && op->cols <= fitting - blocking->micro_cols) {
-        return round_up(op->cols, blocking->micro_cols);
-    }
-    return even_size(op->cols, panels * blocking->micro_cols, blocking->micro_cols);
+    double share = (double)(op->rows * op->cols * layout->layers) / team->workers;
+    int64_t panels = smaller(fitting / blocking->micro_cols,
+                             divide_up((int64_t)sqrt(share / 4), blocking->micro_cols));
+    return even_size(op->cols, larger(1, panels) * blocking->micro_cols, blocking->micro_cols);
 }
 
 static Layout of_tiled_product(const Op *op, const Blocking *blocking, const Team *team) {

@@ -17,6 +17,7 @@ enum { MICRO_ROWS = 4, MICRO_VECTORS = 2, TILE_ROWS = 16, TILE_DEPTH = 64 };
 
 enum {
     MICRO_COLS = MICRO_VECTORS * VECTOR_LANES,
+    TERMS_AHEAD = 8, // of the right operand, on their way to the level 1 cache
     LEFT_STRIDE = TILE_DEPTH + LINE_ELEMENTS, // the extra line spreads rows over the cache's sets
 };
 
@@ -36,8 +37,55 @@ typedef struct Chains {
     bool begun;
 } Chains;
 
-OUT_OF_LINE void multiply_micro(const T *left, const T *right, int64_t terms, Chains chains) {
-    Vector sums[MICRO_ROWS][MICRO_VECTORS];
+// One call of the micro-kernel.
+typedef struct Micro {
+    const T *left, *right;
+    int64_t left_stride, terms;
+    Chains chains;
+
+    // Fetched into the level 2 cache meanwhile, without which a large f64 product takes nearly
+    // twice as long. They are never read, and may lie beyond the edge.
+    const T *next_chains;
+    Strided next_left;
+    int64_t next_left_rows;
+} Micro;
+
+typedef Vector Sums[MICRO_ROWS][MICRO_VECTORS];
+
+FUNCTION void add_term(Sums sums, const T *left, int64_t left_stride, const T *right) {
+    UNROLL
+    for (int j = 0; j < MICRO_COLS; j += LINE_ELEMENTS) {
+        __builtin_prefetch(right + TERMS_AHEAD * MICRO_COLS + j);
+    }
+    UNROLL
+    for (int i = 0; i < MICRO_ROWS; i++) {
+        Vector a = vector_of(left[i * left_stride]);
+        UNROLL
+        for (int j = 0; j < MICRO_VECTORS; j++) {
+            sums[i][j] = vector_multiply_add(a, vector_load(right + j * VECTOR_LANES), sums[i][j]);
+        }
+    }
+}
+
+// A little for each cache line of terms, as a burst would stall the arithmetic.
+FUNCTION void prefetch_share(const Micro *micro, int64_t line) {
+    enum { FOR_READING = 0, TO_LEVEL_2 = 2 };
+    const T *left = micro->next_left.at + line * LINE_ELEMENTS;
+    for (int64_t i = 0; i < micro->next_left_rows; i++) {
+        __builtin_prefetch(left + i * micro->next_left.row_stride, FOR_READING, TO_LEVEL_2);
+    }
+    if (line < MICRO_ROWS) {
+        const T *chains = micro->next_chains + line * micro->chains.stride;
+        UNROLL
+        for (int j = 0; j < MICRO_COLS; j += LINE_ELEMENTS) {
+            __builtin_prefetch(chains + j, FOR_READING, TO_LEVEL_2);
+        }
+    }
+}
+
+OUT_OF_LINE void multiply_micro(const Micro *micro) {
+    const Chains chains = micro->chains;
+    Sums sums;
     UNROLL
     for (int i = 0; i < MICRO_ROWS; i++) {
         UNROLL
@@ -46,46 +94,50 @@ OUT_OF_LINE void multiply_micro(const T *left, const T *right, int64_t terms, Ch
             sums[i][j] = chains.begun ? vector_load(stored) : (Vector){0};
         }
     }
-    for (int64_t k = 0; k < terms; k++) {
-        UNROLL
-        for (int i = 0; i < MICRO_ROWS; i++) {
-            Vector a = vector_of(left[i * LEFT_STRIDE + k]);
-            UNROLL
-            for (int j = 0; j < MICRO_VECTORS; j++) {
-                Vector b = vector_load(right + k * MICRO_COLS + j * VECTOR_LANES);
-                sums[i][j] = vector_multiply_add(a, b, sums[i][j]);
-            }
+    const T *left = micro->left;
+    const T *right = micro->right;
+    int64_t lines = micro->terms / LINE_ELEMENTS;
+    for (int64_t line = 0; line < lines; line++) {
+        prefetch_share(micro, line);
+        UNROLL_TWICE
+        for (int k = 0; k < LINE_ELEMENTS; k++, left++, right += MICRO_COLS) {
+            add_term(sums, left, micro->left_stride, right);
         }
+    }
+    NO_UNROLL
+    for (int64_t k = 0; k < micro->terms % LINE_ELEMENTS; k++, left++, right += MICRO_COLS) {
+        add_term(sums, left, micro->left_stride, right);
     }
     UNROLL
     for (int i = 0; i < MICRO_ROWS; i++) {
         UNROLL
         for (int j = 0; j < MICRO_VECTORS; j++) {
-            vector_store(chains.at + i * chains.stride + j * VECTOR_LANES, sums[i][j]);
+            vector_store(micro->chains.at + i * micro->chains.stride + j * VECTOR_LANES,
+                         sums[i][j]);
         }
     }
 }
 
-static void multiply_edge(const T *left, const T *right, int64_t terms, Chains chains,
-                          int64_t height, int64_t width) {
+static void multiply_edge(Micro micro, int64_t height, int64_t width) {
     _Alignas(LINE_BYTES) T whole[MICRO_ROWS * MICRO_COLS];
+    Chains chains = micro.chains;
     if (chains.begun) {
         memset(whole, 0, sizeof whole);
         copy_patch(whole, MICRO_COLS, (Strided){chains.at, chains.stride, 1}, height, width);
     }
-    multiply_micro(left, right, terms, (Chains){whole, MICRO_COLS, chains.begun});
+    micro.chains = (Chains){whole, MICRO_COLS, chains.begun};
+    multiply_micro(&micro);
     copy_patch(chains.at, chains.stride, (Strided){whole, MICRO_COLS, 1}, height, width);
 }
 
 // Entries beyond the edges are never stored. Their operands are zeroed all the same, as leftovers
 // might be subnormal, which is slow.
-static void pack_left(Packed *packed, const Work *work, const Tile *tile) {
-    int64_t height = tile->patch.height;
-    Strided from = strided_at(work, &work->op->inputs[0], tile->patch.row, tile->first_term);
-    copy_patch(packed->left.rows[0], LEFT_STRIDE, from, height, tile->terms);
+static Strided pack_left(PackedLeft *packed, Strided from, int64_t height, int64_t terms) {
+    copy_patch(packed->rows[0], LEFT_STRIDE, from, height, terms);
     for (int64_t row = height; row % MICRO_ROWS != 0; row++) {
-        fill(packed->left.rows[row], 0, tile->terms);
+        fill(packed->rows[row], 0, terms);
     }
+    return (Strided){packed->rows[0], LEFT_STRIDE, 1};
 }
 
 static void pack_right(Packed *packed, const Work *work, const Tile *tile) {
@@ -106,20 +158,47 @@ static void pack_right(Packed *packed, const Work *work, const Tile *tile) {
     }
 }
 
-static void multiply_packed(const Packed *packed, const Tile *tile, Chains chains) {
-    for (int64_t row = 0; row < tile->patch.height; row += MICRO_ROWS) {
-        int64_t height = smaller(MICRO_ROWS, tile->patch.height - row);
-        for (int64_t col = 0; col < tile->patch.width; col += MICRO_COLS) {
-            int64_t width = smaller(MICRO_COLS, tile->patch.width - col);
-            const T *left = packed->left.rows[row];
-            const T *right = packed->right + col * tile->terms;
-            Chains part = {chains.at + row * chains.stride + col, chains.stride, chains.begun};
-            if (height == MICRO_ROWS && width == MICRO_COLS) {
-                multiply_micro(left, right, tile->terms, part);
-            } else {
-                multiply_edge(left, right, tile->terms, part, height, width);
-            }
+// One micro-kernel's height of a tile. The calls share out the fetching of the next band's rows.
+static void multiply_band(Micro micro, int64_t height, int64_t width) {
+    const T *next_band = micro.chains.at + MICRO_ROWS * micro.chains.stride;
+    int64_t share = divide_up(MICRO_ROWS, divide_up(width, MICRO_COLS));
+    int64_t unfetched = MICRO_ROWS;
+    for (int64_t col = 0; col < width; col += MICRO_COLS) {
+        micro.next_left_rows = smaller(share, unfetched);
+        micro.next_chains = col + MICRO_COLS < width ? micro.chains.at + MICRO_COLS : next_band;
+        if (height == MICRO_ROWS && col + MICRO_COLS <= width) {
+            multiply_micro(&micro);
+        } else {
+            multiply_edge(micro, height, smaller(MICRO_COLS, width - col));
         }
+        micro.right += MICRO_COLS * micro.terms;
+        micro.chains.at += MICRO_COLS;
+        micro.next_left = strided_moved(micro.next_left, micro.next_left_rows, 0);
+        unfetched -= micro.next_left_rows;
+    }
+}
+
+// Rows of the left operand that have no gaps are read where they lie.
+static void multiply_packed(const Work *work, Packed *packed, const Tile *tile, Chains chains) {
+    Patch patch = tile->patch;
+    Strided left = strided_at(work, &work->op->inputs[0], patch.row, tile->first_term);
+    bool in_place = left.col_stride == 1;
+    if (!in_place) {
+        left = pack_left(&packed->left, left, patch.height, tile->terms);
+    }
+    for (int64_t row = 0; row < patch.height; row += MICRO_ROWS) {
+        int64_t height = smaller(MICRO_ROWS, patch.height - row);
+        Strided rows = strided_moved(left, row, 0);
+        if (in_place && height < MICRO_ROWS) {
+            rows = pack_left(&packed->left, rows, height, tile->terms);
+        }
+        Micro micro = {.left = rows.at,
+                       .right = packed->right,
+                       .left_stride = rows.row_stride,
+                       .terms = tile->terms,
+                       .chains = {chains.at + row * chains.stride, chains.stride, chains.begun},
+                       .next_left = strided_moved(left, row + MICRO_ROWS, 0)};
+        multiply_band(micro, height, patch.width);
     }
 }
 
@@ -138,21 +217,21 @@ static T *layer_of(const Work *work, int64_t layer) {
     return (T *)work->buffers[op->product.scratch[SCRATCH_RUNS]] + layer * op->rows * op->cols;
 }
 
-static void multiply_tile(const Work *work, const Packed *packed, const Tile *tile) {
+static void multiply_tile(const Work *work, Packed *packed, const Tile *tile) {
     const Op *op = work->op;
     Patch patch = tile->patch;
     int64_t run = tile->first_term / PRODUCT_RUN;
     T *totals = layer_of(work, run) + patch.row * op->cols + patch.col;
     Chains chains = {totals, op->cols, tile->first_term % PRODUCT_RUN != 0};
     if (run == 0 || work->layout.layers > 1) {
-        multiply_packed(packed, tile, chains);
+        multiply_packed(work, packed, tile, chains);
         return;
     }
     // Later runs need room beside the totals. The left scratch is longer than a strip is wide.
     chains.stride = smaller(op->cols, PRODUCT_RUN);
     chains.at = (T *)work->buffers[op->product.scratch[SCRATCH_LEFT]] + patch.row * chains.stride +
                 (patch.col - tile->strip_col);
-    multiply_packed(packed, tile, chains);
+    multiply_packed(work, packed, tile, chains);
     int64_t end = tile->first_term + tile->terms;
     if (end % PRODUCT_RUN == 0 || end == op->product.depth) {
         for (int64_t row = 0; row < patch.height; row++) {
@@ -173,7 +252,6 @@ static void multiply_tiles(const Work *work, Workspace *workspace, int64_t first
             pack_right(packed, work, &tile);
             *workspace = (Workspace){packed, work->serial, tile.first_term, tile.patch.col};
         }
-        pack_left(packed, work, &tile);
         multiply_tile(work, packed, &tile);
     }
 }

@@ -30,15 +30,27 @@ static double unsigned_nan(double value) {
     return isnan(value) ? NAN : value;
 }
 
+// The mean goes as far as the error's second digit.
+static Cell average_cell(Average average) {
+    Cell cell;
+    double mean = unsigned_nan(average.mean);
+    double error = unsigned_nan(average.standard_error);
+    double decimals = 1 - floor(log10(error));
+    if (decimals > -6 && decimals < 10 && fabs(mean) < 1e15) {
+        int places = (int)fmax(decimals, 0);
+        snprintf(cell.text, sizeof cell.text, "%.*f +/- %.*f", places, mean, places, error);
+    } else {
+        double digits = floor(log10(fabs(mean))) + 1 + decimals;
+        snprintf(cell.text, sizeof cell.text, "%.*g +/- %.2g", (int)fmin(fmax(digits, 2), 15), mean,
+                 error);
+    }
+    return cell;
+}
+
 static Cell cell_at(const Table *table, int64_t index) {
     Cell cell;
     if (table->averaged) {
-        Average average = average_at(table->array, index);
-        // At least six digits, and as many as reach the error's second.
-        double needed = log10(fabs(average.mean) / average.standard_error) + 3;
-        int digits = average.standard_error == 0 ? 10 : needed > 6 ? (int)fmin(needed, 17) : 6;
-        snprintf(cell.text, sizeof cell.text, "%.*g +/- %.2g", digits, unsigned_nan(average.mean),
-                 unsigned_nan(average.standard_error));
+        cell = average_cell(average_at(table->array, index));
     } else if (table->exact || !type_is_float(table->array->type)) {
         snprintf(cell.text, sizeof cell.text, "%s", exact_text(table->array, index).text);
     } else {

@@ -147,9 +147,6 @@ static bool work(Run *run, Error *error) {
     if (!load_device(run, error)) {
         return false;
     }
-    if (supervisor->started) {
-        supervisor->started(supervisor->context, run->report);
-    }
     const Supervised supervised = {run->job,       subject_of(run),   run->device,
                                    run->execution, &run->generations, run->report};
     return supervise(&supervised, error) &&

@@ -208,6 +208,9 @@ bool supervise(const Supervised *work, Error *error) {
     s.saver = saver_start(work->generations, error);
     // Pinned last, as threads inherit it.
     s.failed = !s.saver || (work->job->pin >= 0 && !thread_pin(work->job->pin, error));
+    if (!s.failed && s.supervisor->started) {
+        s.supervisor->started(s.supervisor->context, work->report);
+    }
     advance_to_end(&s);
 
     // After a fault of the device a checkpoint under way is still good. At the end none is needed.

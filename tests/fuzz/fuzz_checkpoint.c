@@ -1,0 +1,92 @@
+// libFuzzer target for checkpoints: whatever passes for sound is restored and run to the end.
+// Checksums stop most changes to a file, so an input that is JSON instead takes the place of the
+// position in a true checkpoint.
+#include "engine/checkpoint.h"
+#include "input_file.h"
+
+#include "base/file.h"
+
+#include <string.h>
+
+static const char WORKUNIT[] = "lockstep 1\n"
+                               "A = uniform(2, 2, f32)\n"
+                               "output first = A\n"
+                               "trials 2 from 5 as t\n"
+                               "  K = randint(1, 2, 0, 9)\n"
+                               "  repeat 3 as i\n"
+                               "    K = K * 3 + i\n"
+                               "    output inner = K\n"
+                               "  end\n"
+                               "  output last = sum(A) + f32(t + sum(K))\n"
+                               "end\n";
+
+static Program program;
+static Subject subject;
+static Device *device;
+static Archive genuine;
+static Error error;
+
+static void demand(bool done) {
+    if (!done) {
+        fprintf(stderr, "%s\n", error.message);
+        abort();
+    }
+}
+
+static Request halfway(void *context, double fraction_done) {
+    (void)context;
+    return fraction_done > 0.3 ? REQUEST_FINISH_STATEMENT : REQUEST_CONTINUE;
+}
+
+static void prepare(void) {
+    static DeviceList list;
+    static Execution *lender; // stays open, as `genuine` borrows its buffers
+    Settings stepwise = default_settings;
+    stepwise.queue_seconds = 0;
+    subject = (Subject){
+        workunit_parse("job.wu", WORKUNIT, strlen(WORKUNIT), &(WorkunitOptions){0}, &error),
+        &program};
+    demand(subject.workunit && workunit_lower(subject.workunit, &program, &error) &&
+           cpu_backend.list(&list, &error));
+    device = device_open(&list.devices[0], 1, &error);
+    lender = device ? execution_open(&program, device, &stepwise, &error) : NULL;
+    demand(lender && execution_advance(lender, &(Watcher){halfway, NULL}, &error) &&
+           checkpoint_capture(subject, lender, &genuine, &error));
+}
+
+static void try_file(const char *path) {
+    Checkpoint checkpoint;
+    Verdict verdict = checkpoint_open(path, subject, &checkpoint, &error);
+    demand(verdict != VERDICT_UNREADABLE); // that would fail the job, where it should start over
+    if (verdict == VERDICT_SOUND) {
+        Execution *execution = execution_open(&program, device, &default_settings, &error);
+        demand(execution && checkpoint_restore(&checkpoint, &program, execution, &error) &&
+               execution_advance(execution, NULL, &error));
+        execution_close(execution);
+        checkpoint_close(&checkpoint);
+    }
+}
+
+static void try_position(json_t *place) {
+    char path[64];
+    snprintf(path, sizeof path, "/tmp/lockstep-fuzz-%d", (int)getpid());
+    char *aside = file_aside(path, &error);
+    demand(aside && json_object_set_new(genuine.manifest, "checkpoint", place) == 0 &&
+           archive_write_aside(path, &genuine, NULL, &error));
+    try_file(aside);
+    remove(aside);
+    free(aside);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    if (!device) {
+        prepare();
+    }
+    json_t *place = json_loadb((const char *)data, size, 0, NULL);
+    if (place) {
+        try_position(place);
+    } else {
+        try_file(input_file(data, size));
+    }
+    return 0;
+}

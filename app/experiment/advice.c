@@ -1,0 +1,167 @@
+#include "experiment/advice.h"
+
+#include "experiment/rows.h"
+
+#include <math.h>
+#include <stdio.h>
+
+// Smaller differences than these are not worth a change of settings.
+static const double SAME_SPEED = 0.01;
+static const double SAME_CORES = 0.02;
+
+// One choice of settings, as means over the kernel lengths.
+typedef struct Score {
+    const Row *row;
+    double speed, spread, cores;
+} Score;
+
+static bool same_conditions(const Row *a, const Row *b) {
+    return a->setup.device == b->setup.device && a->setup.busy_threads == b->setup.busy_threads;
+}
+
+static Score score_of(const Findings *findings, const Row *row) {
+    Score sum = {0};
+    int count = 0;
+    for (const Row *other = findings->rows; other < findings->rows + findings->count; other++) {
+        if (same_conditions(other, row) && other->setup.tasks == row->setup.tasks &&
+            other->setup.pin == row->setup.pin && other->sync == row->sync &&
+            other->queue_seconds == row->queue_seconds) {
+            sum.speed += relative_throughput(findings, other);
+            sum.spread += other->spread;
+            sum.cores += other->cores;
+            count++;
+        }
+    }
+    return (Score){row, sum.speed / count, sum.spread / count, sum.cores / count};
+}
+
+static int changes_from_defaults(const Row *row) {
+    return (row->sync != default_settings.sync) +
+           (fabs(row->queue_seconds - default_settings.queue_seconds) > 1e-9) +
+           (row->setup.tasks > 1) + (row->setup.pin != UNPINNED);
+}
+
+// The lower the better.
+static double burden(const Score *score) {
+    return score->cores + SAME_CORES * changes_from_defaults(score->row);
+}
+
+static const Row *busiest_row(const Findings *findings, int device) {
+    const Row *busiest = findings->rows;
+    for (const Row *row = findings->rows; row < findings->rows + findings->count; row++) {
+        if (row->setup.device == device &&
+            (busiest->setup.device != device ||
+             row->setup.busy_threads > busiest->setup.busy_threads)) {
+            busiest = row;
+        }
+    }
+    return busiest;
+}
+
+static Score fastest_like(const Findings *findings, const Row *example) {
+    Score fastest = score_of(findings, example);
+    for (const Row *row = findings->rows; row < findings->rows + findings->count; row++) {
+        Score score = score_of(findings, row);
+        if (same_conditions(row, example) && score.speed > fastest.speed) {
+            fastest = score;
+        }
+    }
+    return fastest;
+}
+
+static Score lightest_near(const Findings *findings, const Score *fastest) {
+    Score lightest = *fastest;
+    for (const Row *row = findings->rows; row < findings->rows + findings->count; row++) {
+        Score score = score_of(findings, row);
+        double noise = fmax(SAME_SPEED, (fastest->spread + score.spread) / 2);
+        if (same_conditions(row, fastest->row) && score.speed >= fastest->speed * (1 - noise) &&
+            burden(&score) < burden(&lightest)) {
+            lightest = score;
+        }
+    }
+    return lightest;
+}
+
+// What volunteers know as SWAN_SYNC=1, if it was measured.
+static Words classic_words(const Findings *findings, const Row *chosen) {
+    Words words = {""};
+    for (const Row *row = findings->rows; row < findings->rows + findings->count; row++) {
+        if (same_conditions(row, chosen) && row->sync == SYNC_SPIN && row->queue_seconds == 0) {
+            Score score = score_of(findings, row);
+            snprintf(words.text, sizeof words.text,
+                     "Spinning after every kernel gave %.1f%% for %.1f%% of a core.\n",
+                     100 * score.speed, 100 * score.cores);
+            break;
+        }
+    }
+    return words;
+}
+
+static void write_text(Advice *advice, const Findings *findings, const Score *score) {
+    const Row *row = score->row;
+    const DeviceLabel *device = &findings->devices[row->setup.device];
+    char tasks[32] = "";
+    char pin[32] = "";
+    if (row->setup.tasks > 1) {
+        snprintf(tasks, sizeof tasks, ", %d tasks at once", row->setup.tasks);
+    }
+    if (row->setup.pin != UNPINNED) {
+        snprintf(pin, sizeof pin, ", pinned to CPU %d", row->setup.pin);
+    }
+    snprintf(
+        advice->text, sizeof advice->text,
+        "On %s (%s), use %s, %s %s%s%s.\n"
+        "On average that gave %.1f%% of the best throughput for %.1f%% of a core.\n%s%s%s",
+        device->name.text, device->backend, sync_name(row->sync),
+        row->queue_seconds > 0 ? "with" : "and", queue_words(row->queue_seconds).text, tasks, pin,
+        100 * score->speed, 100 * score->cores, classic_words(findings, row).text,
+        device->is_gpu ? "" : "This device is a CPU, so its CPU use includes the work itself.\n",
+        changes_from_defaults(row) ? "" : "These are the defaults: you need to set nothing.\n");
+}
+
+// As config/ names them.
+static const char *plan_class(const DeviceLabel *device) {
+    static const char *const opencl[] = {[VENDOR_OTHER] = NULL,
+                                         [VENDOR_NVIDIA] = "opencl_nvidia_lockstep",
+                                         [VENDOR_AMD] = "opencl_ati_lockstep",
+                                         [VENDOR_INTEL] = "opencl_intel_gpu_lockstep"};
+    const Backend *backend = backend_named(device->backend);
+    if (backend == &opencl_backend) {
+        return device->is_gpu ? opencl[device->vendor] : NULL;
+    }
+    return backend == &cuda_backend ? "cuda_lockstep" : "mt_lockstep";
+}
+
+static void write_app_config(Advice *advice, const DeviceLabel *device, const Score *score) {
+    const Row *row = score->row;
+    char pin[32] = "";
+    char shares[96] = "";
+    if (row->setup.pin != UNPINNED) {
+        snprintf(pin, sizeof pin, " --pin %d", row->setup.pin);
+    }
+    if (device->is_gpu) { // rounded so that the tasks fit on one GPU and get enough CPU
+        snprintf(shares, sizeof shares, "    <ngpus>%g</ngpus>\n    <avg_ncpus>%g</avg_ncpus>\n",
+                 floor(100.0 / row->setup.tasks) / 100,
+                 fmin(fmax(ceil(20 * score->cores / row->setup.tasks), 1), 20) / 20);
+    }
+    snprintf(advice->app_config, sizeof advice->app_config,
+             "<app_config>\n"
+             "  <app_version>\n"
+             "    <app_name>lockstep</app_name>\n"
+             "    <plan_class>%s</plan_class>\n"
+             "    <cmdline>--sync %s --queue-ms %g%s</cmdline>\n%s"
+             "  </app_version>\n"
+             "</app_config>\n",
+             plan_class(device), sync_name(row->sync), 1e3 * row->queue_seconds, pin, shares);
+}
+
+Advice advice_for(const Findings *findings, int device) {
+    Score fastest = fastest_like(findings, busiest_row(findings, device));
+    Score chosen = lightest_near(findings, &fastest);
+    Advice advice = {.row = chosen.row};
+    write_text(&advice, findings, &chosen);
+    if (plan_class(&findings->devices[device])) {
+        write_app_config(&advice, &findings->devices[device], &chosen);
+    }
+    return advice;
+}

@@ -1,0 +1,61 @@
+#include "experiment/rows.h"
+
+#include <math.h>
+
+static bool comparable(const Row *a, const Row *b) {
+    return a->setup.device == b->setup.device && a->length == b->length &&
+           a->setup.busy_threads == b->setup.busy_threads;
+}
+
+int panel_size(const Findings *findings, const Row *first) {
+    const Row *row = first;
+    while (row < findings->rows + findings->count && comparable(row, first) &&
+           row->setup.tasks == first->setup.tasks && row->setup.pin == first->setup.pin) {
+        row++;
+    }
+    return (int)(row - first);
+}
+
+double relative_throughput(const Findings *findings, const Row *row) {
+    double best = 0;
+    for (size_t at = 0; at < findings->count; at++) {
+        if (comparable(&findings->rows[at], row)) {
+            best = fmax(best, findings->rows[at].throughput);
+        }
+    }
+    return best > 0 ? row->throughput / best : 1;
+}
+
+const char *throughput_unit(const Findings *findings) {
+    return is_users(findings) ? "runs/hour" : "kernels/s";
+}
+
+Words panel_title(const Findings *findings, const Row *row) {
+    const Setup *setup = &row->setup;
+    bool short_kernel = row->kernel_seconds < 0.9e-3;
+    Words title = {""};
+    words_add(&title, "%s, kernels of %s %s", findings->devices[setup->device].backend,
+              number_words(row->kernel_seconds * (short_kernel ? 1e6 : 1e3)).text,
+              short_kernel ? "µs" : "ms");
+    if (setup->tasks > 1) {
+        words_add(&title, ", %d tasks", setup->tasks);
+    }
+    if (setup->busy_threads > 0) {
+        words_add(&title, ", %d busy thread%s", setup->busy_threads,
+                  setup->busy_threads > 1 ? "s" : "");
+    }
+    if (setup->pin != UNPINNED) {
+        words_add(&title, ", on CPU %d", setup->pin);
+    }
+    return title;
+}
+
+Words queue_words(double queue_seconds) {
+    Words words = {""};
+    if (queue_seconds > 0) {
+        words_add(&words, "%g ms queued", 1e3 * queue_seconds);
+    } else {
+        words_add(&words, "wait after every kernel");
+    }
+    return words;
+}

@@ -1,0 +1,165 @@
+#include "experiment/task.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/numbers.h"
+#include "base/thread.h"
+#include "engine/execution.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+typedef struct Task {
+    const TaskStart *start;
+    Device *device;
+    double size;
+    Workunit *built_in;
+    Program program;
+    Execution *execution;
+    bool pinned, warm;
+    Position home; // where each stretch starts, once warm
+} Task;
+
+// Each statement of the loop is one kernel that needs the one before. It reduces a matrix that is
+// never stored, so even a long kernel on a fast card takes little memory; and it works in integers,
+// which every device has.
+static Workunit *built_in_workload(double size, Error *error) {
+    enum { WIDTH = 1024 };
+    int64_t rows = divide_up((int64_t)size, WIDTH);
+    int64_t cols = round_up((int64_t)size / rows, 4);
+    char text[512];
+    int length = snprintf(text, sizeof text,
+                          "lockstep 1\n"
+                          "width = %" PRId64 "\n"
+                          "X = row_index(%" PRId64 ", 1)\n"
+                          "repeat 100000000000\n"
+                          "  Y = sum((X + col_index(1, width)) * 2654435761 %% 1000003, axis=1)\n"
+                          "  X = sum((Y + col_index(1, width)) * 2654435761 %% 1000003, axis=1)\n"
+                          "end\n"
+                          "output last = X[0, 0]\n",
+                          cols, rows);
+    return workunit_parse("the built-in workload", text, (size_t)length, &(WorkunitOptions){0},
+                          error);
+}
+
+static void unload(Task *task) {
+    if (task->execution) {
+        execution_close(task->execution);
+    }
+    program_free(&task->program);
+    if (task->built_in) {
+        workunit_free(task->built_in);
+    }
+    *task = (Task){.start = task->start, .device = task->device, .pinned = task->pinned};
+}
+
+static bool open_device(Task *task, Error *error) {
+    Opening *opening = opening_start(&task->start->device, error);
+    task->device =
+        opening ? opening_finish(opening, &task->program, &task->start->settings, error) : NULL;
+    return task->device != NULL;
+}
+
+// After the device is open, so that the driver's threads are not pinned too.
+static bool pin(Task *task, Error *error) {
+    task->pinned =
+        task->pinned || task->start->pin == UNPINNED || thread_pin(task->start->pin, error);
+    return task->pinned;
+}
+
+static bool load(Task *task, const Order *order, Error *error) {
+    unload(task);
+    task->size = order->size;
+    const Workunit *workunit = task->start->workunit;
+    if (!workunit) {
+        workunit = task->built_in = built_in_workload(order->size, error);
+    }
+    if (!workunit || !workunit_lower(workunit, &task->program, error) ||
+        !(task->device || open_device(task, error))) {
+        return false;
+    }
+    task->execution = execution_open(&task->program, task->device, &order->settings, error);
+    return task->execution && pin(task, error);
+}
+
+static Request until_deadline(void *deadline, double fraction_done) {
+    (void)fraction_done;
+    return clock_seconds() < *(double *)deadline ? REQUEST_CONTINUE : REQUEST_FINISH_STATEMENT;
+}
+
+// A workunit that ends starts over. Its inputs may be overwritten by then, which changes values
+// that nobody reads, and not the work.
+static bool run_for(Execution *execution, double seconds, double *runs, Error *error) {
+    double deadline = clock_seconds() + seconds;
+    do {
+        if (execution_finished(execution) && !execution_seek(execution, &(Position){0}, error)) {
+            return false;
+        }
+        double before = execution_fraction_done(execution);
+        if (!execution_advance(execution, &(Watcher){until_deadline, &deadline}, error)) {
+            return false;
+        }
+        *runs += execution_fraction_done(execution) - before;
+    } while (clock_seconds() < deadline);
+    return true;
+}
+
+static bool measure(Execution *execution, double seconds, Sample *sample, Error *error) {
+    Statistics before = *execution_statistics(execution);
+    int64_t switches = process_context_switches();
+    double cpu_seconds = process_cpu_seconds();
+    double start = clock_seconds();
+    if (!run_for(execution, seconds, &sample->runs, error)) {
+        return false;
+    }
+    sample->seconds = clock_seconds() - start;
+    sample->cpu_seconds = process_cpu_seconds() - cpu_seconds;
+    sample->switches = (double)(process_context_switches() - switches);
+    const Statistics *after = execution_statistics(execution);
+    sample->busy_seconds = after->busy_seconds - before.busy_seconds;
+    sample->launches = (double)(after->launches - before.launches);
+    return true;
+}
+
+// Stretches that start at one place do the same work, in slices that a back end has recorded.
+static bool return_home(Task *task, Error *error) {
+    if (!task->warm) {
+        task->home = execution_position(task->execution);
+        task->warm = true;
+    }
+    return execution_seek(task->execution, &task->home, error);
+}
+
+static bool obey(Task *task, const Order *order, Reply *reply) {
+    Error *error = &reply->error;
+    if ((!task->execution || order->size != task->size) && !load(task, order, error)) {
+        return false;
+    }
+    const DeviceInfo *info = &task->device->info;
+    reply->device =
+        (DeviceLabel){info->backend->name, printable(info->name), info->vendor, info->is_gpu};
+    execution_configure(task->execution, &order->settings);
+    return measure(task->execution, order->seconds, &reply->sample, error) &&
+           return_home(task, error);
+}
+
+void task_serve(Channel channel, const void *start) {
+    Task task = {.start = start};
+    if (task.start->quiet) {
+        log_set_quiet(true);
+    }
+    Order order;
+    bool working = true;
+    while (working && channel_receive(channel, &order, sizeof order)) {
+        Reply reply = {0};
+        working = obey(&task, &order, &reply);
+        if (working) {
+            reply.error.cause = CAUSE_NONE; // a device that was passed over may have left one
+        }
+        working = channel_send(channel, &reply, sizeof reply) && working;
+    }
+    unload(&task);
+    if (task.device) {
+        device_close(task.device);
+    }
+}

@@ -1,0 +1,39 @@
+// One task of the experiment: a process that holds a device and times what it is told to.
+#pragma once
+#include "base/child.h"
+#include "experiment/experiment.h"
+
+// The range of the built-in workload's size: the elements that each of its kernels works through.
+#define SMALLEST_LOAD 4.0
+#define LARGEST_LOAD 4e9
+
+typedef struct TaskStart {
+    const Workunit *workunit; // NULL for the built-in workload
+    DeviceRequest device;
+    Settings settings;
+    int pin;
+    bool quiet;
+} TaskStart;
+
+// Runs the workload for about `seconds`, after loading it anew if the size has changed.
+typedef struct Order {
+    double size;
+    Settings settings;
+    double seconds;
+} Order;
+
+// What one stretch took, from an idle device to an idle device.
+typedef struct Sample {
+    double seconds, cpu_seconds, busy_seconds;
+    double launches, switches;
+    double runs; // of the whole workunit
+} Sample;
+
+typedef struct Reply {
+    Error error; // CAUSE_NONE if all went well
+    DeviceLabel device;
+    Sample sample;
+} Reply;
+
+// The body of the child, given a TaskStart. Answers each Order with a Reply.
+void task_serve(Channel channel, const void *start);

@@ -1,0 +1,53 @@
+// An open CUDA device.
+#pragma once
+#include "device/cuda/driver.h"
+#include "device/gpu/gpu.h"
+
+enum { SLICE_LAUNCHES = 4096, KEPT_GRAPHS = 32, IMAGE_COUNT = 8 };
+
+struct Memory {
+    CudaAddress address;
+};
+
+typedef struct Fence {
+    CudaEvent start, end;
+    CudaEvent untimed_end;
+    bool is_timed;
+} Fence;
+
+typedef struct KeptGraph {
+    CudaGraphExec graph;
+    uint64_t signature, last_use;
+    int launches;
+} KeptGraph;
+
+typedef struct Cuda {
+    Gpu gpu;
+    CudaDriver driver;
+    int handle;
+    CudaContext context;
+    CudaStream stream;
+    CudaModule modules[IMAGE_COUNT];
+    Fence fences[MAX_FENCES];
+
+    // The moving numbers of the graph that is running, and each fence's own on their way there.
+    CudaAddress table;
+    int64_t *pinned_tables;
+    KeptGraph graphs[KEPT_GRAPHS];
+    uint64_t graph_uses;
+} Cuda;
+
+// Every entry to the back end starts with this, as it may come from a new thread.
+static inline bool cuda_enter(const Cuda *cuda, Error *error) {
+    return CUDA_CALL(&cuda->driver, error, cuCtxSetCurrent, cuda->context);
+}
+
+// images.c
+void *cuda_load_kernel(Gpu *gpu, const Kernel *kernel, Error *error);
+
+// slices.c
+bool cuda_slices_open(Cuda *cuda, Error *error);
+void cuda_slices_close(Cuda *cuda);
+bool cuda_submit(Device *device, const Slice *slice, int fence, Error *error);
+bool cuda_poll(Device *device, int fence, FenceState *state, Error *error);
+bool cuda_wait(Device *device, int fence, Error *error);

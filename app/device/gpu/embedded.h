@@ -1,0 +1,21 @@
+// Kernels built into the program by make/embed: CUDA images and OpenCL sources.
+#pragma once
+#include <string.h>
+
+typedef struct Embedded {
+    const char *name;
+    const char *content; // with a NUL after it
+} Embedded;
+
+extern const Embedded embedded_files[]; // up to a NULL name
+
+// The version of the toolkit that built the images, as 1000 * major; 0 if there are none.
+extern const int embedded_cuda_version;
+
+static inline const char *embedded_file(const char *name) {
+    const Embedded *file = embedded_files;
+    while (file->name && strcmp(file->name, name) != 0) {
+        file++;
+    }
+    return file->content;
+}

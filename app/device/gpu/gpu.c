@@ -1,0 +1,125 @@
+// Turns operations into steps and calls.
+#include "base/clock.h"
+#include "base/numbers.h"
+#include "device/gpu/calls.h"
+#include "device/gpu/variants.h"
+#include "workunit/scratch.h"
+
+static const struct {
+    const char *name;
+    size_t argument_bytes;
+} roles[] = {
+    [ROLE_MAP] = {"map", sizeof(BlockArguments)},
+    [ROLE_REDUCE_ALONG] = {"reduce_along", sizeof(AlongArguments)},
+    [ROLE_REDUCE_DOWN] = {"reduce_down", sizeof(BlockArguments)},
+    [ROLE_DRAW] = {"draw", sizeof(DrawArguments)},
+    [ROLE_GATHER] = {"gather", sizeof(GatherArguments)},
+    [ROLE_FOLD] = {"fold", sizeof(FoldArguments)},
+    [ROLE_THIN] = {"thin", sizeof(ProductArguments)},
+    [ROLE_PACK_LIMBS] = {"pack_limbs", sizeof(LimbArguments)},
+    [ROLE_TILES] = {"tiled", sizeof(ProductArguments)},
+};
+
+void call_start(Call *call, const Order *order, Role role, int64_t units, double unit_seconds) {
+    const Op *op = order->op;
+    const Traits *traits = &order->gpu->traits;
+    call->kernel = (Kernel){op->type, role, roles[role].name, NULL, traits->group_size, 0};
+    call->step = (Step){units, (int64_t)traits->processors * 4, units, unit_seconds};
+    call->is_last_step = true;
+    call->argument_bytes = roles[role].argument_bytes;
+    call->buffers[0] = op->out.buffer;
+    for (int i = 0; i < MAX_INPUTS; i++) {
+        call->buffers[1 + i] = i < op->input_count ? op->inputs[i].buffer : NO_BUFFER;
+    }
+}
+
+Access access_of(const Order *order, View view) {
+    Access access = {view.offset, view.row_stride, view.col_stride, FIXED,
+                     view.buffer == NO_BUFFER ? TYPE_POSITION : view.type};
+    if (view.moving != NOT_MOVING && order->moving) {
+        access.offset = (int64_t)((uint64_t)view.offset + (uint64_t)order->moving[view.moving]);
+    } else if (view.moving != NOT_MOVING) {
+        access.moving = view.moving;
+    }
+    return access;
+}
+
+static void call_draw(Call *call, const Order *order) {
+    enum { OPERATIONS_PER_BYTE = 50 };
+    const Op *op = order->op;
+    int64_t per_group = (int64_t)order->gpu->traits.group_size * DRAW_QUADS * QUAD;
+    double operations = (double)(per_group * type_size(op->type) * OPERATIONS_PER_BYTE);
+    call_start(call, order, ROLE_DRAW, divide_up(op->rows * op->cols, per_group),
+               operations / SLOW_OPERATIONS_PER_SECOND);
+    call->arguments.draw = (DrawArguments){.seed = op->random.seed,
+                                           .range = op->random.range,
+                                           .count = (u64)(op->rows * op->cols),
+                                           .low = op->random.low,
+                                           .draw = order->moving ? order->moving[0] : 0,
+                                           .stream = order->moving ? order->moving[1] : 0,
+                                           .draw_moving = order->moving ? FIXED : 0,
+                                           .stream_moving = order->moving ? FIXED : 1,
+                                           .first_group = (u32)order->first,
+                                           .distribution = op->random.distribution};
+}
+
+static void call_gather(Call *call, const Order *order) {
+    enum { BYTES_PER_ELEMENT = 64 }; // a scattered read costs a whole line of the cache
+    const Op *op = order->op;
+    int64_t per_group = (int64_t)order->gpu->traits.group_size * GATHER_ELEMENTS;
+    call_start(call, order, ROLE_GATHER, divide_up(op->rows * op->cols, per_group),
+               (double)(per_group * BYTES_PER_ELEMENT) / SLOW_BYTES_PER_SECOND);
+    call->arguments.gather = (GatherArguments){.source = access_of(order, op->inputs[0]),
+                                               .row_indices = access_of(order, op->inputs[1]),
+                                               .col_indices = access_of(order, op->inputs[2]),
+                                               .count = (u64)(op->rows * op->cols),
+                                               .cols = (u32)op->cols,
+                                               .source_rows = (u32)op->gather.source_rows,
+                                               .source_cols = (u32)op->gather.source_cols,
+                                               .first_group = (u32)order->first};
+}
+
+void gpu_call(const Gpu *gpu, const Launch *launch, bool replayed, Call *call) {
+    Order order = {gpu, launch->op, launch->first, replayed ? NULL : launch->moving};
+    switch (launch->op->kind) {
+    case OP_MAP: {
+        Op dense = *launch->op;
+        dense.out.row_stride = dense.cols;
+        order.op = &dense;
+        call_map(call, &order);
+        break;
+    }
+    case OP_REDUCE: call_reduce(call, &order); break;
+    case OP_RANDOM: call_draw(call, &order); break;
+    case OP_GATHER: call_gather(call, &order); break;
+    default: call_product(call, &order, launch->variant, launch->step); break;
+    }
+}
+
+static bool load_once(Gpu *gpu, const Kernel *kernel, Error *error) {
+    void **handle = &gpu->kernels[kernel->type][kernel->role];
+    if (!*handle) {
+        double start = clock_seconds();
+        *handle = gpu->load(gpu, kernel, error);
+        gpu->device.build_seconds += clock_seconds() - start;
+    }
+    return *handle != NULL;
+}
+
+bool gpu_plan(Device *device, const Op *op, int variant, Plan *plan, Error *error) {
+    Gpu *gpu = (Gpu *)device;
+    *plan = (Plan){.variant = ANY_VARIANT};
+    if (op->kind == OP_PRODUCT && !product_is_thin(op)) {
+        plan->variant = variant == ANY_VARIANT ? variant_choose(gpu, op) : variant;
+    }
+    Call call;
+    do {
+        gpu_call(gpu, &(Launch){.op = op, .variant = plan->variant, .step = plan->step_count},
+                 false, &call);
+        if (!load_once(gpu, &call.kernel, error)) {
+            return false;
+        }
+        plan->steps[plan->step_count++] = call.step;
+    } while (!call.is_last_step);
+    return true;
+}

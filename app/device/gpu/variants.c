@@ -1,0 +1,151 @@
+#include "device/gpu/variants.h"
+
+#include "base/numbers.h"
+#include "workunit/scratch.h"
+
+#include <math.h>
+
+#define VARIANT(prefix, family, type, label, ...)                                                  \
+    {prefix "-" #label, prefix "_" #label, family, type, __VA_ARGS__},
+#define TILED_F32(...) VARIANT("tiled", FAMILY_TILED, TYPE_F32, __VA_ARGS__)
+#define TILED_F64(...) VARIANT("tiled", FAMILY_TILED, TYPE_F64, __VA_ARGS__)
+#define TILED_I32(...) VARIANT("tiled", FAMILY_TILED, TYPE_I32, __VA_ARGS__)
+#define TILED_I64(...) VARIANT("tiled", FAMILY_TILED, TYPE_I64, __VA_ARGS__)
+#define STAGED(...) VARIANT("staged", FAMILY_STAGED, TYPE_F32, __VA_ARGS__)
+#define TENSOR(...) VARIANT("tensor", FAMILY_TENSOR, TYPE_F64, __VA_ARGS__)
+#define LIMBS(...) VARIANT("limbs", FAMILY_LIMBS, TYPE_I32, __VA_ARGS__)
+#define TURING(...) VARIANT("turing", FAMILY_TURING, TYPE_I32, __VA_ARGS__)
+
+// clang-format off
+static const Variant all_variants[] = {
+    STAGED_SHAPES(STAGED) TENSOR_SHAPES(TENSOR) LIMB_SHAPES(LIMBS) TURING_SHAPES(TURING)
+    TILED_SHAPES_F32(TILED_F32) TILED_SHAPES_F64(TILED_F64)
+    TILED_SHAPES_I32(TILED_I32) TILED_SHAPES_I64(TILED_I64)
+};
+// clang-format on
+
+static bool uses_patches(const Variant *variant) {
+    return variant->family == FAMILY_TILED || variant->family == FAMILY_STAGED;
+}
+
+static int threads_of(const Variant *variant) {
+    int parts = variant->rows / variant->part_rows * (variant->cols / variant->part_cols);
+    return uses_patches(variant) ? parts : parts * 32;
+}
+
+static int local_bytes_of(const Variant *v) {
+    if (uses_patches(v)) {
+        int bytes = (int)type_size(v->type);
+        return v->stages * PATCH_STAGE_BYTES(v->rows, v->cols, v->depth, v->left_layout, bytes);
+    }
+    return v->stages * (v->family == FAMILY_TENSOR ? TENSOR_STAGE_BYTES(v->rows, v->cols, v->depth)
+                                                   : LIMB_STAGE_BYTES(v->rows, v->cols, v->depth));
+}
+
+static bool can_run(const Traits *traits, const Variant *variant) {
+    static const int first_generation[] = {
+        [FAMILY_STAGED] = 80, [FAMILY_TENSOR] = 80, [FAMILY_LIMBS] = 80, [FAMILY_TURING] = 75};
+    // Where f64 is slow, its tensor instructions are no faster than the FMA units.
+    return traits->cuda_generation >= first_generation[variant->family] &&
+           (variant->family != FAMILY_TENSOR || traits->fast_f64) &&
+           threads_of(variant) <= traits->group_size &&
+           local_bytes_of(variant) <= traits->local_bytes;
+}
+
+void variants_offer(Gpu *gpu) {
+    for (const Variant *variant = all_variants; variant < all_variants + COUNT_OF(all_variants);
+         variant++) {
+        if (can_run(&gpu->traits, variant)) {
+            int number = gpu->device.variant_count[variant->type]++;
+            gpu->variants[variant->type][number] = variant;
+            gpu->device.variants[variant->type][number] = variant->name;
+        }
+    }
+}
+
+Kernel variant_kernel(const Gpu *gpu, Type type, int number) {
+    const Variant *variant = gpu->variants[type][number];
+    return (Kernel){.type = type,
+                    .role = ROLE_TILES + number,
+                    .name = variant->kernel,
+                    .variant = variant,
+                    .threads = threads_of(variant),
+                    .ring_bytes = variant->family == FAMILY_TILED ? 0 : local_bytes_of(variant)};
+}
+
+int64_t variant_wave(const Gpu *gpu, const Variant *variant) {
+    bool is_known = gpu->device.info.vendor == VENDOR_NVIDIA;
+    return (int64_t)gpu->traits.processors * (is_known ? variant->resident : 1);
+}
+
+bool variant_repacks(const Variant *variant, const Op *product, Scratch factor) {
+    if (variant->left_layout == LAYOUT_LIMBS) {
+        return true;
+    }
+    View view = product->inputs[factor == SCRATCH_RIGHT];
+    if (factor == SCRATCH_LEFT && variant->left_layout == LAYOUT_ANY) {
+        return false;
+    }
+    if (factor == SCRATCH_LEFT && variant->left_layout == LAYOUT_BY_DEPTH) {
+        view = view_transposed(view);
+    }
+    return !view_has_aligned_rows(&view);
+}
+
+// Without tuning, a thread's totals must surely fit its vendor's registers. Where f64 is slow,
+// large tiles gain nothing, and one of them alone would outlast --kernel-ms.
+static bool is_safe(const Gpu *gpu, const Variant *variant) {
+    const DeviceInfo *info = &gpu->device.info;
+    int64_t bytes = (int64_t)variant->part_rows * variant->part_cols * type_size(variant->type);
+    if (!uses_patches(variant) || bytes <= 128) {
+        return true;
+    }
+    if (variant->type == TYPE_F64 && !gpu->traits.fast_f64) {
+        return false;
+    }
+    return info->is_gpu &&
+           (info->vendor == VENDOR_NVIDIA || (info->vendor == VENDOR_AMD && bytes <= 256));
+}
+
+// In the time of an H100 with this device's number of processors; the busiest one sets the pace.
+static double estimate(const Gpu *gpu, const Variant *variant, double speed, const Op *product) {
+    static const double FLOPS_PER_SPEED = 1e12 / 132, BYTES_PER_SECOND = 20e9, LAUNCH = 3e-6;
+    int processors = gpu->traits.processors;
+    int64_t depth = product->product.depth;
+    int64_t runs_at_once =
+        product->product.scratch[SCRATCH_RUNS] == NO_BUFFER ? 1 : divide_up(depth, PRODUCT_RUN);
+    int64_t tiles =
+        divide_up(product->rows, variant->rows) * divide_up(product->cols, variant->cols);
+    double tile_flops = 2.0 * variant->rows * variant->cols * (double)depth / (double)runs_at_once;
+    double seconds = (double)divide_up(tiles * runs_at_once, processors) * tile_flops /
+                     (speed * FLOPS_PER_SPEED);
+    for (Scratch factor = SCRATCH_LEFT; factor <= SCRATCH_RIGHT; factor++) {
+        if (variant_repacks(variant, product, factor)) {
+            double bytes = 2.0 * (double)product_scratch_bytes(product, factor);
+            seconds += LAUNCH + bytes / (BYTES_PER_SECOND * processors);
+        }
+    }
+    return seconds;
+}
+
+int variant_choose(const Gpu *gpu, const Op *product) {
+    static const double TUNED_LEAD = 1.1;
+    const Variant *const *variants = gpu->variants[product->type];
+    int count = gpu->device.variant_count[product->type];
+    double top_speed = 0;
+    for (int i = 0; i < count; i++) {
+        top_speed = fmax(top_speed, variants[i]->speed);
+    }
+    int best = 0;
+    double best_seconds = INFINITY;
+    for (int i = 0; i < count; i++) {
+        bool is_tuned = i == gpu->device.tuned[product->type];
+        double speed = is_tuned ? top_speed * TUNED_LEAD : variants[i]->speed;
+        double seconds = estimate(gpu, variants[i], speed, product);
+        if ((is_tuned || is_safe(gpu, variants[i])) && seconds < best_seconds) {
+            best = i;
+            best_seconds = seconds;
+        }
+    }
+    return best;
+}

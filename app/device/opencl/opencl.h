@@ -1,0 +1,33 @@
+// An open OpenCL device.
+#pragma once
+#include "device/gpu/gpu.h"
+#include "device/opencl/loader.h"
+
+// The first and last launches of a slice, which may be one.
+typedef struct Fence {
+    cl_event first, last;
+    bool is_timed;
+} Fence;
+
+typedef struct OpenCl {
+    Gpu gpu;
+    Loader loader;
+    cl_device_id id;
+    bool is_sub_device;
+    cl_context context;
+    cl_command_queue queue;
+    Fence fences[MAX_FENCES];
+} OpenCl;
+
+// survey.c
+bool opencl_list(DeviceList *list, Error *error);
+bool opencl_find(const Loader *loader, int index, cl_device_id *id, Traits *traits, Error *error);
+
+// programs.c
+void *opencl_load_kernel(Gpu *gpu, const Kernel *kernel, Error *error);
+
+// slices.c
+bool opencl_submit(Device *device, const Slice *slice, int fence, Error *error);
+bool opencl_poll(Device *device, int fence, FenceState *state, Error *error);
+bool opencl_wait(Device *device, int fence, Error *error);
+void opencl_clear_fence(OpenCl *opencl, int fence);

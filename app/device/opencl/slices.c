@@ -1,0 +1,84 @@
+// Submits slices and watches their fences. Event callbacks are avoided: after one, NVIDIA's driver
+// keeps a core busy for seconds.
+#include "device/opencl/opencl.h"
+
+void opencl_clear_fence(OpenCl *opencl, int fence) {
+    Fence *events = &opencl->fences[fence];
+    if (events->first) {
+        opencl->loader.clReleaseEvent(events->first);
+    }
+    if (events->last) {
+        opencl->loader.clReleaseEvent(events->last);
+    }
+    *events = (Fence){0};
+}
+
+static bool enqueue(const OpenCl *opencl, const Slice *slice, const Launch *launch, cl_event *event,
+                    Error *error) {
+    const Loader *loader = &opencl->loader;
+    Call call;
+    gpu_call(&opencl->gpu, launch, false, &call);
+    cl_kernel kernel = opencl->gpu.kernels[call.kernel.type][call.kernel.role];
+    for (cl_uint i = 0; i < BUFFER_COUNT; i++) {
+        cl_mem buffer =
+            call.buffers[i] == NO_BUFFER ? NULL : (cl_mem)slice->buffers[call.buffers[i]];
+        if (!OPENCL_CALL(loader, error, clSetKernelArg, kernel, i, sizeof(cl_mem), &buffer)) {
+            return false;
+        }
+    }
+    size_t group = (size_t)call.kernel.threads;
+    size_t all = group * (size_t)launch->count;
+    return OPENCL_CALL(loader, error, clSetKernelArg, kernel, BUFFER_COUNT, call.argument_bytes,
+                       &call.arguments) &&
+           OPENCL_CALL(loader, error, clEnqueueNDRangeKernel, opencl->queue, kernel, 1, NULL, &all,
+                       &group, 0, NULL, event);
+}
+
+bool opencl_submit(Device *device, const Slice *slice, int fence, Error *error) {
+    OpenCl *opencl = (OpenCl *)device;
+    Fence *events = &opencl->fences[fence];
+    opencl_clear_fence(opencl, fence);
+    events->is_timed = !slice->untimed;
+    for (int i = 0; i < slice->count; i++) {
+        cl_event *first = i == 0 ? &events->first : NULL;
+        if (!enqueue(opencl, slice, &slice->launches[i],
+                     i == slice->count - 1 ? &events->last : first, error)) {
+            return false;
+        }
+    }
+    // Without this a driver may hold the work back for ever from one who only polls.
+    return OPENCL_CALL(&opencl->loader, error, clFlush, opencl->queue);
+}
+
+static bool measure(const Loader *loader, const Fence *events, double *seconds, Error *error) {
+    cl_ulong start = 0;
+    cl_ulong end = 0;
+    bool measured = OPENCL_CALL(loader, error, clGetEventProfilingInfo,
+                                events->first ? events->first : events->last,
+                                CL_PROFILING_COMMAND_START, sizeof start, &start, NULL) &&
+                    OPENCL_CALL(loader, error, clGetEventProfilingInfo, events->last,
+                                CL_PROFILING_COMMAND_END, sizeof end, &end, NULL);
+    *seconds = end > start ? (double)(end - start) * 1e-9 : 0;
+    return measured;
+}
+
+bool opencl_poll(Device *device, int fence, FenceState *state, Error *error) {
+    const OpenCl *opencl = (OpenCl *)device;
+    const Fence *events = &opencl->fences[fence];
+    cl_int status = CL_QUEUED;
+    if (!OPENCL_CALL(&opencl->loader, error, clGetEventInfo, events->last,
+                     CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, NULL)) {
+        return false;
+    }
+    if (status < 0) {
+        return opencl_succeeded(status, "run of a kernel", error);
+    }
+    *state = (FenceState){.done = status == CL_COMPLETE};
+    return !state->done || !events->is_timed ||
+           measure(&opencl->loader, events, &state->seconds, error);
+}
+
+bool opencl_wait(Device *device, int fence, Error *error) {
+    const OpenCl *opencl = (OpenCl *)device;
+    return OPENCL_CALL(&opencl->loader, error, clWaitForEvents, 1, &opencl->fences[fence].last);
+}

@@ -1,0 +1,47 @@
+// What the shared kernel code needs of CUDA. nvcc must be given --fmad=false.
+#pragma once
+
+typedef int i32;
+typedef unsigned u32;
+typedef long long i64;
+typedef unsigned long long u64;
+typedef longlong2 i64x2;
+
+#include "gpu/arguments.h"
+
+#define HAS_F64 1
+#define GROUP_SIZE 256
+#define FUNCTION static __device__ __forceinline__
+#define UNROLL _Pragma("unroll")
+#define NO_UNROLL _Pragma("unroll 1")
+#define GLOBAL
+#define LOCAL
+#define LOCAL_ARRAY __shared__ __align__(16)
+
+#define FMA(a, b, c) fma(a, b, c)
+#define SQRT(x) sqrt(x)
+#define high_product32(a, b) __umulhi(a, b)
+#define bits_of_f32(value) __float_as_uint(value)
+#define f32_of_bits(bits) __uint_as_float(bits)
+#define bits_of_f64(value) ((u64)__double_as_longlong(value))
+#define f64_of_bits(bits) __longlong_as_double((i64)(bits))
+
+#define thread_number() threadIdx.x
+#define group_number() blockIdx.x
+#define group_barrier() __syncthreads()
+
+// A replayed graph cannot change its arguments, so it reads the moving numbers from a table.
+struct Addresses {
+    void *buffers[BUFFER_COUNT];
+    const i64 *moving;
+};
+typedef const Addresses *Buffers;
+
+#define buffer_at(addresses, index) ((addresses)->buffers[index])
+#define moving_number(addresses, slot) ((slot) == FIXED ? 0 : (addresses)->moving[slot])
+
+// The body sees BUFFERS and `arguments`.
+#define KERNEL(name, threads, resident, Arguments)                                                 \
+    extern "C" __global__ __launch_bounds__(threads, resident) void name(                          \
+        const __grid_constant__ Addresses addresses, const __grid_constant__ Arguments arguments)
+#define BUFFERS (&addresses)

@@ -1,0 +1,37 @@
+// The kernels that CUDA shares with OpenCL, for one element type.
+#include "cuda/dialect.h"
+
+#include "gpu/draw.h"
+#include "gpu/fold.h"
+#include "gpu/gather.h"
+#include "gpu/map.h"
+#include "gpu/reduce_along.h"
+#include "gpu/reduce_down.h"
+#include "gpu/thin.h"
+
+template <int TILE_ROWS, int TILE_COLS, int TILE_DEPTH, int PART_ROWS, int PART_COLS,
+          int LEFT_LAYOUT>
+struct Tiled {
+#include "gpu/patch.h"
+#include "gpu/relay.h"
+
+    FUNCTION void multiply(Buffers buffers, const ProductArguments *product) {
+        LOCAL_ARRAY T stages[2 * STAGE_SIZE];
+        multiply_by_relay(buffers, product, stages);
+    }
+};
+
+#define DEFINE(label, rows, cols, depth, part_rows, part_cols, left, stages, resident, speed)      \
+    KERNEL(tiled_##label, rows / part_rows * (cols / part_cols), resident, ProductArguments) {     \
+        Tiled<rows, cols, depth, part_rows, part_cols, left>::multiply(BUFFERS, &arguments);       \
+    }
+
+#if defined(ELEMENT_F32)
+TILED_SHAPES_F32(DEFINE)
+#elif defined(ELEMENT_F64)
+TILED_SHAPES_F64(DEFINE)
+#elif defined(ELEMENT_I32)
+TILED_SHAPES_I32(DEFINE)
+#else
+TILED_SHAPES_I64(DEFINE)
+#endif

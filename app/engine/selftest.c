@@ -6,7 +6,6 @@
 #include "engine/known_answers.h"
 #include "workunit/workunit.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <zlib.h>
@@ -92,10 +91,6 @@ static bool check_answer(Device *device, const Program *program, const KnownAnsw
     bool ran = execution && execution_advance(execution, NULL, error) &&
                checksum_outputs(execution, program, &crc, error);
     execution_close(execution);
-    if (ran && test->crc[type] == 1) {
-        fprintf(stderr, "CRC %d %d %u\n", (int)(test - known_answers), type, crc);
-        return true;
-    }
     return ran && (crc == test->crc[type] ||
                    fail(error, CAUSE_DEVICE_FAULT,
                         "%s failed its self-test: wrong answer for %s in %s (checksum %08x)",

@@ -124,9 +124,10 @@ KERNEL(reduce_along, GROUP_SIZE, INTERPRETERS_RESIDENT, AlongArguments) {
         apart *= count;
         group_barrier();
     }
-    GLOBAL Total *results = (GLOBAL Total *)buffer_at(BUFFERS, 0) +
-                            (i64)start.line * arguments.spans_per_line + start.place / SPAN_ALONG;
+
+    i64 first_result = (i64)start.line * arguments.spans_per_line + start.place / SPAN_ALONG;
     for (u32 span = thread_number(); span < spans; span += GROUP_SIZE) {
-        results[span] = partials[SLOT(span * span_quads)];
+        store_result(buffer_at(BUFFERS, 0), first_result + span, arguments.expression.reduction,
+                     partials[SLOT(span * span_quads)]);
     }
 }

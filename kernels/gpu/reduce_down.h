@@ -32,7 +32,8 @@ KERNEL(reduce_down, GROUP_SIZE, INTERPRETERS_RESIDENT, BlockArguments) {
     u32 col = number % arguments.blocks_across * BLOCK_COLS + thread_number();
     if (thread_number() < BLOCK_COLS && col <= arguments.expression.last_col) {
         u32 rows = arguments.expression.last_row + 1 - span * SPAN_DOWN;
-        ((GLOBAL Total *)buffer_at(BUFFERS, 0))[span * arguments.out.row_stride + col] =
-            reduce_column(arguments.expression.reduction, block + thread_number(), rows);
+        int reduction = arguments.expression.reduction;
+        store_result(buffer_at(BUFFERS, 0), span * arguments.out.row_stride + col, reduction,
+                     reduce_column(reduction, block + thread_number(), rows));
     }
 }

@@ -24,4 +24,13 @@ FUNCTION Total reduce_tree(int reduction, Total *totals, int count) {
     }
 }
 
+// Only sums are wider than the elements.
+FUNCTION void store_result(GLOBAL void *results, i64 at, int reduction, Total total) {
+    if (reduction == REDUCE_SUM) {
+        ((GLOBAL Total *)results)[at] = total;
+    } else {
+        ((GLOBAL T *)results)[at] = (T)total;
+    }
+}
+
 #endif

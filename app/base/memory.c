@@ -68,6 +68,10 @@ uint64_t host_memory_limit(void) {
     return physical;
 }
 
+int64_t level2_cache_bytes(void) {
+    return sysconf(_SC_LEVEL2_CACHE_SIZE);
+}
+
 SizeText size_text(double bytes) {
     static const char *const units[] = {"bytes", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
     size_t unit = 0;

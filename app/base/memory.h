@@ -20,6 +20,9 @@ PRINTF_LIKE(2) char *format_text(Error *error, const char *format, ...);
 // The most that this process may use: the machine's memory or its address-space limit.
 uint64_t host_memory_limit(void);
 
+// The size of one core's level 2 cache; not above 0 if unknown.
+int64_t level2_cache_bytes(void);
+
 // A size for messages, such as "1.5 GiB".
 typedef struct SizeText {
     char text[24];

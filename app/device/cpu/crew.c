@@ -7,6 +7,7 @@
 
 enum {
     PAGE = 4096,
+    MODEST_CACHE = 256 << 10,
     LARGEST_WORKSPACE = 1280 << 10,
     ALL_WORKSPACES = MAX_WORKERS * SMALLEST_WORKSPACE,
     ON_HUGE_PAGES =
@@ -29,7 +30,7 @@ typedef struct Job {
 
 bool crew_create(Crew *crew, int workers, Error *error) {
     int64_t bytes = smaller(LARGEST_WORKSPACE, ALL_WORKSPACES / workers / PAGE * PAGE);
-    *crew = (Crew){.team = {workers, bytes, processor_cache_bytes() / 2}};
+    *crew = (Crew){.team = {workers, bytes, larger(MODEST_CACHE, level2_cache_bytes()) / 2}};
     crew->memory = allocate_bulk((size_t)larger(ON_HUGE_PAGES, workers * bytes), error);
     crew->workspaces = allocate_bulk((size_t)workers * sizeof(Workspace), error);
     if (!crew->memory || !crew->workspaces) {

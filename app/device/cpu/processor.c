@@ -5,8 +5,6 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { MODEST_CACHE = 256 << 10 };
-
 #define SETS(set)                                                                                  \
     {                                                                                              \
         &cpu_kernels_##set##_F32, &cpu_kernels_##set##_F64, &cpu_kernels_##set##_I32,              \
@@ -45,12 +43,6 @@ void processor_describe(DeviceInfo *info) {
                                              : VENDOR_OTHER;
 }
 
-int64_t processor_cache_bytes(void) {
-    unsigned words[4] = {0};
-    __get_cpuid(0x80000006, words, words + 1, words + 2, words + 3);
-    return larger(MODEST_CACHE, (int64_t)(words[2] >> 16) << 10);
-}
-
 #else
 
 const Variant *processor_variants(int *count) {
@@ -61,10 +53,6 @@ const Variant *processor_variants(int *count) {
 
 void processor_describe(DeviceInfo *info) {
     snprintf(info->name, sizeof info->name, "CPU");
-}
-
-int64_t processor_cache_bytes(void) {
-    return MODEST_CACHE;
 }
 
 #endif

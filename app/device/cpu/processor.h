@@ -14,6 +14,3 @@ const Variant *processor_variants(int *count);
 
 // Sets the name and the vendor.
 void processor_describe(DeviceInfo *info);
-
-// The size of one core's level 2 cache, or a modest guess.
-int64_t processor_cache_bytes(void);

@@ -1,0 +1,51 @@
+"""The benchmark runs, checks bits, and survives its peers. No test judges a speed."""
+import shutil
+import sys
+
+import pytest
+
+from support import BUILD, ROOT, call
+
+QUICK = "--on cpu --shrink 64 --batch-ms 1 --repeats 1".split()
+
+
+@pytest.fixture
+def programs(tmp_path):
+    for name in "engine", "lockstep":
+        shutil.copy(BUILD / "bench" / name, tmp_path)
+    return tmp_path
+
+
+def script(path, text):
+    path.write_text(f"#!/bin/sh\n{text}\n")
+    path.chmod(0o755)
+
+
+def bench(programs, *names, code=0):
+    lines = call(sys.executable, ROOT / "tests/bench/bench.py", "--programs", programs, *QUICK,
+                 *names, code=code).stdout.splitlines()
+    return {line.split()[0]: line for line in lines}
+
+
+def test_every_row_runs_and_only_lacks_its_peer(programs):
+    rows = bench(programs, "cuda", "opencl", "memory", "short", "core-ising")
+    compared = [line for line in rows.values() if "is not built" in line]
+    assert len(compared) == 33 and all(" same " in line for line in compared)
+    assert "right total" in rows["add-15000-cuda"]
+
+
+def test_a_peer_that_dies_costs_only_its_rows(programs):
+    script(programs / "peer_cuda", """echo '{"name": "peer"}'
+        while read -r request kind rest; do
+            [ "$kind" = f32 ] && echo 'out of luck' >&2 && exit 1
+            echo '{"seconds": 1000}'
+        done""")
+    rows = bench(programs, "cuda-f32-1024", "cuda-f64-1024")
+    assert rows["cuda-f32-1024"].endswith("skipped: cuBLAS: out of luck")
+    assert rows["cuda-f64-1024"].endswith("same  met")
+
+
+def test_wrong_bits_fail_the_run(programs):
+    script(programs / "engine", f"""{BUILD}/bench/engine "$@" |
+        sed -u 's/"digest": .*}}/"digest": '$$'}}/'""")
+    assert "WRONG FAILED" in bench(programs, "cuda-transpose", code=1)["cuda-transpose"]

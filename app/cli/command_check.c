@@ -8,14 +8,21 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+// The workunit as parsed, lowered and planned, which matters only if it is very long.
+static uint64_t description_bytes(const Program *program) {
+    enum { EACH = 1024 };
+    return ((uint64_t)program->statement_count + (uint64_t)program->op_count) * EACH;
+}
+
 // On the CPU the loaded inputs and the buffers share one memory until the work begins.
 static uint64_t peak_bytes(const Program *program) {
-    return program->memory_bytes + program->preset_bytes;
+    return program->memory_bytes + program->preset_bytes + description_bytes(program);
 }
 
 // Beside a GPU the host holds the inputs and a checkpoint, or the result.
 static uint64_t host_bytes(const Program *program) {
-    return program->preset_bytes + program->variable_bytes + program->output_bytes + WORKING_BYTES;
+    return program->preset_bytes + program->variable_bytes + program->output_bytes +
+           description_bytes(program) + WORKING_BYTES;
 }
 
 static void print_text(const char *path, const Workunit *workunit, const Program *program) {

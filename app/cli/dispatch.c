@@ -2,6 +2,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/terminal.h"
+#include "base/thread.h"
 #include "base/version.h"
 #include "cli/parsing.h"
 
@@ -110,6 +111,7 @@ static int refuse_command(const char *program, const Command *const *commands, i
 
 int command_line_run(const char *program, const char *summary, const Command *const *commands,
                      int count, const Command *fallback, int argc, char **argv) {
+    reset_float_modes(); // loading Debian's libboinc turns on flush-to-zero
     survive_file_size_limit();
     const char *word = argc > 1 ? argv[1] : "";
     const Command *command = find_command(commands, count, word);

@@ -1,6 +1,7 @@
 // Reads a workunit, stage by stage, and answers questions about it.
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/thread.h"
 #include "base/version.h"
 #include "workunit/checker.h"
 #include "workunit/parser.h"
@@ -12,6 +13,7 @@
 // Takes over `text`, which has a NUL after its `length` bytes.
 static Workunit *build(const char *path, char *text, size_t length, const WorkunitOptions *options,
                        Error *error) {
+    reset_float_modes(); // constants and the casts of inputs are part of the result
     Workunit *workunit = allocate(1, sizeof *workunit, error);
     if (!workunit) {
         free(text);

@@ -31,12 +31,30 @@ bool check_domain(Checker *checker, const Node *node, const Node *operand) {
                   node->form == FORM_DIVIDE ? ", or // to round down" : "");
 }
 
+// In `total = 0` and then `total = total + sum(A)`, the fix belongs on the first line.
+static bool took_default_type(const Checker *checker, const Node *node) {
+    return node->meaning == MEANING_VARIABLE &&
+           node_is_constant(checker->clauses[node->assignment].value);
+}
+
+static bool refuse_default_type(Checker *checker, const Node *variable, Type wanted) {
+    const char *name = variable->name->text;
+    return refuse(checker, variable->start,
+                  "'%s' is %s here, beside %s; on line %d write '%s = %s(%s)'", name,
+                  type_name(variable->shape.type), type_name(wanted),
+                  clause_line(checker, variable->assignment), name, type_name(wanted),
+                  quote_node(checker, checker->clauses[variable->assignment].value).text);
+}
+
 static bool check_constant_fits(Checker *checker, const Node *constant, const Node *other) {
     Type type = other->shape.type;
     Number number = node_number(constant);
     if (type_is_float(type) ||
         (number.type == TYPE_I64 && number_cast(number, type).integer == number.integer)) {
         return true;
+    }
+    if (took_default_type(checker, other)) {
+        return refuse_default_type(checker, other, number.type);
     }
     Quote quote = quote_node(checker, other);
     if (number.type == TYPE_F64) {
@@ -60,11 +78,17 @@ static bool check_same_type(Checker *checker, const Node *node, const Node *a, c
     if (node_is_constant(follower)) {
         return check_constant_fits(checker, follower, leader);
     }
+    if (a->shape.type == b->shape.type) {
+        return true;
+    }
+    if (took_default_type(checker, a) != took_default_type(checker, b)) {
+        return took_default_type(checker, a) ? refuse_default_type(checker, a, b->shape.type)
+                                             : refuse_default_type(checker, b, a->shape.type);
+    }
     // The cast to suggest is the one that loses least.
     static const int ranks[] = {[TYPE_I32] = 0, [TYPE_I64] = 1, [TYPE_F32] = 2, [TYPE_F64] = 3};
     bool widen_a = ranks[a->shape.type] < ranks[b->shape.type];
-    return a->shape.type == b->shape.type ||
-           refuse(checker, node->at, "'%s' needs one type, not %s and %s; write %s(%s)",
+    return refuse(checker, node->at, "'%s' needs one type, not %s and %s; write %s(%s)",
                   form_rules[node->form].word, type_name(a->shape.type), type_name(b->shape.type),
                   type_name((widen_a ? b : a)->shape.type),
                   quote_node(checker, widen_a ? a : b).text);

@@ -44,6 +44,14 @@ int32_t number_length(const char *text, bool *is_float) {
     return (int32_t)(end - text);
 }
 
+size_t string_length(const char *text) {
+    size_t length = 0;
+    while (text[length] != '"' && (unsigned char)text[length] >= ' ') {
+        length++;
+    }
+    return length;
+}
+
 bool refuse_depth(Lexer *lexer, int32_t at) {
     return refuse(lexer, at,
                   "this expression is more than %d levels deep, counting each operator of a chain; "
@@ -89,7 +97,11 @@ static bool read_name(Lexer *lexer, const char *text) {
 
 static bool read_string(Lexer *lexer, const char *text) {
     Token *token = &lexer->token;
-    size_t length = strcspn(text + 1, "\"\r\n");
+    size_t length = string_length(text + 1);
+    if (!strchr("\"\r\n", text[1 + length])) {
+        return refuse(lexer, token->start + 1 + (int32_t)length,
+                      "a string cannot hold a tab or another control character");
+    }
     if (text[1 + length] != '"') {
         return refuse(lexer, token->start, "this string has no closing \" on its line");
     }

@@ -43,5 +43,8 @@ bool lexer_advance(Lexer *lexer);
 // The length of the unsigned decimal number that starts `text`, or 0.
 int32_t number_length(const char *text, bool *is_float);
 
+// How much of `text` can stand inside a string: up to a quote or a control character.
+size_t string_length(const char *text);
+
 bool refuse_depth(Lexer *lexer, int32_t at);
 bool refuse_large_integer(Lexer *lexer, int32_t at);

@@ -1,6 +1,7 @@
 // The text of one part of a job: the job's own, with its params, trials and file names replaced.
 #include "base/memory.h"
 #include "workunit/contents.h"
+#include "workunit/lexer.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -41,11 +42,11 @@ static bool replace(Editor *editor, int32_t start, int32_t end, const char *text
 static bool replace_string(Editor *editor, const Node *node) {
     const Name *name = node->text;
     const char *text = name->input == NONE ? name->text : editor->input_names[name->input];
-    if (strpbrk(text, "\"\r\n")) {
+    if (text[string_length(text)] != '\0') {
         if (name->input != NONE) {
             return fail(editor->error, CAUSE_INPUT,
-                        "a workunit cannot name the file %s, as its name has a quote or a line "
-                        "break; rename it",
+                        "a workunit cannot name the file %s, as its name has a quote or a "
+                        "control character; rename it",
                         text);
         }
         text = ""; // nothing loads it, so it counts for nothing

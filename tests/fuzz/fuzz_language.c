@@ -1,0 +1,76 @@
+// libFuzzer target for the language. A text is refused with its place, or else it lowers to a
+// program that keeps every promise, and a part cut from it has the same digest.
+#include "../unit/program_rules.h"
+#include "base/memory.h"
+#include "input_file.h"
+#include "workunit/workunit.h"
+
+#include <string.h>
+
+enum { MAX_FILES = 64 };
+
+static void demand(bool holds, const char *what) {
+    if (!holds) {
+        fprintf(stderr, "broken: %s\n", what);
+        abort();
+    }
+}
+
+// Every name leads to the same small table, so the fuzzer opens no other file.
+static char *locate_table(void *context, const char *name, Error *error) {
+    (void)context;
+    (void)name;
+    static const char table[] = "1,2,3\n4,5,6\n7,8,9\n";
+    return format_text(error, "%s", input_file((const uint8_t *)table, strlen(table)));
+}
+
+static void check_part(const Workunit *workunit) {
+    const char *names[MAX_FILES];
+    for (int i = 0; i < MAX_FILES; i++) {
+        names[i] = "part.csv";
+    }
+    Error error = {0};
+    char *text = workunit_part_text(workunit, 7, 1, names, &error);
+    demand(text != NULL, error.message);
+    Workunit *part = workunit_parse("part.wu", text, strlen(text),
+                                    &(WorkunitOptions){.locate = locate_table}, &error);
+    demand(part != NULL, error.message);
+    demand(strcmp(workunit_digest(part), workunit_digest(workunit)) == 0, "a part's digest");
+    workunit_free(part);
+    free(text);
+}
+
+static void check_program(const Workunit *workunit) {
+    Error error = {0};
+    Program program;
+    if (!workunit_lower(workunit, &program, &error)) {
+        demand(error.cause == CAUSE_NO_MEMORY, error.message);
+        return;
+    }
+    const char *broken = judge_program(&program);
+    demand(!broken, broken ? broken : "");
+    json_t *manifest = workunit_manifest(workunit, &program, &error);
+    demand(manifest != NULL, error.message);
+    json_decref(manifest);
+    program_free(&program);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    static const char *const settings[] = {"n=3"};
+    const WorkunitOptions options = {settings, size % 16 == 0, .locate = locate_table};
+    Error error = {0};
+    log_set_quiet(true);
+    Workunit *workunit = workunit_parse("job.wu", (const char *)data, size, &options, &error);
+    if (!workunit) {
+        demand(error.cause == CAUSE_INPUT && (strncmp(error.message, "job.wu:", 7) == 0 ||
+                                              strncmp(error.message, "--set", 5) == 0),
+               error.message);
+        return 0;
+    }
+    check_program(workunit);
+    if (workunit_input_count(workunit) <= MAX_FILES) {
+        check_part(workunit);
+    }
+    workunit_free(workunit);
+    return 0;
+}

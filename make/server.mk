@@ -1,0 +1,14 @@
+# lockstep-server is one file: a Python zip application that carries config/server with it.
+
+SERVER_MODULES = $(wildcard validator/lockstep_server/*.py)
+SERVER_CONFIG = $(wildcard config/server/*)
+SERVER_TREE = $(BUILD)/obj/server
+PROGRAMS += $(BUILD)/lockstep-server
+
+$(BUILD)/lockstep-server: $(SERVER_MODULES) $(SERVER_CONFIG) | $(AFTER_SETUP)
+	@echo "  PACK  $@"
+	@rm -rf $(SERVER_TREE)
+	@install -D -m 644 -t $(SERVER_TREE)/lockstep_server $(SERVER_MODULES)
+	@install -D -m 644 -t $(SERVER_TREE)/lockstep_server/config $(SERVER_CONFIG)
+	@$(PYTHON) -m zipapp $(SERVER_TREE) -m lockstep_server.main:main -p '/usr/bin/env python3' -o $@
+	@chmod 755 $@

@@ -1,0 +1,173 @@
+"""`lockstep-server install`, on a mock project."""
+import fcntl
+import re
+import shutil
+
+import pytest
+
+from mock_boinc_project import CONFIG, DIST, SERVER, MockProject, write_program
+from support import call
+
+PLATFORM = "x86_64-pc-linux-gnu"
+CLASSES = {"mt": "cpu", "cuda": "cuda", "opencl_nvidia": "opencl", "opencl_ati": "opencl",
+           "opencl_intel_gpu": "opencl"}
+
+
+@pytest.fixture
+def project(tmp_path):
+    return MockProject(tmp_path / "project").create()
+
+
+@pytest.fixture
+def dist(tmp_path):
+    """With every back end, and a small file for the program, which install only copies."""
+    folder = shutil.copytree(DIST, tmp_path / "dist", ignore=shutil.ignore_patterns("lockstep"))
+    (folder / "lockstep").write_bytes(b"\0GLIBC_2.4\0GLIBC_2.99\0")
+    (folder / "backend_cuda").write_text("cuda\n")
+    return folder
+
+
+def texts(root, path):
+    return [element.text for element in root.iterfind(path)]
+
+
+def add_other_app(project, plan_class):
+    project.sql("insert into app (name) values ('other')")
+    project.sql(f"insert into platform (name) values ('{PLATFORM}')")
+    project.sql(f"insert into app_version values (1, 100, 1, '{plan_class}', 0)")
+
+
+def test_each_class_gets_a_version_that_names_its_back_end(project, dist):
+    project.install(dist=dist)
+    plans = project.xml("plan_class_spec.xml")
+    assert texts(plans, "*/name") == [f"{name}_lockstep" for name in CLASSES]
+    assert set(texts(plans, "*/min_libc_version")) == {"299"}
+    assert texts(plans, "*/gpu_type") == ["nvidia", "nvidia", "amd", "intel_gpu"]
+    assert not re.search("ati|amd|cuda|nvidia|opencl", plans.findtext("*/name"))
+    assert len(project.sql("select * from app_version")) == len(CLASSES)
+
+    for name, backend in CLASSES.items():
+        version = project.xml(f"apps/lockstep/1.00/{PLATFORM}__{name}_lockstep/version.xml")
+        assert version.findtext("api_version") == (dist / "api_version").read_text().strip()
+        sent = {file.findtext("logical_name", "lockstep"):
+                (project.root / "download" / file.findtext("physical_name")).read_bytes()
+                for file in version.iter("file")}
+        assert sent.pop("backend").split() == [backend.encode()]
+        copied = {"LICENSES.txt", *(path.name for path in dist.glob("lib*"))}
+        assert sent == {name: (dist / name).read_bytes() for name in {"lockstep", *copied}}
+        assert set(texts(version, "file[copy_file]/logical_name")) == copied
+
+
+def test_a_build_without_cuda_gets_no_cuda_class(project, dist):
+    (dist / "backend_cuda").unlink()
+    project.install(dist=dist)
+    assert "cuda" not in (project.root / "plan_class_spec.xml").read_text()
+    assert len(project.sql("select * from app_version")) == len(CLASSES) - 1
+
+
+def test_config_gets_the_daemons_and_settings_and_keeps_all_else(project, dist):
+    (project.root / "config.xml").chmod(0o640)
+    project.install(dist=dist)
+    config = project.xml("config.xml")
+    assert config.findtext("config/one_result_per_user_per_wu") == "1"
+    assert config.findtext("config/dont_generate_upload_certificates") == "0"
+    assert config.findtext("config/ignore_upload_certificates") == "0"
+    _, validator, assimilator = texts(config, "daemons/daemon/cmd")
+    assert validator.endswith("--credit_from_wu --init_script lockstep_check "
+                              "--compare_script lockstep_compare")
+    assert assimilator.endswith("--script lockstep_assimilate")
+    assert project.sql("select name, target_nresults from app") == [("lockstep", 2)]
+    lines = (project.root / "config.xml").read_text("utf-8").splitlines()
+    assert len([line for line in CONFIG.splitlines() if line not in lines]) == 3
+    assert (project.root / "config.xml").stat().st_mode & 0o777 == 0o640
+
+
+def test_installing_again_changes_nothing_and_new_files_make_a_new_version(project, dist):
+    project.install(dist=dist)
+    plans = project.root / "plan_class_spec.xml"
+    plans.write_text(plans.read_text().replace("<max_threads>8", "<max_threads>3"))
+    before = project.contents()
+    project.install(dist=dist)
+    assert project.contents() == before
+
+    (dist / "lockstep").write_bytes(b"a later release")
+    assert "version 1.01" in project.install(dist=dist).stdout
+    assert project.sql("select distinct version_num from app_version") == [(100,), (101,)]
+    assert plans.read_bytes() == before[plans]
+
+
+def test_a_tier_has_its_own_app_classes_and_daemons(project, dist):
+    project.install("--gpu-gib", "8", dist=dist)
+    plans = project.xml("plan_class_spec.xml")
+    assert plans.findtext("*[name='cuda_lockstep']/min_gpu_ram_mb") == "1843"
+    assert plans.findtext("*[name='cuda_lockstep_8g']/min_gpu_ram_mb") == "7372"
+    config = project.xml("config.xml")
+    assert len(set(texts(config, "daemons/daemon/pid_file"))) == 4
+    assert sum("--app lockstep_8g " in text for text in texts(config, "daemons/daemon/cmd")) == 2
+
+    (dist / "lockstep").write_bytes(b"a later release")
+    assert "App lockstep_8g, version 1.01" in project.install(dist=dist).stdout
+
+
+def test_certificates_wait_for_tasks_that_have_none(project, dist):
+    project.sql("insert into result values (4, '<file_info></file_info>')")
+    assert "1 unfinished tasks" in project.install(dist=dist).stdout
+    assert project.xml("config.xml").findtext("config/ignore_upload_certificates") == "1"
+    project.sql("update result set server_state = 5")
+    project.install(dist=dist)
+    assert project.xml("config.xml").findtext("config/ignore_upload_certificates") == "0"
+
+
+def test_a_running_project_is_stopped_for_the_change_and_started_after_it(project, dist):
+    write_program(project.root / "bin/stop",
+                  "#!/bin/sh\ncp config.xml at_stop; (sleep 0.3; rm pid_host/*) >/dev/null 2>&1 &")
+    write_program(project.root / "bin/start",
+                  "#!/bin/sh\ntest ! -e pid_host/feeder.lock && cp config.xml at_start")
+    with open(project.root / "pid_host/feeder.lock", "w") as lock:
+        fcntl.lockf(lock, fcntl.LOCK_EX)
+        project.install(dist=dist)
+    assert (project.root / "at_stop").read_text("utf-8") == CONFIG
+    assert "lockstep_check" in (project.root / "at_start").read_text("utf-8")
+
+
+def test_files_can_be_signed_elsewhere(project, dist):
+    (project.root / "keys/code_sign_private").unlink()
+    assert "FILE.sig" in project.install(dist=dist, code=1).stderr
+    for path in list(project.root.glob("apps/*/*/*/lockstep_*")):
+        path.with_name(f"{path.name}.sig").touch()
+    assert "version 1.00" in project.install(dist=dist).stdout
+
+
+def test_other_apps_keep_their_plan_classes(project, dist):
+    add_other_app(project, "sse3")
+    before = project.contents()
+    assert "write one that has sse3" in project.install(dist=dist, code=2).stderr
+    assert project.contents() == before
+
+    (project.root / "plan_class_spec.xml").write_text(
+        "<plan_classes><plan_class><name>sse3</name></plan_class></plan_classes>")
+    project.install(dist=dist)
+    assert texts(project.xml("plan_class_spec.xml"), "*/name")[:2] == ["sse3", "mt_lockstep"]
+
+
+@pytest.mark.parametrize("spoil, message", [
+    (lambda root, dist: (root / f"apps/other/1.01/{PLATFORM}").mkdir(parents=True), "also release"),
+    (lambda root, dist: (root / "plan_class_spec.xml").write_text("<plan_classes>"), "well-formed"),
+    (lambda root, dist: (root / "config.xml").write_text(CONFIG.replace("daemons>", "x>")),
+     "no <daemons>"),
+    (lambda root, dist: (root / "config.xml").unlink(), "not a BOINC project"),
+    (lambda root, dist: (root / "bin/script_validator").unlink(), "lacks script_validator"),
+    (lambda root, dist: (dist / "lockstep").unlink(), "make dist"),
+    (lambda root, dist: (dist / "api_version").write_text("7'; --"), "does not hold a version"),
+    (lambda root, dist: (dist / "lib$(id).so").touch(), "cannot carry"),
+])
+def test_a_refused_installation_changes_nothing(project, dist, spoil, message):
+    add_other_app(project, "")
+    spoil(project.root, dist)
+    before = project.contents()
+    assert message in project.install(dist=dist, code=2).stderr
+    assert project.contents() == before
+
+
+def test_help_has_examples():
+    assert "bin/lockstep-server submit" in call(SERVER, "--help").stdout

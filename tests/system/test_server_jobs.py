@@ -1,0 +1,336 @@
+"""`lockstep-server submit` and `status`, and the hooks, on a mock project."""
+import gzip
+import io
+import json
+import os
+import shutil
+import zipfile
+
+import pytest
+
+from mock_boinc_project import MockProject, write_program
+from support import CPU, lockstep, present_devices, write_workunit
+
+JOB = """seed 5
+W = load("weights.csv", f32)
+trials 7
+  output y = W @ normal(3, 2, f32)
+end"""
+
+# The job's name ends as an upload's does, to show that the hooks take it apart rightly.
+NAME = "x_1_r5_0"
+FIRST, SECOND, THIRD = (f"{NAME}.job-{number}.1" for number in (1, 2, 3))
+
+
+def split(folder, body=JOB, parts=3):
+    folder.mkdir(exist_ok=True)
+    (folder / "weights.csv").write_text("1,2,3\n4,5,6\n")
+    lockstep("split", write_workunit(folder, body), "-o", folder / NAME, "--parts", parts)
+    return folder / NAME
+
+
+def clone(project, root):
+    """The programs are linked, as they are large."""
+    def copy(source, target):
+        (os.link if os.access(source, os.X_OK) else shutil.copy)(source, target)
+    return MockProject(shutil.copytree(project.root, root, copy_function=copy))
+
+
+@pytest.fixture(scope="module")
+def installed(tmp_path_factory):
+    project = MockProject(tmp_path_factory.mktemp("installed") / "project").create()
+    project.install("--gpu-gib", "8")
+    for version in project.root.glob("apps/*"):
+        shutil.rmtree(version)
+    for file in project.root.glob("download/*"):
+        file.unlink()
+    return project
+
+
+@pytest.fixture(scope="module")
+def parts(tmp_path_factory):
+    return split(tmp_path_factory.mktemp("source"))
+
+
+@pytest.fixture(scope="module")
+def with_job(installed, parts, tmp_path_factory):
+    project = clone(installed, tmp_path_factory.mktemp("submitted") / "project")
+    project.server("submit", parts)
+    return project
+
+
+@pytest.fixture(scope="module")
+def results(with_job, tmp_path_factory):
+    """Each part's true result, from the devices here in turn."""
+    slots, devices = tmp_path_factory.mktemp("slots"), present_devices()
+    return {name: with_job.compute(name, slots / name, devices[index % len(devices)])
+            for index, name in enumerate(with_job.workunits())}
+
+
+@pytest.fixture
+def empty(installed, tmp_path):
+    return clone(installed, tmp_path / "project")
+
+
+@pytest.fixture
+def project(with_job, tmp_path):
+    return clone(with_job, tmp_path / "project")
+
+
+def job_folder(project):
+    return project.root / "lockstep_jobs" / NAME
+
+
+def falsified(result):
+    """A well-formed result of the right part, with one bit of its last value changed."""
+    forged = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(result)) as source, zipfile.ZipFile(forged, "w") as target:
+        for name in source.namelist():
+            data = bytearray(source.read(name))
+            data[-4] ^= name == "y.npy"
+            target.writestr(name, data)
+    return forged.getvalue()
+
+
+def test_submit_validate_assimilate_and_merge_give_the_uncut_file(project, parts, results,
+                                                                  tmp_path):
+    assert project.workunits() == [FIRST, SECOND, THIRD]
+    for number, (name, result) in enumerate(results.items()):
+        assert f"{number} of 3 parts done" in project.server("status").stdout
+        first, second = project.upload(name, 0, result), project.upload(name, 1, result)
+        project.hook("check", first)
+        project.hook("check", second)
+        project.hook("compare", first, second)
+        project.hook("assimilate", number + 1, first)
+        assert first.read_bytes() == result  # BOINC needs it for late results
+    shutil.rmtree(project.root / "upload")
+    lockstep("merge", job_folder(project), "-o", tmp_path / "merged.npz")
+    lockstep("run", parts.parent / "job.wu", "-o", tmp_path / "uncut.npz", *CPU)
+    assert (tmp_path / "merged.npz").read_bytes() == (tmp_path / "uncut.npz").read_bytes()
+
+
+def test_limits_and_credit_come_from_check(with_job, parts, results):
+    for name, result in results.items():
+        facts = json.loads(lockstep("check", "--json", parts / f"{name.split('.')[1]}.wu").stdout)
+        limit = {item.tag: int(item.text) for item in with_job.input_template(name).find("workunit")
+                 if item.tag != "file_ref"}
+        assert limit["rsc_fpops_est"] == facts["flops"]
+        assert limit["rsc_fpops_bound"] > 1000 * facts["flops"] + 60 * 1e14
+        assert limit["rsc_memory_bound"] > facts["memory_bytes"]
+        assert limit["rsc_disk_bound"] > 3 * facts["checkpoint_bytes"] + len(result)
+        assert limit["delay_bound"] == 7 * 86400
+        assert limit["min_quorum"] == limit["target_nresults"] == 2
+        assert 2 < limit["max_success_results"] < limit["max_total_results"]
+        assert 2 < limit["max_error_results"] < limit["max_total_results"]
+        (credit, output), = with_job.sql(
+            f"select credit, output_template from workunit where name = '{name}'")
+        assert credit == facts["flops"] / 4.32e11
+        assert (with_job.root / output).read_text().startswith("<output_template>")
+        size = int(with_job.xml(output).findtext("file_info/max_nbytes"))
+        assert size == facts["result_bytes"] >= len(result)
+
+
+def test_an_input_is_staged_once_for_all_jobs_and_stays(project, parts):
+    project.server("submit", parts, "--name", "again")
+    staged, = project.root.glob("download/lockstep_input_*")
+    assert staged.read_bytes() == (parts / "weights.csv").read_bytes()
+    for name in project.workunits():
+        kept = project.input_template(name).findall("file_info[sticky][no_delete]/physical_name")
+        assert [element.text for element in kept] == [staged.name]
+
+
+def test_a_job_goes_to_the_smallest_tier_that_holds_it(empty, tmp_path):
+    for n, app in (100, "lockstep"), (12000, "lockstep_8g"), (30000, None):
+        body = f"A = uniform({n}, {n})\nB = A @ A\noutput s = sum(B @ A)"
+        done = empty.server("submit", split(tmp_path / str(n), body, 1), "--name", n,
+                            code=0 if app else 2)
+        apps = empty.sql(f"select app from workunit where name like '{n}.%'")
+        assert apps == ([(app,)] if app else [])
+    assert "install --gpu-gib 32" in done.stderr
+
+
+def test_a_dry_run_changes_nothing(empty, parts):
+    before = empty.contents()
+    assert "3 parts" in empty.server("submit", parts, "--dry-run").stdout
+    assert empty.contents() == before
+
+
+def test_a_submission_that_broke_off_is_finished_by_the_same_command(empty, parts):
+    assert SECOND in empty.server("submit", parts, code=1, env={"MOCK_BREAK": SECOND}).stderr
+    assert "job-2: it was never submitted" in empty.server("status", NAME).stdout
+    assert "Created 1 " in empty.server("submit", parts).stdout
+    assert empty.workunits() == [FIRST, SECOND, THIRD]
+
+
+def test_a_failed_part_is_reported_and_submitted_again(project, parts, results):
+    project.hook("assimilate", 1, project.upload(FIRST, 0, results[FIRST]))
+    project.sql(f"delete from workunit where name = '{FIRST}'")  # as db_purge does
+    project.hook("assimilate", "--error", 6, SECOND, 2, 0)
+    report = project.server("status").stdout
+    assert "1 of 3 parts done, 1 under way, 1 to submit again" in report
+    assert "job-2: too many tasks failed, no two results agreed" in report
+
+    assert "Created 1 " in project.server("submit", parts).stdout
+    again = f"{NAME}.job-2.2"
+    assert project.workunits() == [SECOND, again, THIRD]
+    project.hook("assimilate", 4, project.upload(again, 0, results[SECOND]))
+    assert (job_folder(project) / "job-2.npz").read_bytes() == results[SECOND]
+
+
+def test_a_name_is_never_given_to_different_work(project, parts, tmp_path):
+    before = project.contents()
+    other = split(tmp_path / "other", JOB.replace("seed 5", "seed 6"))
+    assert "other parts" in project.server("submit", other, code=2).stderr
+    assert "other options" in project.server("submit", parts, "--audit", code=2).stderr
+    assert project.contents() == before
+    shutil.rmtree(job_folder(project))
+    assert "used before" in project.server("submit", other, code=2).stderr
+
+
+@pytest.mark.parametrize("name", ["a b", "a;touch x", "$(id)", "a'b", "<a>", "a%", "../a", "a.b",
+                                  "é", "a\n", "-a", "", "a" * 41])
+def test_a_job_name_that_boinc_would_not_quote_is_refused(with_job, parts, name):
+    assert "cannot name a job" in with_job.server("submit", parts, f"--name={name}", code=2).stderr
+
+
+@pytest.mark.parametrize("part, file", [("a&b.wu", "w.csv"), ("a..b.wu", "w.csv"),
+                                        ("a.wu", "<w>.csv"), ("a.wu", "../w.csv"),
+                                        ("a.wu", "stderr.txt")])
+def test_a_file_name_that_boinc_cannot_carry_is_refused(with_job, tmp_path, part, file):
+    folder = tmp_path / "parts"
+    folder.mkdir()
+    (folder / file).write_text("1,2\n")
+    write_workunit(folder, f'output x = load("{file}")', part)
+    assert "cannot carry" in with_job.server("submit", folder, code=2).stderr
+
+
+def test_odd_names_in_the_source_are_made_plain_by_split(empty, tmp_path):
+    (tmp_path / "my <data> & $x.csv").write_text("1,2\n")
+    source = write_workunit(tmp_path, 'output x = load("my <data> & $x.csv")', "it's a `job`.wu")
+    lockstep("split", source, "-o", tmp_path / "a b; c", "--parts", 1)
+    empty.server("submit", tmp_path / "a b; c", "--name", "odd")
+    name, = empty.workunits()
+    empty.hook("check", empty.upload(name, 0, empty.compute(name, tmp_path / "slot")))
+
+
+def test_what_is_not_one_sound_job_is_refused(empty, parts, tmp_path):
+    before = empty.contents()
+    assert "no workunits" in empty.server("submit", tmp_path, code=2).stderr
+    mixed = shutil.copytree(parts, tmp_path / "mixed")
+    write_workunit(mixed, "output x = 1", "stray.wu")
+    assert "different jobs" in empty.server("submit", mixed, code=2).stderr
+    write_workunit(mixed, "output x = y", "stray.wu")
+    assert "stray.wu:2:12" in empty.server("submit", mixed, code=2).stderr
+    assert empty.contents() == before
+
+
+def test_submit_refuses_a_project_where_users_can_confirm_themselves(empty, parts):
+    config = empty.root / "config.xml"
+    config.write_bytes(config.read_bytes().replace(b"per_wu>1", b"per_wu>0"))
+    assert "one_result_per_user_per_wu" in empty.server("submit", parts, code=2).stderr
+
+
+def test_a_quorum_catches_one_false_bit(project, results):
+    true = project.upload(FIRST, 0, results[FIRST])
+    false = project.upload(FIRST, 1, falsified(results[FIRST]))
+    project.hook("check", false)
+    project.hook("compare", true, false, code=1)
+    project.hook("compare", false, true, code=1)
+
+
+def test_an_audit_catches_one_false_bit_in_a_single_result(empty, parts, results):
+    empty.server("submit", parts, "--audit")
+    assert empty.input_template(FIRST).findtext("workunit/min_quorum") == "1"
+    assert empty.input_template(FIRST).findtext("workunit/target_nresults") == "1"
+    empty.hook("check", empty.upload(FIRST, 0, falsified(results[FIRST])), code=1)
+    true = empty.upload(FIRST, 1, results[FIRST])
+    assert "valid" in empty.hook("check", true)
+    assert empty.hook("check", true) == ""  # BOINC asks again in every round; one audit is enough
+
+
+def test_the_servers_name_decides_which_part_is_expected(project, results):
+    project.hook("check", project.upload(THIRD, 0, results[SECOND]), code=1)
+
+
+def test_bad_uploads_are_invalid_and_leave_nothing(project, results):
+    project.hook("check", project.upload(FIRST, 0, results[FIRST][:-1]), code=1)
+    assert "larger" in project.hook("check", project.upload(FIRST, 1, bytes(1 << 22)), code=1)
+    absent = project.upload(FIRST, 2, b"")
+    absent.unlink()
+    assert "never uploaded" in project.hook("check", absent, code=1)
+    assert not list(job_folder(project).glob("checked/*/*"))
+
+
+def test_an_upload_replaced_after_its_check_is_not_what_is_kept(project, results):
+    upload = project.upload(FIRST, 0, results[FIRST])
+    project.hook("check", upload)
+    upload.write_bytes(falsified(results[FIRST]))
+    project.hook("assimilate", 1, upload)
+    assert (job_folder(project) / "job-1.npz").read_bytes() == results[FIRST]
+
+
+def test_late_results_are_judged_after_assimilation(project, results):
+    canonical, other = (project.upload(FIRST, replica, results[FIRST]) for replica in (0, 1))
+    project.hook("compare", canonical, other)
+    for _ in range(2):  # offered again if the assimilator stopped before it could take note
+        project.hook("assimilate", 1, canonical)
+    assert [path.name for path in job_folder(project).glob("checked/*/*")] == [canonical.name]
+    for replica, content, code in (2, results[FIRST], 0), (3, falsified(results[FIRST]), 1):
+        late = project.upload(FIRST, replica, content)
+        project.hook("check", late)
+        project.hook("check", canonical)
+        project.hook("compare", late, canonical, code=code)
+
+
+def test_gzipped_uploads_pass_and_merge(empty, parts, results, tmp_path):
+    empty.server("submit", parts, "--gzip")
+    for (name, output) in empty.sql("select name, output_template from workunit"):
+        packed = gzip.compress(results[name], compresslevel=0)
+        assert empty.xml(output).findtext("file_info/gzip_when_done") == "1"
+        assert int(empty.xml(output).findtext("file_info/max_nbytes")) >= len(packed)
+        empty.hook("assimilate", 1, empty.upload(name, 0, packed))
+    lockstep("merge", job_folder(empty), "-o", tmp_path / "merged.npz")
+
+
+def replace_program(name, text):
+    def spoil(project):
+        (project.root / "bin" / name).unlink()
+        write_program(project.root / "bin" / name, text)
+    return spoil
+
+
+@pytest.mark.parametrize("spoil", [
+    lambda project: shutil.rmtree(job_folder(project)),
+    lambda project: shutil.rmtree(project.root / "upload"),
+    lambda project: (job_folder(project) / "weights.csv").unlink(),
+    lambda project: (job_folder(project) / "job-1.wu").unlink(),
+    lambda project: (job_folder(project) / "job.json").write_text("[]"),
+    lambda project: (job_folder(project) / "job.json").write_text('{"format": 2}'),
+    lambda project: (job_folder(project) / "checked").touch(),
+    lambda project: (project.root / "bin/lockstep-validator").unlink(),
+    lambda project: (project.root / "bin/lockstep-server").unlink(),
+    replace_program("lockstep-validator", "#!/bin/sh\nkill -KILL $$"),
+    replace_program("lockstep-server", "#!/usr/bin/env python3\nimport a_missing_module"),
+])
+def test_a_fault_on_the_server_is_never_the_volunteers(project, results, spoil):
+    first, second = (project.upload(FIRST, replica, results[FIRST]) for replica in (0, 1))
+    spoil(project)
+    project.hook("check", first, code=3)
+    project.hook("compare", first, second, code=3)
+
+
+def test_a_hook_called_without_its_arguments_blames_nobody(with_job):
+    assert "config.xml" in with_job.hook("check", code=3)
+
+
+def test_the_assimilator_goes_on_past_what_it_cannot_place(project, results):
+    project.hook("assimilate", "--error", 16, 7)  # the form of older servers
+    project.hook("assimilate", "--error", 2, "gone.job-1.1", 7, 0)
+    stray = project.upload("gone.job-1.1", 0, results[FIRST])
+    project.hook("assimilate", 7, stray)
+    assert (project.root / "lockstep_jobs/_unclaimed" / stray.name).read_bytes() == results[FIRST]
+
+
+def test_the_assimilator_stops_rather_than_lose_a_result(project, results):
+    (job_folder(project) / "job-1.npz").mkdir()
+    project.hook("assimilate", 1, project.upload(FIRST, 0, results[FIRST]), code=3)

@@ -1,0 +1,76 @@
+"""A BOINC project: its configuration, its own tools and its database."""
+import contextlib
+import fcntl
+import time
+from pathlib import Path
+from typing import Iterator, Union
+
+from .system import Failure, Refusal, run
+from .xml_file import XmlFile
+
+STOP_SECONDS = 600  # a validator finishes its audit first
+
+
+def is_locked(path: Path) -> bool:
+    with path.open("rb") as file:
+        try:
+            fcntl.lockf(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except (BlockingIOError, PermissionError):
+            return True
+    return False
+
+
+class Project:
+    def __init__(self, root: Path):
+        self.root = root.resolve()
+        if not (self.root / "config.xml").is_file():
+            raise Refusal(f"{self.root} is not a BOINC project: it has no config.xml. "
+                          "Run this in the project's folder, or give --project.")
+        self.config = XmlFile(self.root / "config.xml")
+
+    def setting(self, name: str) -> str:
+        return "".join(self.config.values(f"config/{name}")[-1:])
+
+    def tool(self, name: str, *arguments: Union[str, Path]) -> str:
+        return run(self.root / "bin" / name, *arguments, folder=self.root)
+
+    def query(self, statement: str) -> list[list[str]]:
+        """Several of BOINC's tools exit with 0 when they fail, so the database has the last word.
+
+        Only names that were checked against a pattern may go into a statement."""
+        host, _, port = self.setting("db_host").partition(":")
+        options = {"host": host, "port": port, "user": self.setting("db_user"),
+                   "database": self.setting("db_name")}
+        rows = run("mysql", "--no-defaults", "--batch", "--skip-column-names",
+                   *(f"--{name}={value}" for name, value in options.items() if value),
+                   stdin=statement, environment={"MYSQL_PWD": self.setting("db_passwd")})
+        return [row.split("\t") for row in rows.splitlines()]
+
+    def column(self, statement: str) -> list[str]:
+        return [row[0] for row in self.query(statement)]
+
+    def apps(self) -> list[str]:
+        return self.column("select name from app where deprecated = 0")
+
+    def has_running_daemons(self) -> bool:
+        """Each daemon holds a lock for as long as it lives."""
+        return any(map(is_locked, self.root.glob("pid_*/*.lock")))
+
+    @contextlib.contextmanager
+    def stopped(self) -> Iterator[None]:
+        """Stops a running project for the length of the block."""
+        if not self.has_running_daemons():
+            yield
+            return
+        print("Restarting the project's daemons.")
+        self.tool("stop")
+        try:
+            # bin/stop does not wait, and bin/start passes over a daemon that is still there.
+            deadline = time.monotonic() + STOP_SECONDS
+            while self.has_running_daemons():
+                if time.monotonic() > deadline:
+                    raise Failure("a daemon or task did not stop; bin/status shows which")
+                time.sleep(0.2)
+            yield
+        finally:
+            self.tool("start")

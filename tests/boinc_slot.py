@@ -5,10 +5,12 @@ import os
 import re
 import subprocess
 import time
+from pathlib import Path
 
-from support import BUILD, LOCKSTEP, call, lockstep, write_workunit
+from support import BUILD, LOCKSTEP, lockstep, write_workunit
 
 DIST = BUILD / "dist"
+NVIDIA_NAMES = "NVIDIA|GeForce|Quadro|Tesla"
 
 # The shared memory of BOINC's API is a row of channels: a byte that says "full", then the text.
 CHANNEL_BYTES = 1024
@@ -16,12 +18,14 @@ CHANNELS = 8
 CONTROL, STATUS = 0, 5 * CHANNEL_BYTES
 
 
-def wait_until(condition, explain, pause=0.02, seconds=90):
-    deadline = time.monotonic() + seconds
-    while not (value := condition()):
-        assert time.monotonic() < deadline, explain()
+def wait_until(condition, hopeless, explain, pause=0.02):
+    deadline = time.monotonic() + 90
+    while True:
+        last_look = hopeless() or time.monotonic() > deadline
+        if condition():
+            return
+        assert not last_look, explain()
         time.sleep(pause)
-    return value
 
 
 def chain(size, rounds):
@@ -43,7 +47,9 @@ def lasting_job(folder, seconds, options, size, gpu=False):
         workunit = write_workunit(folder, chain(size, rounds))
         report = json.loads(lockstep("run", workunit, "-o", folder / "job.npz", "--json",
                                      "--nthreads", 1, *options).stdout)
-        took = report["seconds" if gpu else "cpu_seconds"]["compute"]
+        took = report["seconds"]["compute"]
+        if not gpu:
+            took = min(took, report["cpu_seconds"]["compute"])  # others may have shared the core
         if took >= seconds:
             return workunit, (folder / "job.npz").read_bytes()
         aim = seconds * 1.25 if took > seconds / 20 else seconds / 10
@@ -55,28 +61,15 @@ def write_init_data(slot, **fields):
     (slot / "init_data.xml").write_text(f"<app_init_data>\n{lines}</app_init_data>\n")
 
 
-def run_standalone(slot, *options, code=0, **more):
-    """Runs the task with no client, and gives what this run added to stderr.txt."""
-    (slot / "stderr.txt").unlink(missing_ok=True)
-    (slot / "boinc_temporary_exit").unlink(missing_ok=True)
-    done = call(LOCKSTEP, *options, cwd=slot, code=None, **more)
-    stderr = (slot / "stderr.txt").read_text()
-    assert done.returncode == code, stderr
-    return stderr
+class Standalone:
+    """One process of a task that has no client. A context manager."""
 
-
-class Episode:
-    """One process of a task, whose client is the test. A context manager."""
-
-    def __init__(self, slot, *options, **init_data):
+    def __init__(self, slot, *options, env=None):
         self.slot = slot
-        write_init_data(slot, **{"shm_key": -1, "client_pid": os.getpid(), "fraction_done_end": 1,
-                                 "checkpoint_period": 600, "ncpus": 1, **init_data})
         (slot / "stderr.txt").write_text("")
-        with open(slot / "boinc_mmap_file", "w+b") as file:
-            file.truncate(CHANNELS * CHANNEL_BYTES)
-            self.memory = mmap.mmap(file.fileno(), 0)
-        self.process = subprocess.Popen([LOCKSTEP, *map(str, options)], cwd=slot)
+        (slot / "boinc_temporary_exit").unlink(missing_ok=True)
+        self.process = subprocess.Popen([LOCKSTEP, *map(str, options)], cwd=slot,
+                                        env={**os.environ, **(env or {})})
 
     def __enter__(self):
         return self
@@ -84,21 +77,49 @@ class Episode:
     def __exit__(self, *exception):
         self.process.kill()
         self.process.wait()
-        self.memory.close()
 
     def stderr(self):
         return (self.slot / "stderr.txt").read_text()
 
     def wait_until(self, condition):
-        def met():
-            ended = self.process.poll() is not None
-            value = condition()
-            assert value or not ended, self.stderr()
-            return value
-        return wait_until(met, self.stderr)
+        wait_until(condition, lambda: self.process.poll() is not None, self.stderr)
 
     def wait_until_computing(self):
         self.wait_until(lambda: "computing from" in self.stderr())
+
+    def wait_until_finished(self, code=0):
+        """Does not sit out the 2 s for which the API then sleeps."""
+        self.wait_until(lambda: f"called boinc_finish({code})" in self.stderr())
+
+    def wait_for_exit(self, code=0):
+        assert self.process.wait(90) == code, self.stderr()
+
+
+def run_standalone(slot, *options, code=0, env=None):
+    """Runs a task until it is finished, and gives its stderr."""
+    with Standalone(slot, *options, env=env) as task:
+        task.wait_until_finished(code)
+        return task.stderr()
+
+
+def run_until_postponed(slot, *options, env=None):
+    """Gives the delay and the reason."""
+    with Standalone(slot, *options, env=env) as task:
+        task.wait_for_exit()
+    delay, reason = (slot / "boinc_temporary_exit").read_text().splitlines()
+    return int(delay), reason
+
+
+class Episode(Standalone):
+    """One process of a task whose client is the test."""
+
+    def __init__(self, slot, *options, **init_data):
+        write_init_data(slot, **{"shm_key": -1, "client_pid": os.getpid(), "fraction_done_end": 1,
+                                 "checkpoint_period": 600, "ncpus": 1, **init_data})
+        with open(slot / "boinc_mmap_file", "w+b") as file:
+            file.truncate(CHANNELS * CHANNEL_BYTES)
+            self.memory = mmap.mmap(file.fileno(), 0)
+        super().__init__(slot, *options)
 
     def send(self, order):
         self.wait_until(lambda: not self.memory[CONTROL])
@@ -106,15 +127,19 @@ class Episode:
         self.memory[CONTROL + 1:CONTROL + 1 + len(text)] = text
         self.memory[CONTROL] = 1
 
+    def cpu_seconds(self):
+        fields = Path(f"/proc/{self.process.pid}/stat").read_text().split()
+        return (int(fields[13]) + int(fields[14])) / os.sysconf("SC_CLK_TCK")
+
+    def forget_status(self):
+        self.memory[STATUS] = 0
+
     def status(self):
         """The numbers in the task's next message."""
         self.wait_until(lambda: self.memory[STATUS])
         text = self.memory[STATUS + 1:STATUS + CHANNEL_BYTES].partition(b"\0")[0].decode()
-        self.memory[STATUS] = 0
+        self.forget_status()
         return {name: float(value) for name, value in re.findall(r"<(\w+)>([^<]+)</", text)}
-
-    def wait_for_exit(self):
-        assert self.process.wait(120) == 0, self.stderr()
 
     def quit(self):
         """Gives the seconds that the task took to obey."""

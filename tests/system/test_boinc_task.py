@@ -2,15 +2,16 @@
 import json
 import os
 import re
+import resource
 import shutil
 import signal
-import subprocess
 import time
 
 import pytest
 
-from boinc_slot import Episode, chain, lasting_job, run_standalone, wait_until, write_init_data
-from support import (CPU, DEVICES, EXAMPLES, LOCKSTEP, find_device, lockstep, write_workunit)
+from boinc_slot import (NVIDIA_NAMES, Episode, Standalone, chain, lasting_job, run_standalone,
+                        run_until_postponed, write_init_data)
+from support import CPU, DEVICES, EXAMPLES, find_device, lockstep, write_workunit
 
 ENDLESS = chain(64, 10 ** 9)
 NO_SUCH_GPU = {"gpu_type": "NVIDIA", "gpu_device_num": 30, "gpu_opencl_dev_index": 30}
@@ -39,8 +40,7 @@ def assignment(slot, kind):
     (slot / "backend").write_text(device["backend"] + "\n")
     if not device["gpu"]:
         return {}
-    types = {"NVIDIA|GeForce|Quadro|Tesla": "NVIDIA", "AMD|Radeon|gfx": "ATI", "Intel": "intel_gpu",
-             "": "other"}
+    types = {NVIDIA_NAMES: "NVIDIA", "AMD|Radeon|gfx": "ATI", "Intel": "intel_gpu", "": "other"}
     gpu_type = next(types[names] for names in types if re.search(names, device["name"]))
     return {"gpu_type": gpu_type, "gpu_device_num": 0, "gpu_opencl_dev_index": 0}
 
@@ -89,8 +89,7 @@ def test_bad_input_fails_the_task_at_once(slot, name, text, cause):
 def test_a_task_given_no_gpu_uses_none(slot):
     write_init_data(slot, gpu_device_num=-1, ncpus=1)
     assert "using cpu device" in run_standalone(slot)
-    assert "the client gave this task none" in run_standalone(slot, "--backend", "cuda")
-    assert (slot / "boinc_temporary_exit").exists()
+    assert "the client gave this task none" in run_until_postponed(slot, "--backend", "cuda")[1]
 
 
 @pytest.mark.parametrize("kind", DEVICES)
@@ -103,9 +102,8 @@ def test_the_assigned_device_is_used(slot, tmp_path, kind):
 
 def test_a_missing_gpu_postpones_and_never_falls_back_to_the_cpu(slot):
     write_init_data(slot, **NO_SUCH_GPU)
-    for expected_delay in ("60", "120"):
-        run_standalone(slot)
-        delay, reason = (slot / "boinc_temporary_exit").read_text().splitlines()
+    for expected_delay in (60, 120):
+        delay, reason = run_until_postponed(slot)
         assert delay == expected_delay and "cuda" in reason and "opencl" in reason
     record = json.loads((slot / "setbacks.json").read_text())
     (slot / "setbacks.json").write_text(json.dumps({**record, "count": 19}))
@@ -117,8 +115,15 @@ def test_short_memory_postpones_with_the_reason(slot):
     matrices = [f"M{number}" for number in range(100)]
     write_workunit(slot, "".join(f"{name} = normal(60000, 60000)\n" for name in matrices)
                    + f"output total = sum({' @ '.join(matrices)})", "workunit")
-    run_standalone(slot, *CPU)
-    assert "of memory" in (slot / "boinc_temporary_exit").read_text()
+    assert "of memory" in run_until_postponed(slot, *CPU)[1]
+
+
+def test_a_failed_write_postpones_with_the_reason(slot):
+    write_workunit(slot, "output large = ones(1000, 1000)", "workunit")
+    lockstep(*CPU, cwd=slot,
+             preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (10 ** 6, 10 ** 6)))
+    assert "File too large" in (slot / "boinc_temporary_exit").read_text()
+    assert not (slot / "result").exists()
 
 
 @pytest.mark.parametrize("options, environment, expected", [
@@ -147,14 +152,10 @@ def test_senseless_preferences_are_named_and_passed_over(slot):
 
 def test_standalone_checkpoints_on_a_signal(slot):
     write_workunit(slot, ENDLESS, "workunit")
-    (slot / "stderr.txt").touch()
-    with subprocess.Popen([LOCKSTEP, *CPU], cwd=slot) as process:
-        try:
-            wait_until(lambda: "computing" in (slot / "stderr.txt").read_text(), lambda: "no start")
-            time.sleep(0.3)
-        finally:
-            process.terminate()
-    assert process.returncode == 128 + signal.SIGTERM
+    with Standalone(slot, *CPU) as task:
+        task.wait_until_computing()
+        task.process.terminate()
+        task.wait_for_exit(128 + signal.SIGTERM)
     assert (slot / "result.ckpt").exists()
 
 
@@ -163,14 +164,14 @@ def test_under_a_client_a_signal_kills_so_that_the_task_is_restarted(slot):
     with Episode(slot) as episode:
         episode.wait_until_computing()
         episode.process.terminate()
-        assert episode.process.wait() == -signal.SIGTERM
+        episode.wait_for_exit(-signal.SIGTERM)
 
 
 @pytest.mark.parametrize("sync", ["blocking", "spin", "yield", "driver"])
 @pytest.mark.parametrize("kind", DEVICES)
 def test_quit_is_answered_in_the_middle_of_a_long_product(slot, kind, sync):
     init_data = assignment(slot, kind)
-    size = 32768 if init_data else 4096
+    size = 32768 if init_data and find_device(kind)["memory_bytes"] > 2 ** 35 else 4096
     write_workunit(slot, f"""A = ones({size}, {size}, f32)
         repeat 1000
           output total = sum(A @ A @ A)
@@ -195,28 +196,29 @@ def test_quit_is_answered_while_an_input_is_still_being_read(slot):
     os.close(writer)
 
 
-def test_progress_and_checkpoints_are_reported_and_a_suspended_task_rests(slot):
-    write_workunit(slot, ENDLESS, "workunit")
-    with Episode(slot, "--sync", "spin", checkpoint_period=1) as episode:
+def test_progress_is_reported_stands_still_in_suspension_and_is_restored(slot):
+    write_workunit(slot, chain(64, 10 ** 7), "workunit")
+    with Episode(slot, checkpoint_period=1) as episode:
         episode.wait_until(lambda: episode.status()["checkpoint_cpu_time"] > 0)
         episode.send("suspend")
-        time.sleep(1.5)
-        episode.send("resume")
+        time.sleep(0.5)
+        before = episode.cpu_seconds()
+        time.sleep(0.5)
+        assert episode.cpu_seconds() - before < 0.05
+        episode.forget_status()
         episode.quit()
-        wall, cpu = re.search(r"([\d.]+) s in all, with ([\d.]+) s of CPU.*",
-                              episode.stderr()).groups()
-        assert float(cpu) < 2 * (float(wall) - 1), "two threads were busy while suspended"
+        saved = episode.status()["fraction_done"]
     with Episode(slot) as episode:
-        episode.send("suspend")
         episode.wait_until_computing()
-        episode.quit()
-        assert "resum" in episode.stderr()
+        episode.forget_status()
+        assert episode.status()["fraction_done"] >= saved > 0
+        assert f"computing from {100 * saved:.3f}%" in episode.stderr()
 
 
 def test_a_task_killed_while_finishing_does_not_start_over(slot, tmp_path):
     for expected in ("computing from", "is already the result"):
         with Episode(slot) as episode:
-            episode.wait_until(lambda: "called boinc_finish(0)" in episode.stderr())
+            episode.wait_until_finished()
             assert expected in episode.stderr()
     assert (slot / "result").read_bytes() == result_of_run(slot / "workunit", tmp_path)
 
@@ -235,7 +237,7 @@ def test_one_task_moves_through_every_device(slot, tmp_path):
         with Episode(slot, **assignment(slot, kind)) as episode:
             episode.wait_until_computing()
             if kind == kinds[-1]:
-                episode.wait_for_exit()
+                episode.wait_until_finished()
             else:
                 time.sleep(0.3)
                 episode.quit()

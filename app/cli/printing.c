@@ -1,5 +1,6 @@
 #include "cli/printing.h"
 
+#include "base/json.h"
 #include "base/memory.h"
 
 #include <math.h>
@@ -7,7 +8,7 @@
 #include <stdlib.h>
 
 bool print_json(json_t *object, Error *error) {
-    char *text = object ? json_dumps(object, JSON_INDENT(2)) : NULL;
+    char *text = object ? json_to_text(object, JSON_INDENT(2)) : NULL;
     json_decref(object);
     if (!text) {
         return fail(error, CAUSE_NO_MEMORY, "out of memory: cannot build the JSON report");

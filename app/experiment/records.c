@@ -1,11 +1,13 @@
 #include "experiment/records.h"
 
 #include "base/file.h"
+#include "base/json.h"
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "experiment/advice.h"
 #include "experiment/rows.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -226,9 +228,13 @@ bool findings_read(const char *path, Findings *findings, Error *error) {
         return false;
     }
     json_error_t fault;
-    json_t *all = json_loadb(text, size, 0, &fault);
-    bool ok = all ? read_whole(all, findings, error)
-                  : fail(error, CAUSE_INPUT, "line %d: %s", fault.line, fault.text);
+    json_t *all = json_from_text(text, size, 0, &fault);
+    bool ok = all && read_whole(all, findings, error);
+    if (!all && errno == ENOMEM) {
+        error_set(error, CAUSE_NO_MEMORY, "out of memory");
+    } else if (!all) {
+        error_set(error, CAUSE_INPUT, "line %d: %s", fault.line, fault.text);
+    }
     if (!ok) {
         error_prefix(error, "cannot read %s as the output of `sync-bench --json`: ", path);
     }

@@ -1,6 +1,7 @@
 // An archive in memory.
 #include "formats/archive.h"
 
+#include "base/json.h"
 #include "base/memory.h"
 
 #include <inttypes.h>
@@ -100,6 +101,6 @@ void archive_free(Archive *archive) {
 }
 
 char *manifest_text(const json_t *value) {
-    return json_dumps(value, JSON_SORT_KEYS | JSON_COMPACT | JSON_ENSURE_ASCII | JSON_ENCODE_ANY |
-                                 JSON_REAL_PRECISION(17));
+    return json_to_text(value, JSON_SORT_KEYS | JSON_COMPACT | JSON_ENSURE_ASCII | JSON_ENCODE_ANY |
+                                   JSON_REAL_PRECISION(17));
 }

@@ -2,6 +2,7 @@
 // caller's limit.
 #include "formats/archive_reader.h"
 
+#include "base/json.h"
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "formats/excerpt.h"
@@ -130,7 +131,7 @@ static bool read_manifest(ArchiveReader *reader, Error *error) {
     char *text = allocate(size, 1, error);
     bool done = text && read_bytes(reader, text, size, error);
     if (done) {
-        *manifest = json_loadb(text, size, JSON_REJECT_DUPLICATES, NULL);
+        *manifest = json_from_text(text, size, JSON_REJECT_DUPLICATES, NULL);
         done = json_is_object(*manifest) || damaged(reader, "not a JSON object", error);
     }
     free(text);

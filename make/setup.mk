@@ -2,7 +2,7 @@
 # installs just what the build needs.
 
 BUILD_PACKAGES = gcc g++ libc6-dev zlib1g-dev libminizip-dev libjansson-dev nettle-dev \
-                 opencl-c-headers libboinc-app-dev python3
+                 libdeflate-dev opencl-c-headers libboinc-app-dev python3
 TEST_PACKAGES = libcmocka-dev libmpfr-dev python3-numpy python3-pytest \
                 ocl-icd-libopencl1 pocl-opencl-icd oclgrind boinc-client iproute2
 LINT_PACKAGES = clang-format clang-tidy flake8 mypy

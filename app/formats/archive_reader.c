@@ -11,6 +11,7 @@
 #include "formats/zip_stream.h"
 
 #include <errno.h>
+#include <libdeflate.h>
 #include <minizip/unzip.h>
 #include <stdlib.h>
 #include <string.h>
@@ -42,7 +43,7 @@ struct ArchiveReader {
     unz_file_info64 member;
     char name[UINT16_MAX + 1];
     uint64_t left;
-    uLong checksum;
+    uint32_t checksum;
 };
 
 // For a failed library call, which may have met a bad disk or run out of memory instead.
@@ -79,7 +80,8 @@ static bool read_bytes(void *context, void *to, size_t size, Error *error) {
         if (piece > reader->left || !read_piece(reader, (char *)to + done, piece)) {
             return damaged(reader, "damaged or cut short", error);
         }
-        reader->checksum = crc32(reader->checksum, (Bytef *)to + done, piece);
+        // zlib's crc32 would take twice as long as reading the file from the page cache.
+        reader->checksum = libdeflate_crc32(reader->checksum, (char *)to + done, piece);
         reader->left -= piece;
     }
     return reader->left > 0 || reader->checksum == reader->member.crc ||

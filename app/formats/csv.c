@@ -15,6 +15,7 @@ typedef struct Table {
     Matrix *matrix; // `cols` is 0 until the first row has been read
     size_t capacity;
     int64_t first_line;
+    int64_t total_line; // of the last row that is labelled as a total, or 0
     char mark;          // the decimal mark, once one has been seen
     int64_t mark_line;  // where it was first seen
     bool mark_is_clear; // some number shows that it does not group thousands
@@ -27,16 +28,24 @@ static bool refuse_empty(Table *table, int64_t column) {
                   column);
 }
 
+static const char *advice_for(const Cell *cell) {
+    for (const char *at = cell->text.start; at < cell->text.end; at++) {
+        if ((unsigned char)*at > '~') {
+            return "; each ? is a byte outside ASCII, as in a typographic minus sign or space";
+        }
+    }
+    switch (csv_cell_kind(cell)) {
+    case CELL_MISSING: return "; write nan for a missing value";
+    case CELL_GARBLED:
+        return "; numbers take no units or thousands separators, and a decimal comma only beside "
+               "semicolons or tabs";
+    default: return "";
+    }
+}
+
 static bool refuse_cell(Table *table, const Cell *cell, int64_t column) {
-    CellKind kind = csv_cell_kind(cell);
-    const char *advice =
-        kind == CELL_MISSING ? "; write nan for a missing value"
-        : kind == CELL_GARBLED
-            ? "; numbers take no units or thousands separators, and a decimal comma only "
-              "beside semicolons or tabs"
-            : "";
     return refuse(table, "`%s` in column %" PRId64 " is not a number%s", cell_excerpt(cell).text,
-                  column, advice);
+                  column, advice_for(cell));
 }
 
 // 1,234 might; 0,234 and 1,23 and 1234,567 cannot.
@@ -99,6 +108,10 @@ static bool append(Table *table, const Cell *cell, int64_t column) {
 }
 
 static bool check_label(Table *table, const Cell *cell) {
+    if (span_is(cell->text, "total") || span_is(cell->text, "grand total") ||
+        span_is(cell->text, "sum")) {
+        table->total_line = table->lines->number;
+    }
     return table->layout.labels == LABELS_UNDER_HEADER || !cell->is_number ||
            refuse(table,
                   "the row starts with the number `%s`, but line %" PRId64 " starts with text: "
@@ -164,6 +177,19 @@ static void give_notices(const Table *table) {
     }
     if (layout->labels != LABELS_NONE) {
         log_note("%s: skipped the first column, as row labels", name);
+    }
+    if (layout->counts_columns) {
+        log_note("%s:%" PRId64 ": read 0, 1, ... as data; if it is pandas' header, save with "
+                 "header=False",
+                 name, table->first_line);
+    }
+    if (layout->counts_rows) {
+        log_note("%s: read the first column, which counts the rows, as data; labels need an empty "
+                 "header cell above them",
+                 name);
+    }
+    if (table->total_line) {
+        log_note("%s:%" PRId64 ": read the row of totals as data", name, table->total_line);
     }
     if (!table->mark_is_clear && table->mark == (layout->delimiter == ';' ? '.' : ',')) {
         log_note("%s:%" PRId64 ": read `%c` as the decimal mark, not as a thousands separator",

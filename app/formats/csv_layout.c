@@ -1,9 +1,7 @@
 #include "formats/csv_layout.h"
 
-#include "base/log.h"
 #include "base/numbers.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 enum { SURVEY_ROWS = 64, SURVEY_BYTES = 1 << 20 };
@@ -211,6 +209,10 @@ static bool is_title(const Row *row, const Body *body) {
            (labelled ? !fits && texts > 1 : texts > numbers || (!fits && texts == numbers));
 }
 
+static bool is_counted(const Body *body) {
+    return body->rows > 2 && body->counted_rows == body->rows;
+}
+
 static bool find_labels(const Row *header, const Row *row, const Body *body, CsvLayout *layout,
                         Error *error) {
     bool one_short = header->width > 0 && header->width == row->width - 1 &&
@@ -221,8 +223,7 @@ static bool find_labels(const Row *header, const Row *row, const Body *body, Csv
     layout->labels = under_empty_cell || named_by_r ? LABELS_UNDER_HEADER
                      : row->first == CELL_TEXT      ? LABELS_TEXT
                                                     : LABELS_NONE;
-    if (layout->labels == LABELS_NONE && one_short && header->width > 1 && body->rows > 2 &&
-        body->counted_rows == body->rows) {
+    if (layout->labels == LABELS_NONE && one_short && header->width > 1 && is_counted(body)) {
         return fail(error, CAUSE_INPUT,
                     "the header is one cell short and the first column counts the rows: if they "
                     "are labels, start the header with an empty cell, \"\"; if data, name them");
@@ -258,10 +259,11 @@ bool csv_find_layout(Lines *lines, CsvLayout *layout, Span *first_row, Error *er
     }
     layout->header_width = header.width;
     layout->first_row_cells = row.cells;
-    if (row.counts_from_zero && row.width > 1 && header.width == 0 && body.has_fractions) {
-        log_note("%s:%" PRId64 ": read 0, 1, ... as data; if it is pandas' header, save with "
-                 "header=False",
-                 lines->name, lines->number);
+    if (!find_labels(&header, &row, &body, layout, error)) {
+        return false;
     }
-    return find_labels(&header, &row, &body, layout, error);
+    layout->counts_columns =
+        row.counts_from_zero && header.width == 0 && (row.width > 1 || body.has_fractions);
+    layout->counts_rows = layout->labels == LABELS_NONE && row.width > 1 && is_counted(&body);
+    return true;
 }

@@ -11,6 +11,9 @@ typedef struct CsvLayout {
     int64_t skipped_rows;    // titles and headers
     int64_t header_width;    // the cells of the last of them
     int64_t first_row_cells; // empty ones at its end included
+
+    // The first row or column goes 0, 1, 2, ...: it is data, but may have been meant as labels.
+    bool counts_columns, counts_rows;
 } CsvLayout;
 
 // Reads up to the first row of data, and gives that row.

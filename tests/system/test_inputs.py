@@ -1,4 +1,4 @@
-"""`load` on files as people bring them: the right values, or a message with file, line and cause."""
+"""`load` on files as people bring them: the right values, or an error with line and cause."""
 import gzip
 import io
 import json
@@ -16,7 +16,8 @@ BANNER = "%%MatrixMarket matrix "
 
 def run_load(folder, name, content, type_name=None, **options):
     (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
-    job = write_workunit(folder, f'output x = load("{name}"{", " + type_name if type_name else ""})')
+    cast = f", {type_name}" if type_name else ""
+    job = write_workunit(folder, f'output x = load("{name}"{cast})')
     return lockstep("run", job, "-o", folder / "job.npz", *CPU, **options)
 
 
@@ -84,7 +85,7 @@ def test_tables_as_people_save_them(tmp_path, text):
     ("#N/A,1\n1,2\n", "m.csv:1: `#N/A`"),
     ('"1,234",1\n"2,345",2\n', "m.csv:1: `1,234` in column 1 is not a number; numbers take no"),
     ("1.234,5;1\n2.345,5;2\n", "m.csv:1: `1.234,5`"),
-    ("\u22121,\u22122\n3,4\n", "m.csv:1: `???1` in column 1"),
+    ("\u22121,\u22122\n3,4\n", "m.csv:1: `???1` in column 1 is not a number; each ? is"),
     ("$5,1\n$6,2\n", "m.csv:1: `$5`"),
     ("1;2\n3,4\n5,6\n", "m.csv:1: `1;2`"),
     ("1,5 2,5\n", "m.csv:1: `5 2`"),
@@ -103,7 +104,10 @@ def test_ambiguous_tables_are_refused(tmp_path, text, message):
     ("Title\na,b\n1,2\n", "skipped 2 title, header or comment rows; the numbers start on line 3"),
     ("a,1\nb,2\n", "skipped the first column"),
     ("1,234\t5\n", "m.csv:1: read `,` as the decimal mark"),
-    ("0,1,2\n1.5,2,3\n", "m.csv:1: read 0, 1, ... as data"),
+    ("0,1,2\n7,2,3\n", "m.csv:1: read 0, 1, ... as data"),
+    ("0\n1.5\n", "m.csv:1: read 0, 1, ... as data"),
+    ("id,a\n0,5\n1,6\n2,7\n", "read the first column, which counts the rows, as data"),
+    ("a,1\nb,2\nTotal,3\n", "m.csv:3: read the row of totals as data"),
 ])
 def test_notices(tmp_path, text, notice):
     assert notice in run_load(tmp_path, "m.csv", text).stderr
@@ -133,10 +137,12 @@ def test_text_is_cast_once_from_its_own_type(tmp_path):
     ("array real symmetric\n2 2\n1\n-0\n3\n", [[1, -0.0], [-0.0, 3]]),
     ("array real skew-symmetric\n3 3\n1\n0\n3\n", [[0, -1, 0], [1, 0, -3], [0, 3, 0.0]]),
     ("array integer general\n1 2\n9007199254740993\n2.0\n", [[2**53 + 1, 2]]),
-    ("COORDINATE Double General\r\n\r\n% a\r\n 1 2 2 % b\r\n1\t1 1.5D+01\r\n%\r\n1 2 -0", [[15, 0.]]),
+    ("COORDINATE Double General\r\n\r\n% a\r\n 1 2 2 % b\r\n1\t1 1.5D+01\r\n%\r\n1 2 -0",
+     [[15, 0.0]]),
     ("coordinate real general\n1 1 3\n1 1 1e16\n1 1 1\n1 1 -1e16\n", [[0.0]]),
     ("coordinate real general\n1 2 0\n", [[0.0, 0.0]]),
-    ("coordinate pattern symmetric\n3 3 4\n1 1\n2 1\n2 1\n2 3\n", [[1, 2, 0], [2, 0, 1], [0, 1, 0]]),
+    ("coordinate pattern symmetric\n3 3 4\n1 1\n2 1\n2 1\n2 3\n",
+     [[1, 2, 0], [2, 0, 1], [0, 1, 0]]),
     ("coordinate integer skew-symmetric\n2 2 2\n1 2 5\n1 1 0\n", [[0, 5], [-5, 0]]),
 ])
 def test_matrix_market(tmp_path, text, expected):

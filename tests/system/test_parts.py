@@ -1,4 +1,4 @@
-"""`lockstep split` and `merge`: the parts of a job give the uncut job's file, or say what is lost."""
+"""`lockstep split` and `merge`: parts give the uncut job's file, or say what is lost."""
 import gzip
 import itertools
 import json
@@ -147,7 +147,8 @@ def test_split_overwrites_nothing(parts, tmp_path):
     (tmp_path / "out").mkdir()
     (tmp_path / "x.csv").write_text("1\n")
     (tmp_path / "out/x.csv").write_text("2\n")
-    assert "in the way" in lockstep("split", job, "-o", tmp_path / "out", "--parts=1", code=2).stderr
+    assert "in the way" in lockstep(
+        "split", job, "-o", tmp_path / "out", "--parts=1", code=2).stderr
     assert [path.read_text() for path in (tmp_path / "out").iterdir()] == ["2\n"]
     (tmp_path / "out/x.csv").write_text("1\n")
     assert split(job, tmp_path / "out", "--parts=1")["inputs"] == ["x.csv"]

@@ -238,7 +238,7 @@ def test_a_small_zip_that_inflates_past_the_prediction(folder, tmp_path):
 
 
 def test_a_job_without_trials_is_one_trial(tmp_path):
-    job, result = compute(tmp_path, "param n = 3\noutput x = sum(uniform(n, n))", "job", "--set=n=4")
+    job, result = compute(tmp_path, "param n = 3\noutput x = f64(n) / 3", "job", "--set=n=4")
     assert "the whole job" in validator("check", job, result, *CPU, "--set=n=4").stdout
     assert "another job" in validator("check", job, result, *CPU, code=1).stdout
     wrong = changed(tmp_path, tmp_path, lambda members: members.update(x=np.float64(8)))

@@ -8,7 +8,7 @@
 // clang-format off
 #define OPENCL_FUNCTIONS(X) \
     X(clGetPlatformIDs) X(clGetDeviceIDs) X(clGetDeviceInfo) X(clCreateSubDevices) \
-    X(clReleaseDevice) X(clCreateContext) X(clReleaseContext) X(clCreateCommandQueue) \
+    X(clCreateContext) X(clReleaseContext) X(clCreateCommandQueue) \
     X(clReleaseCommandQueue) X(clCreateBuffer) X(clReleaseMemObject) X(clEnqueueWriteBuffer) \
     X(clEnqueueReadBuffer) X(clEnqueueMigrateMemObjects) X(clCreateProgramWithSource) \
     X(clCreateProgramWithBinary) X(clBuildProgram) X(clGetProgramBuildInfo) X(clGetProgramInfo) \

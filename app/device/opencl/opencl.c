@@ -29,12 +29,11 @@ static void close_device(Device *device) {
     if (opencl->context) {
         loader->clReleaseContext(opencl->context);
     }
-    if (opencl->is_sub_device) {
-        loader->clReleaseDevice(opencl->id);
-    }
     free(opencl);
 }
 
+// The sub-device is never released. PoCL 3.1's queues hold no reference to it, and its threads may
+// still be using it after clFinish, so a release can crash them.
 static bool bound_threads(OpenCl *opencl, int threads, Error *error) {
     if (opencl->gpu.device.info.is_gpu || threads == 0 ||
         threads >= opencl->gpu.traits.processors) {
@@ -49,7 +48,6 @@ static bool bound_threads(OpenCl *opencl, int threads, Error *error) {
         return false;
     }
     opencl->id = part;
-    opencl->is_sub_device = true;
     opencl->gpu.traits.processors = threads;
     return true;
 }

@@ -13,7 +13,6 @@ typedef struct OpenCl {
     Gpu gpu;
     Loader loader;
     cl_device_id id;
-    bool is_sub_device;
     cl_context context;
     cl_command_queue queue;
     Fence fences[MAX_FENCES];

@@ -279,6 +279,30 @@ uint64_t checkpoint_data_bytes(const Program *program, const Position *position)
     return bytes;
 }
 
+bool checkpoint_shrinks_soon(const Program *program, const Position *position) {
+    enum { HORIZON = 32 }; // operations at memory speed, which together cost about one write
+    uint64_t bytes = checkpoint_data_bytes(program, position);
+    if (is_short_write(bytes)) {
+        return false;
+    }
+    Cursor cursor = {0};
+    memcpy(cursor.rounds, position->rounds, sizeof cursor.rounds);
+    cursor_enter(&cursor, program, op_at(program, position));
+    for (int i = 0; i < HORIZON && program->ops[cursor.op].kind != OP_PRODUCT; i++) {
+        cursor_enter(&cursor, program, cursor.op + 1);
+        if (cursor_at_end(&cursor, program)) {
+            return false;
+        }
+        Position later = {.statement = cursor_statement(&cursor, program)};
+        memcpy(later.rounds, cursor.rounds, sizeof later.rounds);
+        if (cursor_between_statements(&cursor, program) &&
+            checkpoint_data_bytes(program, &later) < bytes - bytes / 8) {
+            return true;
+        }
+    }
+    return false;
+}
+
 bool checkpoint_size_limit(Subject subject, uint64_t *bytes, Error *error) {
     enum { MEMBER_HEADERS = 512 };
     const Program *program = subject.program;

@@ -44,5 +44,9 @@ bool checkpoint_restore(const Checkpoint *checkpoint, const Program *program, Ex
 // Of the arrays at a position.
 uint64_t checkpoint_data_bytes(const Program *program, const Position *position);
 
+// Whether a large checkpoint is much smaller a few quick statements further on, as it is once a
+// loop has used up a product.
+bool checkpoint_shrinks_soon(const Program *program, const Position *position);
+
 // No checkpoint file of this program is larger.
 bool checkpoint_size_limit(Subject subject, uint64_t *bytes, Error *error);

@@ -26,6 +26,10 @@ static bool is_under_way(Saving state) {
     return state == SAVING_BORROWS || state == SAVING_BUSY;
 }
 
+static bool borrows(const Archive *archive) {
+    return archive->count > 0 && archive->arrays[0].borrowed;
+}
+
 static void enter(Saver *saver, Saving state) {
     monitor_lock(&saver->monitor);
     saver->state = state;
@@ -34,7 +38,9 @@ static void enter(Saver *saver, Saving state) {
 }
 
 static void save(Saver *saver) {
-    canonicalize_archive(&saver->archive);
+    if (!borrows(&saver->archive)) {
+        canonicalize_archive(&saver->archive);
+    }
     bool saved = archive_write_aside(saver->generations->newest.path, &saver->archive,
                                      &saver->deadline, &saver->error);
     archive_free(&saver->archive);
@@ -97,8 +103,10 @@ void saver_stop(Saver *saver) {
 void saver_begin(Saver *saver, Archive *checkpoint) {
     saver->archive = *checkpoint;
     *checkpoint = (Archive){0};
-    bool borrows = saver->archive.count > 0 && saver->archive.arrays[0].borrowed;
-    enter(saver, borrows ? SAVING_BORROWS : SAVING_BUSY);
+    if (borrows(&saver->archive)) {
+        canonicalize_archive(&saver->archive); // now, as the device may soon read them again
+    }
+    enter(saver, borrows(&saver->archive) ? SAVING_BORROWS : SAVING_BUSY);
 }
 
 void saver_set_deadline(Saver *saver, double deadline) {

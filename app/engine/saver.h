@@ -6,7 +6,7 @@ typedef struct Saver Saver;
 
 typedef enum Saving {
     SAVING_IDLE,
-    SAVING_BORROWS, // it reads the device's buffers, so the execution must rest
+    SAVING_BORROWS, // it reads the device's buffers, which the execution must leave unchanged
     SAVING_BUSY,
 
     // How the last one ended. saver_poll gives each of these once, and is then idle.

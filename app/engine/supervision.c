@@ -10,7 +10,7 @@
 #include <math.h>
 
 // Of the 2 s within which a stop is answered, the rest is for releasing the device and the memory.
-static const double STOP_SECONDS = 1.3;
+static const double STOP_SECONDS = 1.2;
 static const double PATIENCE = 0.25;    // seconds of waiting for each second of work saved
 static const double FASTEST_DISK = 1e9; // bytes a second; what needs more is not even downloaded
 static const double POLL_SECONDS = 0.05;
@@ -99,7 +99,8 @@ static Request watch(void *context, double fraction) {
     if (!s->owed && s->supervisor->checkpoint_due) {
         s->owed = s->supervisor->checkpoint_due(s->supervisor->context);
     }
-    return s->owed && s->saving == SAVING_IDLE ? REQUEST_FINISH_STATEMENT : REQUEST_CONTINUE;
+    bool wants_boundary = s->saving == SAVING_BORROWS || (s->owed && s->saving == SAVING_IDLE);
+    return wants_boundary ? REQUEST_FINISH_STATEMENT : REQUEST_CONTINUE;
 }
 
 // Waits, still taking orders, until the saver has let go of the device's buffers or is idle.
@@ -171,7 +172,29 @@ static void save_for_stop(Supervision *s) {
     }
 }
 
-static void take_checkpoint(Supervision *s) {
+static bool overwrites(const Program *program, int32_t statement) {
+    bool found = false;
+    for (int32_t op = program->statements[statement].first_op;
+         op < program->op_count && program->ops[op].statement == statement; op++) {
+        found |= program->ops[op].overwrites;
+    }
+    return found;
+}
+
+// The saver may borrow buffers for the length of one statement that overwrites none of them.
+static void save_in_passing(Supervision *s) {
+    const Program *program = s->work.subject.program;
+    const Position position = execution_position(s->work.execution);
+    if (s->owed && s->saving == SAVING_IDLE && !checkpoint_shrinks_soon(program, &position)) {
+        begin_checkpoint(s);
+        if (!overwrites(program, position.statement)) {
+            return;
+        }
+    }
+    await_saver(s, false);
+}
+
+static void act_between_statements(Supervision *s) {
     double start = clock_seconds();
     if (is_stopping(s)) {
         await_saver(s, true);
@@ -179,8 +202,7 @@ static void take_checkpoint(Supervision *s) {
             save_for_stop(s);
         }
     } else {
-        begin_checkpoint(s);
-        await_saver(s, false);
+        save_in_passing(s);
     }
     s->work.report->seconds.checkpoint += clock_seconds() - start;
 }
@@ -196,7 +218,7 @@ static void advance_to_end(Supervision *s) {
             return;
         }
         stopped = is_stopping(s);
-        take_checkpoint(s);
+        act_between_statements(s);
     }
 }
 

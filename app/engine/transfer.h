@@ -7,7 +7,7 @@
 // Gives an array without data the front of a buffer, NaNs as the device made them.
 typedef bool Transfer(Execution *execution, int32_t buffer, Array *array, Error *error);
 
-// An array that comes back `borrowed` holds only until the execution goes on or is closed.
+// An array that comes back `borrowed` is the buffer itself, and changes as that does.
 Transfer transfer_copy, transfer_borrow;
 
 // Fills the front of a buffer with an array of the reader's outline.

@@ -51,7 +51,7 @@ def measure_quitting():
         for n in OPTIONS.sizes:
             print(f"SIGTERM to exit, inside products of {n} x {n} f32:")
             for mode in MODES:
-                latency, size = run_for(0.5, workunit, "--set", f"n={n}", "--sync", mode)
+                latency, size = run_for(OPTIONS.wait, workunit, "--set", f"n={n}", "--sync", mode)
                 print(f"  {mode:9} {latency:5.2f} s, leaving {size / 2**20:4.0f} MiB", flush=True)
 
 
@@ -85,6 +85,7 @@ def measure_checkpoints():
 parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
 parser.add_argument("--backend", default="auto")
 parser.add_argument("--sizes", type=int, nargs="*", default=[4096, 16384], help="of the products")
+parser.add_argument("--wait", type=float, default=0.5, help="seconds of work before the signal")
 parser.add_argument("--seconds", type=float, default=6, help="of each purification run")
 parser.add_argument("--folder", help="on the disk to measure; by default the temporary one")
 OPTIONS = parser.parse_args()

@@ -230,6 +230,24 @@ def test_a_stop_does_not_wait_for_the_end_of_a_product(tmp_path, mode):
     assert not report["finished"] and report["saved_fraction"] < 0.01
 
 
+def test_a_large_checkpoint_waits_until_a_product_is_used_up(tmp_path):
+    body = """
+    X = uniform(2000, 1100, f32)
+    W = uniform(1100, 1100, f32)
+    repeat 1000000
+      S = X @ W
+      top = max(S)
+      X = (S + X) / top
+    end
+    output total = sum(X)"""
+    with launched(write_workunit(tmp_path, body), "-o", tmp_path / "r.npz", *CPU,
+                  "--checkpoint-seconds", 0.05) as process:
+        wait_for_file(process, tmp_path / "r.npz.ckpt.prev")
+    for checkpoint in [*tmp_path.glob("*.ckpt"), *tmp_path.glob("*.prev")]:
+        with np.load(checkpoint) as saved:
+            assert "variable.X" in saved and "variable.S" not in saved
+
+
 def test_100_kills_resumed_on_each_device_in_turn(tmp_path):
     workunit = write_workunit(tmp_path, CHAOTIC)
     straight, result = tmp_path / "straight.npz", tmp_path / "result.npz"

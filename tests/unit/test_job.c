@@ -151,6 +151,16 @@ TEST(every_checkpoint_called_for_is_tested_and_ends_once) {
     assert_straight_result();
 }
 
+// Each run dies, as it were, while the device has gone on past the checkpoint that is being
+// written.
+TEST(a_checkpoint_is_not_harmed_by_the_work_that_goes_on_meanwhile) {
+    for (int asks = 6; !file_exists("result"); asks += report.checkpoints ? 0 : 1) {
+        assert_true(run((struct Script){
+            .order = ORDER_ABORT, .order_at = asks, .order_length = 1, .always_due = true}));
+    }
+    assert_straight_result();
+}
+
 TEST(a_pause_is_not_compute_time) {
     assert_true(run((struct Script){.order = ORDER_PAUSE, .order_at = 20, .order_length = 4}));
     assert_true(report.seconds.total - report.seconds.compute > 0.35);
@@ -215,6 +225,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         IN_FOLDER(a_job_stopped_again_and_again_gives_the_straight_result),
         IN_FOLDER(every_checkpoint_called_for_is_tested_and_ends_once),
+        IN_FOLDER(a_checkpoint_is_not_harmed_by_the_work_that_goes_on_meanwhile),
         IN_FOLDER(a_pause_is_not_compute_time),
         IN_FOLDER(an_abort_saves_nothing),
         IN_FOLDER(a_stop_before_the_start_leaves_the_device_alone),

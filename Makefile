@@ -58,9 +58,6 @@ $(BUILD)/obj/%.o: %.c | $(AFTER_SETUP)
 	@echo "  CC    $<"
 	@$(COMPILE) -c $< -o $@
 
-$(BUILD)/obj/app/cli/main.o: $(COMMAND_SOURCES)
-DEFINES += '-DEACH_COMMAND(X)=$(patsubst app/cli/command_%.c,X(%_command),$(wildcard app/cli/command_*.c))'
-
 $(LIBRARY): $(LIBRARY_OBJECTS)
 	@rm -f $@
 	@$(AR) rcs $@ $^

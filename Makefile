@@ -19,7 +19,7 @@ endif
 LANGUAGE_FLAGS = -std=c11 -D_GNU_SOURCE -ffp-contract=off -pthread -I. -Iapp -Ikernels
 WARNINGS = -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla \
            -Wno-format-truncation $(WERROR)
-COMPILE = $(CC) $(LANGUAGE_FLAGS) $(DEFINES) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP
+COMPILE = $(CC) $(LANGUAGE_FLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP
 LIBRARIES = -Wl,-Bstatic -lminizip -ljansson -lnettle -ldeflate -lz -Wl,-Bdynamic -lm -ldl -pthread
 TYPES = F32 F64 I32 I64
 

@@ -11,7 +11,7 @@ PYTHON_FILES = $(sort $(call lint_files,py) \
 TYPED_PYTHON = $(filter-out tests/%,$(PYTHON_FILES))
 
 # A file that needs more flags to compile sets TIDY_FLAGS for its target, tidy/PATH.
-TIDY = clang-tidy --quiet $< -- $(DEFINES) $(CPPFLAGS) $(TIDY_FLAGS) -fno-caret-diagnostics
+TIDY = clang-tidy --quiet $< -- $(CPPFLAGS) $(TIDY_FLAGS) -fno-caret-diagnostics
 
 .PHONY: lint lint-format lint-python format
 lint: lint-format lint-python $(addprefix tidy/,$(call lint_files,c cpp))

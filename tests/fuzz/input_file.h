@@ -11,6 +11,14 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
+// A size line may rightly ask for gigabytes. Here that fails as it would on a small machine.
+// NOLINTBEGIN(bugprone-reserved-identifier)
+const char *__asan_default_options(void);
+const char *__asan_default_options(void) {
+    return "allocator_may_return_null=1:max_allocation_size_mb=256";
+}
+// NOLINTEND(bugprone-reserved-identifier)
+
 static inline const char *input_file(const uint8_t *data, size_t size) {
     static int descriptor = -1;
     static char path[32];

@@ -3,22 +3,26 @@
 #define COMMON_RANDOM_H
 #include "common/scalar.h"
 
+#define PHILOX_TURNS 10
+#define PHILOX_MULTIPLIER_0 0xD2511F53U
+#define PHILOX_MULTIPLIER_1 0xCD9E8D57U
+#define PHILOX_KEY_STEP_0 0x9E3779B9U
+#define PHILOX_KEY_STEP_1 0xBB67AE85U
+
 // Turns the four words of a counter into four random words, in place.
 FUNCTION void philox(u64 key, u32 *words) {
-    const u32 first_multiplier = 0xD2511F53U;
-    const u32 second_multiplier = 0xCD9E8D57U;
     u32 key_low = (u32)key;
     u32 key_high = (u32)(key >> 32);
     UNROLL
-    for (int turn = 0; turn < 10; turn++) {
+    for (int turn = 0; turn < PHILOX_TURNS; turn++) {
         u32 first = words[0];
         u32 second = words[2];
-        words[0] = high_product32(second_multiplier, second) ^ words[1] ^ key_low;
-        words[1] = second_multiplier * second;
-        words[2] = high_product32(first_multiplier, first) ^ words[3] ^ key_high;
-        words[3] = first_multiplier * first;
-        key_low += 0x9E3779B9U;
-        key_high += 0xBB67AE85U;
+        words[0] = high_product32(PHILOX_MULTIPLIER_1, second) ^ words[1] ^ key_low;
+        words[1] = PHILOX_MULTIPLIER_1 * second;
+        words[2] = high_product32(PHILOX_MULTIPLIER_0, first) ^ words[3] ^ key_high;
+        words[3] = PHILOX_MULTIPLIER_0 * first;
+        key_low += PHILOX_KEY_STEP_0;
+        key_high += PHILOX_KEY_STEP_1;
     }
 }
 
@@ -36,37 +40,45 @@ FUNCTION void random_wide_words(u64 seed, u64 draw, u32 stream, u32 group, u32 *
     random_block(seed, draw, stream, 2 * group + 1, halves + 4);
 }
 
+// low + (word * range >> 64). Nothing overflows, as the range is at most 2^32.
+FUNCTION T integer_of(const u32 *halves, i64 low, u64 range) {
+    u64 above_low = (halves[1] * range + (halves[0] * range >> 32)) >> 32;
+    return scalar_from_i64((i64)((u64)low + above_low));
+}
+
 FUNCTION void integer_four(u64 seed, u64 draw, u32 stream, u32 group, i64 low, u64 range, T *out) {
     u32 halves[8];
     random_wide_words(seed, draw, stream, group, halves);
     UNROLL
     for (int i = 0; i < 4; i++) {
-        // word * range >> 64. Nothing overflows, as the range is at most 2^32.
-        u64 above_low = (halves[2 * i + 1] * range + (halves[2 * i] * range >> 32)) >> 32;
-        out[i] = scalar_from_i64((i64)((u64)low + above_low));
+        out[i] = integer_of(halves + 2 * i, low, range);
     }
 }
 
 #if ELEMENT_IS_FLOAT
-// Conversions start from i32, the only ones that every vector unit has. All are exact.
-FUNCTION void uniform_four(u64 seed, u64 draw, u32 stream, u32 group, T *out) {
+// From as many words as make an element. Conversions start from i32, the only ones that every
+// vector unit has. All are exact.
+FUNCTION T uniform_of(const u32 *words) {
 #if ELEMENT_BYTES == 4
-    u32 words[4];
-    random_block(seed, draw, stream, group, words);
-    UNROLL
-    for (int i = 0; i < 4; i++) {
-        out[i] = (T)(i32)(words[i] >> 8) * REAL(0x1p-24);
-    }
+    return (T)(i32)(words[0] >> 8) * REAL(0x1p-24);
 #else
-    u32 halves[8];
-    random_wide_words(seed, draw, stream, group, halves);
+    u32 top_26 = words[1] >> 6;
+    u32 next_27 = (words[1] & 63) << 21 | words[0] >> 11;
+    return FMA((T)(i32)top_26, REAL(0x1p-26), (T)(i32)next_27 * REAL(0x1p-53));
+#endif
+}
+
+FUNCTION void uniform_four(u64 seed, u64 draw, u32 stream, u32 group, T *out) {
+    u32 words[ELEMENT_BYTES];
+#if ELEMENT_BYTES == 4
+    random_block(seed, draw, stream, group, words);
+#else
+    random_wide_words(seed, draw, stream, group, words);
+#endif
     UNROLL
     for (int i = 0; i < 4; i++) {
-        u32 top_26 = halves[2 * i + 1] >> 6;
-        u32 next_27 = (halves[2 * i + 1] & 63) << 21 | halves[2 * i] >> 11;
-        out[i] = FMA((T)(i32)top_26, REAL(0x1p-26), (T)(i32)next_27 * REAL(0x1p-53));
+        out[i] = uniform_of(words + i * (ELEMENT_BYTES / 4));
     }
-#endif
 }
 
 // Box and Muller's transform of two uniforms, in place. 1 - u is a normal number and 2 v is below

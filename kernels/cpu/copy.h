@@ -42,6 +42,14 @@ FUNCTION Patch next_patch(int64_t cols, int64_t first, int64_t end) {
     return (Patch){row, 0, count / cols, cols};
 }
 
+FUNCTION Patch patch_of_unit(const Work *work, int64_t unit) {
+    const Layout *layout = &work->layout;
+    int64_t row = unit / layout->across * layout->height;
+    int64_t col = unit % layout->across * layout->width;
+    return (Patch){row, col, smaller(layout->height, work->op->rows - row),
+                   smaller(layout->width, work->op->cols - col)};
+}
+
 OUT_OF_LINE void fill(T *to, T value, int64_t count) {
     for (int64_t i = 0; i < count; i++) {
         to[i] = value;

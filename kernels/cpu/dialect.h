@@ -17,7 +17,12 @@ typedef uint64_t u64;
 #define NO_UNROLL _Pragma("GCC unroll 1")
 
 // Correctly rounded, in the type of the arguments.
+#if defined(__x86_64__) && !defined(__FMA__)
+#include "cpu/fused.h"
+#define FMA(a, b, c) _Generic((a), float : fused_f32, double : fused_f64)(a, b, c)
+#else
 #define FMA(a, b, c) _Generic((a), float : fmaf, double : fma)(a, b, c)
+#endif
 #define SQRT(x) _Generic((x), float : sqrtf, double : sqrt)(x)
 
 FUNCTION u32 high_product32(u32 a, u32 b) {

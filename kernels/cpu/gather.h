@@ -2,66 +2,96 @@
 #pragma once
 #include "cpu/copy.h"
 
-// What one index adds to the places of some neighbours in a row.
-typedef struct Offsets {
-    int64_t col, width; // which these are
-    i64 values[BLOCK];
-} Offsets;
+// One of the two indices, from the corner of a patch on.
+typedef struct Index {
+    const void *buffer; // or NULL
+    bool is_narrow;
+    u64 place, row_stride, col_stride;
+    i64 length, source_stride; // of the dimension that it indexes
+} Index;
 
-FUNCTION i64 index_at(const View *view, const void *buffer, u64 place) {
-    if (!buffer) {
-        return (i64)place;
-    }
-    return view->type == TYPE_I32 ? ((const i32 *)buffer)[place] : ((const i64 *)buffer)[place];
-}
+// The places of a patch's columns in a row of the source, and the longest run of neighbours.
+typedef struct Picks {
+    i64 places[BLOCK];
+    int64_t run_start, run_length;
+} Picks;
 
-FUNCTION i64 wrapped_index(i64 index, i64 length) {
-    if ((u64)index < (u64)length) {
-        return index;
-    }
-    i64 rest = index % length;
-    return rest < 0 ? rest + length : rest;
-}
-
-// An index that is the same along the row gives one offset, which is returned; otherwise 0.
-// An index that is the same in every row is not looked up again.
-OUT_OF_LINE i64 find_offsets(Offsets *offsets, const Work *work, int input, Patch row) {
+FUNCTION Index index_of(const Work *work, int input, Patch patch) {
     const Op *op = work->op;
-    const View view = op->inputs[input];
-    const void *buffer = view.buffer == NO_BUFFER ? NULL : work->buffers[view.buffer];
-    i64 length = input == 1 ? op->gather.source_rows : op->gather.source_cols;
-    i64 stride = input == 1 ? op->inputs[0].row_stride : op->inputs[0].col_stride;
-    u64 place = (u64)place_of(work, &view, row.row, row.col);
-    bool is_known = offsets->col == row.col && offsets->width == row.width;
-    offsets->col = row.col;
-    offsets->width = row.width;
-    if (view.col_stride == 0) {
-        if (!is_known) {
-            memset(offsets->values, 0, (size_t)row.width * sizeof(i64));
-        }
-        return wrapped_index(index_at(&view, buffer, place), length) * stride;
-    }
-    for (int64_t j = 0; !(is_known && view.row_stride == 0) && j < row.width; j++) {
-        i64 index = index_at(&view, buffer, place + (u64)j * (u64)view.col_stride);
-        offsets->values[j] = wrapped_index(index, length) * stride;
-    }
-    return 0;
+    const View *view = &op->inputs[input];
+    return (Index){.buffer = view->buffer == NO_BUFFER ? NULL : work->buffers[view->buffer],
+                   .is_narrow = view->type == TYPE_I32,
+                   .place = (u64)place_of(work, view, patch.row, patch.col),
+                   .row_stride = (u64)view->row_stride,
+                   .col_stride = (u64)view->col_stride,
+                   .length = input == 1 ? op->gather.source_rows : op->gather.source_cols,
+                   .source_stride =
+                       input == 1 ? op->inputs[0].row_stride : op->inputs[0].col_stride};
 }
 
-static void gather_blocks(const Work *work, Workspace *workspace, int64_t first, int64_t count) {
-    const Op *op = work->op;
-    const T *source = strided_at(work, &op->inputs[0], 0, 0).at;
-    T *out = output_of(work);
-    Offsets *of_rows = workspace->memory;
-    Offsets *of_cols = of_rows + 1;
-    of_rows->col = of_cols->col = -1;
-    int64_t end = smaller((first + count) * BLOCK, op->rows * op->cols);
-    for (int64_t at = first * BLOCK; at < end;) {
-        Patch row = next_patch(op->cols, at, smaller(end, at + op->cols));
-        i64 shared = find_offsets(of_rows, work, 1, row) + find_offsets(of_cols, work, 2, row);
-        for (int64_t j = 0; j < row.width; j++) {
-            out[at + j] = source[shared + of_rows->values[j] + of_cols->values[j]];
+// What the index adds to a place in the source.
+FUNCTION i64 look_up(const Index *index, int64_t row, int64_t col) {
+    i64 value = (i64)(index->place + (u64)row * index->row_stride + (u64)col * index->col_stride);
+    if (index->buffer) {
+        value = index->is_narrow ? ((const i32 *)index->buffer)[value]
+                                 : ((const i64 *)index->buffer)[value];
+    }
+    if ((u64)value >= (u64)index->length) {
+        value %= index->length;
+        value += value < 0 ? index->length : 0;
+    }
+    return value * index->source_stride;
+}
+
+static void find_picks(Picks *picks, Index cols, int64_t width) {
+    picks->run_start = picks->run_length = 0;
+    for (int64_t j = 0, start = 0; j < width; j++) {
+        picks->places[j] = look_up(&cols, 0, j);
+        start = j > 0 && picks->places[j] == picks->places[j - 1] + 1 ? start : j;
+        if (j + 1 - start > picks->run_length) {
+            picks->run_start = start;
+            picks->run_length = j + 1 - start;
         }
-        at += row.width;
+    }
+}
+
+// A shift of a lattice is nearly all one run.
+FUNCTION void pick_row(T *to, const T *from, const Picks *picks, int64_t width) {
+    int64_t j = 0;
+    if (picks->run_length >= VECTOR_LANES) {
+        for (; j < picks->run_start; j++) {
+            to[j] = from[picks->places[j]];
+        }
+        copy_vectors(to + j, from + picks->places[j], picks->run_length);
+        j += picks->run_length;
+    }
+    for (; j < width; j++) {
+        to[j] = from[picks->places[j]];
+    }
+}
+
+static void gather_patch(const Work *work, Patch patch, Picks *picks) {
+    const T *source = strided_at(work, &work->op->inputs[0], 0, 0).at;
+    T *to = output_of(work) + patch.row * work->op->cols + patch.col;
+    const Index rows = index_of(work, 1, patch);
+    const Index cols = index_of(work, 2, patch);
+    bool is_grid = rows.col_stride == 0 && cols.row_stride == 0 && patch.height > 1;
+    if (is_grid) {
+        find_picks(picks, cols, patch.width);
+    }
+    for (int64_t i = 0; i < patch.height; i++, to += work->op->cols) {
+        if (is_grid) {
+            pick_row(to, source + look_up(&rows, i, 0), picks, patch.width);
+            continue;
+        }
+        for (int64_t j = 0; j < patch.width; j++) {
+            to[j] = source[look_up(&rows, i, j) + look_up(&cols, i, j)];
+        }
+    }
+}
+
+static void gather_patches(const Work *work, Workspace *workspace, int64_t first, int64_t count) {
+    for (int64_t unit = first; unit < first + count; unit++) {
+        gather_patch(work, patch_of_unit(work, unit), workspace->memory);
     }
 }

@@ -198,11 +198,3 @@ static void evaluate_range(const Work *work, int64_t first, int64_t end, T *resu
         result += count;
     }
 }
-
-FUNCTION Patch patch_of_unit(const Work *work, int64_t unit) {
-    const Layout *layout = &work->layout;
-    int64_t row = unit / layout->across * layout->height;
-    int64_t col = unit % layout->across * layout->width;
-    return (Patch){row, col, smaller(layout->height, work->op->rows - row),
-                   smaller(layout->width, work->op->cols - col)};
-}

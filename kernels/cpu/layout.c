@@ -9,8 +9,8 @@
 // Rough times on one fast core, for an element of 4 bytes.
 static const double PASS_SECONDS = 0.1e-9;
 static const double FUNCTION_SECONDS = 0.6e-9;
-static const double GATHER_SECONDS = 1e-9;
-static const double RANDOM_SECONDS = 1e-9;
+static const double GATHER_SECONDS = 0.5e-9;
+static const double RANDOM_SECONDS = 0.7e-9;
 static const double TERM_SECONDS = 0.025e-9;
 
 static double code_seconds(const Op *op) {
@@ -36,6 +36,12 @@ static bool has_transposed_input(const Op *op) {
     return false;
 }
 
+// The size that cuts `length` into the fewest, and most even, pieces of at most `most`. The engine
+// takes all units to cost alike. `most` is a multiple of `multiple`, and so is the size.
+static int64_t even_size(int64_t length, int64_t most, int64_t multiple) {
+    return round_up(divide_up(length, divide_up(length, most)), multiple);
+}
+
 static Layout in_blocks(KernelName kernel, const Op *op, double element_seconds) {
     return (Layout){.kernel = kernel,
                     .units = divide_up(op->rows * op->cols, BLOCK),
@@ -43,7 +49,8 @@ static Layout in_blocks(KernelName kernel, const Op *op, double element_seconds)
 }
 
 static Layout in_patches(KernelName kernel, const Op *op, int64_t height, int64_t width) {
-    Layout layout = in_blocks(kernel, op, code_seconds(op));
+    Layout layout =
+        in_blocks(kernel, op, op->kind == OP_GATHER ? GATHER_SECONDS : code_seconds(op));
     layout.height = height;
     layout.width = width;
     layout.across = divide_up(op->cols, width);
@@ -68,6 +75,12 @@ static Layout of_reduction(const Op *op) {
     return layout;
 }
 
+// Many rows share the looking up of their columns.
+static Layout of_gather(const Op *op) {
+    int64_t width = even_size(op->cols, BLOCK, 1);
+    return in_patches(KERNEL_GATHER, op, even_size(op->rows, 32 * BLOCK / width, 1), width);
+}
+
 static int64_t layer_count(const Op *op) {
     bool layered = op->kind == OP_PRODUCT && op->product.scratch[SCRATCH_RUNS] != NO_BUFFER;
     return layered ? divide_up(op->product.depth, PRODUCT_RUN) : 1;
@@ -88,12 +101,6 @@ static Layout of_thin_product(const Op *op) {
                      .layers = layer_count(op)};
     layout.units = layout.layers * layout.across;
     return layout;
-}
-
-// The size that cuts `length` into the fewest, and most even, pieces of at most `most`. The engine
-// takes all units to cost alike. `most` is a multiple of `multiple`, and so is the size.
-static int64_t even_size(int64_t length, int64_t most, int64_t multiple) {
-    return round_up(divide_up(length, divide_up(length, most)), multiple);
 }
 
 // As wide as the cache allows. But a worker's share of a pass should be at least four times as high
@@ -147,7 +154,7 @@ Layout layout_of(const Op *op, int step, const Blocking *blocking, const Team *t
     case OP_REDUCE: layout = of_reduction(op); break;
     case OP_PRODUCT: layout = of_product(op, step, blocking, team); break;
     case OP_RANDOM: layout = in_blocks(KERNEL_RANDOM, op, RANDOM_SECONDS); break;
-    default: layout = in_blocks(KERNEL_GATHER, op, GATHER_SECONDS); break;
+    default: layout = of_gather(op); break;
     }
     layout.seconds *= (double)type_size(op->type) / 4;
     return layout;

@@ -16,7 +16,7 @@ typedef enum KernelName {
     KERNEL_REDUCE_ALONG, // a partial result
     KERNEL_REDUCE_DOWN,  // `width` partial results
     KERNEL_RANDOM,       // a block
-    KERNEL_GATHER,       // a block
+    KERNEL_GATHER,       // a patch
     KERNEL_THIN,         // THIN_WIDTH rows or columns of a layer
     KERNEL_PRODUCT,      // a Tile
     KERNEL_ADD_LAYERS,   // a block

@@ -8,7 +8,7 @@ typedef struct Tree {
 } Tree;
 
 typedef struct Columns {
-    T values[BLOCK];
+    T values[BLOCK], turned[BLOCK];
     Total totals[SPAN_DOWN / 2][DOWN_WIDTH];
 } Columns;
 
@@ -72,6 +72,45 @@ static Total total_of_span(const Work *work, int64_t first, int64_t end, Tree *t
     return total_of_totals(work->op->reduction, totals, tree->levels[0], blocks);
 }
 
+// The first level of the trees of columns, from rows without gaps.
+OUT_OF_LINE void pair_rows(Reduction reduction, Total (*to)[DOWN_WIDTH], const T *values,
+                           int64_t height, int64_t width) {
+    for (; height > 1; height -= 2, values += 2 * width, to++) {
+        COMBINE(reduction, *to, values, values + width, 1, width)
+    }
+    for (int64_t j = 0; height == 1 && j < width; j++) {
+        (*to)[j] = values[j];
+    }
+}
+
+// The other levels, for columns of `height` values. Stores the totals from `place` on.
+static void finish_columns(const Work *work, Columns *columns, int64_t height, int64_t width,
+                           int64_t place) {
+    int64_t pairs = (height + 1) / 2;
+    for (int64_t gap = 1; gap < pairs; gap *= 2) {
+        for (int64_t row = 0; row + gap < pairs; row += 2 * gap) {
+            Total *upper = columns->totals[row];
+            COMBINE(work->op->reduction, upper, upper, columns->totals[row + gap], 1, width)
+        }
+    }
+    for (int64_t j = 0; j < width; j++) {
+        store_partial(work, place + j, columns->totals[0][j]);
+    }
+}
+
+// Rows too short to fill vectors are turned into columns.
+static void reduce_tiny_rows(const Work *work, int64_t first, int64_t end, Columns *columns) {
+    int64_t cols = work->op->cols;
+    int64_t at_once = smaller(BLOCK / cols, DOWN_WIDTH);
+    for (int64_t row = first; row < end; row += at_once) {
+        Patch patch = {row, 0, smaller(at_once, end - row), cols};
+        Strided values = {evaluate(work, patch, columns->values), 1, cols};
+        copy_patch(columns->turned, patch.height, values, cols, patch.height);
+        pair_rows(work->op->reduction, columns->totals, columns->turned, cols, patch.height);
+        finish_columns(work, columns, cols, patch.height, row);
+    }
+}
+
 // Many rows share one run of the interpreter.
 static void reduce_short_rows(const Work *work, int64_t first, int64_t end, Tree *tree) {
     int64_t cols = work->op->cols;
@@ -87,6 +126,10 @@ static void reduce_short_rows(const Work *work, int64_t first, int64_t end, Tree
 
 static void reduce_along(const Work *work, Workspace *workspace, int64_t first, int64_t count) {
     const Op *op = work->op;
+    if (op->direction == ACROSS_COLUMNS && op->cols <= SPAN_DOWN) {
+        reduce_tiny_rows(work, first, first + count, workspace->memory);
+        return;
+    }
     if (op->direction == ACROSS_COLUMNS && op->cols <= BLOCK) {
         reduce_short_rows(work, first, first + count, workspace->memory);
         return;
@@ -100,43 +143,18 @@ static void reduce_along(const Work *work, Workspace *workspace, int64_t first, 
     }
 }
 
-// Leaves the patch's totals in the first row of `columns->totals`.
-static void total_columns(const Work *work, Patch patch, Columns *columns) {
-    Reduction reduction = work->op->reduction;
-    int64_t at_once = BLOCK / patch.width / 2 * 2;
-    for (int64_t done = 0; done < patch.height; done += at_once) {
-        Patch part = {patch.row + done, patch.col, smaller(at_once, patch.height - done),
-                      patch.width};
-        const T *values = evaluate(work, part, columns->values);
-        for (int64_t row = 0; row < part.height; row += 2) {
-            Total *to = columns->totals[(done + row) / 2];
-            const T *upper = values + row * patch.width;
-            if (row + 1 < part.height) {
-                COMBINE(reduction, to, upper, upper + patch.width, 1, patch.width)
-                continue;
-            }
-            for (int64_t j = 0; j < patch.width; j++) {
-                to[j] = upper[j];
-            }
-        }
-    }
-    int64_t pairs = (patch.height + 1) / 2;
-    for (int64_t gap = 1; gap < pairs; gap *= 2) {
-        for (int64_t row = 0; row + gap < pairs; row += 2 * gap) {
-            Total *upper = columns->totals[row];
-            COMBINE(reduction, upper, upper, columns->totals[row + gap], 1, patch.width)
-        }
-    }
-}
-
 static void reduce_down(const Work *work, Workspace *workspace, int64_t first, int64_t count) {
     Columns *columns = workspace->memory;
     for (int64_t unit = first; unit < first + count; unit++) {
         Patch patch = patch_of_unit(work, unit);
-        total_columns(work, patch, columns);
-        int64_t place = patch.row / SPAN_DOWN * work->op->cols + patch.col;
-        for (int64_t j = 0; j < patch.width; j++) {
-            store_partial(work, place + j, columns->totals[0][j]);
+        int64_t at_once = BLOCK / patch.width / 2 * 2;
+        for (int64_t done = 0; done < patch.height; done += at_once) {
+            Patch part = {patch.row + done, patch.col, smaller(at_once, patch.height - done),
+                          patch.width};
+            pair_rows(work->op->reduction, &columns->totals[done / 2],
+                      evaluate(work, part, columns->values), part.height, part.width);
         }
+        finish_columns(work, columns, patch.height, patch.width,
+                       patch.row / SPAN_DOWN * work->op->cols + patch.col);
     }
 }

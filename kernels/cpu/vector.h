@@ -64,10 +64,15 @@ FUNCTION Vector vector_multiply_add(Vector a, Vector b, Vector c) {
 #elif VECTOR_BYTES == 32
     return _mm256_fmadd_pd(a, b, c);
 #else
+    T lanes[3][VECTOR_LANES];
+    vector_store(lanes[0], a);
+    vector_store(lanes[1], b);
+    vector_store(lanes[2], c);
+    NO_UNROLL // left whole, the loop is vectorised
     for (int lane = 0; lane < VECTOR_LANES; lane++) {
-        c[lane] = FMA(a[lane], b[lane], c[lane]);
+        lanes[2][lane] = FMA(lanes[0][lane], lanes[1][lane], lanes[2][lane]);
     }
-    return c;
+    return vector_load(lanes[2]);
 #endif
 }
 

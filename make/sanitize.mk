@@ -7,7 +7,8 @@ TSAN_CFLAGS = -O1 -g -fsanitize=thread
 THREADED_TESTS = test_units
 
 # No Lockstep program exits with 99, so a finding cannot pass for an expected failure.
-SANITIZER_OPTIONS = exitcode=99:allocator_may_return_null=1
+# PoCL's LLVM installs a signal stack of its own, which ASan would try to unmap.
+SANITIZER_OPTIONS = exitcode=99:allocator_may_return_null=1:use_sigaltstack=0
 
 .PHONY: test-asan test-tsan
 test-asan: | $(AFTER_SETUP)

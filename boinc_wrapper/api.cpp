@@ -21,6 +21,7 @@ const char *api_start(InitData *init, void (*each_second)(void)) {
     if (code != 0) {
         return boincerror(code);
     }
+    std::remove(TEMPORARY_EXIT_FILE); // as a client would, where there is none
     APP_INIT_DATA data;
     boinc_get_init_data(data);
     init->present = boinc_file_exists(INIT_DATA_FILE);

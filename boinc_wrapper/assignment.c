@@ -42,6 +42,10 @@ static void assign_gpu(const InitData *init, DeviceRequest *request) {
     }
 }
 
+bool assignment_has_gpu(const InitData *init) {
+    return init->gpu_type[0] || init->gpu_number >= 0;
+}
+
 bool assignment_apply(const InitData *init, DeviceRequest *request, Error *error) {
     if (!init->present) {
         return true;
@@ -50,7 +54,7 @@ bool assignment_apply(const InitData *init, DeviceRequest *request, Error *error
     if (init->cpus > 0) {
         request->threads = (int)fmin(fmax(init->cpus, 1), MOST_THREADS);
     }
-    bool has_gpu = init->gpu_type[0] || init->gpu_number >= 0;
+    bool has_gpu = assignment_has_gpu(init);
     if (request->backend == &cpu_backend || (!has_gpu && !request->backend)) {
         request->backend = &cpu_backend;
         request->index = 0;

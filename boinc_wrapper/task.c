@@ -59,13 +59,23 @@ static bool start_api(InitData *init, Error *error) {
     return !problem || fail(error, CAUSE_SYSTEM, "cannot start the BOINC API: %s", problem);
 }
 
+static void log_assignment(const InitData *init) {
+    if (!init->present) {
+        log_note("version " LOCKSTEP_VERSION ", with no init data");
+    } else if (assignment_has_gpu(init)) {
+        log_note("version " LOCKSTEP_VERSION ", given %g CPUs and %s GPU %d", init->cpus,
+                 init->gpu_type[0] ? init->gpu_type : "declared", init->gpu_number);
+    } else {
+        log_note("version " LOCKSTEP_VERSION ", given %g CPUs and no GPU", init->cpus);
+    }
+}
+
 bool task_run(Task *task, Error *error) {
     InitData init = {0};
     if (!start_api(&init, error)) {
         return false;
     }
-    log_note("version " LOCKSTEP_VERSION ", given GPU type '%s', GPU number %d, %g CPUs",
-             init.gpu_type, init.gpu_number, init.cpus);
+    log_assignment(&init);
     name_files(task);
     keep_cache_in_project(&init);
     choose_from_preferences(task);

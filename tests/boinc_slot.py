@@ -67,7 +67,6 @@ class Standalone:
     def __init__(self, slot, *options, env=None):
         self.slot = slot
         (slot / "stderr.txt").write_text("")
-        (slot / "boinc_temporary_exit").unlink(missing_ok=True)
         self.process = subprocess.Popen([LOCKSTEP, *map(str, options)], cwd=slot,
                                         env={**os.environ, **(env or {})})
 

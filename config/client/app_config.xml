@@ -12,13 +12,14 @@
       <!-- The share of a GPU that one task takes: 1 for one task on each GPU, 0.5 for two, 0.33
            for three. Each needs its own video memory. -->
       <gpu_usage>1</gpu_usage>
-      <!-- The cores to reserve for each GPU task: 0.05 is plenty while it sleeps. Write 1 for the
+      <!-- The cores to reserve for each GPU task: 0.1 is plenty while it sleeps. Write 1 for the
            sync modes spin, yield and driver. -->
-      <cpu_usage>0.05</cpu_usage>
+      <cpu_usage>0.1</cpu_usage>
     </gpu_versions>
   </app>
 
-  <!-- One block for each plan class that you want to change. A task's properties show its class.
+  <!-- One block for each plan class that you want to change: cuda_lockstep, opencl_ati_lockstep,
+       opencl_intel_gpu_lockstep and so on. A task's properties show its class.
        Options in cmdline:
          sync        blocking sleeps while the GPU works; spin, yield and driver keep a core busy
          kernel-ms   the longest that one kernel holds the GPU: lower it if the desktop lags

@@ -25,7 +25,7 @@
     <version_num>100</version_num>
     <api_version>7.20.5</api_version>
     <plan_class>cuda_lockstep</plan_class>
-    <avg_ncpus>0.05</avg_ncpus>
+    <avg_ncpus>0.1</avg_ncpus>
     <coproc><type>NVIDIA</type><count>1</count></coproc>
     <file_ref><file_name>lockstep</file_name><main_program/></file_ref>
     <file_ref><file_name>libboinc_api.so.7</file_name><copy_file/></file_ref>
@@ -39,7 +39,7 @@
     <version_num>100</version_num>
     <api_version>7.20.5</api_version>
     <plan_class>opencl_ati_lockstep</plan_class>
-    <avg_ncpus>0.05</avg_ncpus>
+    <avg_ncpus>0.1</avg_ncpus>
     <coproc><type>ATI</type><count>1</count></coproc>
     <file_ref><file_name>lockstep</file_name><main_program/></file_ref>
     <file_ref><file_name>libboinc_api.so.7</file_name><copy_file/></file_ref>
@@ -53,7 +53,7 @@
     <version_num>100</version_num>
     <api_version>7.20.5</api_version>
     <plan_class>opencl_intel_gpu_lockstep</plan_class>
-    <avg_ncpus>0.05</avg_ncpus>
+    <avg_ncpus>0.1</avg_ncpus>
     <coproc><type>intel_gpu</type><count>1</count></coproc>
     <file_ref><file_name>lockstep</file_name><main_program/></file_ref>
     <file_ref><file_name>libboinc_api.so.7</file_name><copy_file/></file_ref>

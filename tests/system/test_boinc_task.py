@@ -11,7 +11,7 @@ import pytest
 
 from boinc_slot import (NVIDIA_NAMES, Episode, Standalone, chain, lasting_job, run_standalone,
                         run_until_postponed, write_init_data)
-from support import CPU, DEVICES, EXAMPLES, find_device, lockstep, write_workunit
+from support import CPU, DEVICES, EXAMPLES, find_device, load_outputs, lockstep, write_workunit
 
 ENDLESS = chain(64, 10 ** 9)
 NO_SUCH_GPU = {"gpu_type": "NVIDIA", "gpu_device_num": 30, "gpu_opencl_dev_index": 30}
@@ -54,6 +54,15 @@ def test_standalone_gives_the_file_of_run_and_leaves_no_checkpoint(slot, tmp_pat
                      (slot / "stderr.txt").read_text())
     assert (slot / "boinc_finish_called").read_text() == "0\n"
     assert not list(slot.glob("*ckpt*"))
+
+
+def test_subnormals_survive_although_loading_libboinc_flushes_them(slot):
+    write_workunit(slot, """param tiny = 1e-310
+        output constant = tiny / 2
+        output product = sum(ones(2, 2) * tiny @ ones(2, 2))""", "workunit")
+    run_standalone(slot, *CPU)
+    outputs = load_outputs(slot / "result")
+    assert (outputs["constant"], outputs["product"]) == (1e-310 / 2, 8 * 1e-310)
 
 
 def test_without_a_workunit_it_is_no_task(tmp_path):

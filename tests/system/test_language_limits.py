@@ -108,4 +108,4 @@ LONG = {
 @pytest.mark.parametrize("kind", LONG)
 def test_long_source(kind, tmp_path):
     report = json.loads(capped("check", tmp_path, LONG[kind](), "--json").stdout)
-    assert report["memory_bytes"] < 256 * MIB
+    assert report["device_memory_bytes"] < 64 * MIB

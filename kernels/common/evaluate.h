@@ -4,7 +4,8 @@
 #define COMMON_EVALUATE_H
 #include "common/scalar.h"
 
-// A GPU's few lanes must be unrolled to stay in registers; a CPU's many are left to vectorise.
+// A GPU's few lanes must be unrolled to stay in registers; many are left to vectorise.
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name being declared
 #if LANES <= 16
 #define FOR_LANES(lane)                                                                            \
     UNROLL                                                                                         \
@@ -12,6 +13,7 @@
 #else
 #define FOR_LANES(lane) for (int lane = 0; (lane) < LANES; (lane)++)
 #endif
+// NOLINTEND(bugprone-macro-parentheses)
 
 // Both set each lane of the accumulator to an expression in its value a, and the operand's b.
 #define UNARY_CASE(opcode, expression)                                                             \

@@ -85,7 +85,7 @@ static void draw_words(u64 seed, u64 draw, u32 stream, u32 first, int64_t blocks
 OUT_OF_LINE void draw_elements(const Work *work, int64_t start, int64_t count, u32 *restrict words,
                                T *restrict to) {
     const Op *op = work->op;
-    bool is_narrow = ELEMENT_TYPE == TYPE_F32 && op->random.distribution != DRAW_INTEGER;
+    bool is_narrow = op->type == TYPE_F32 && op->random.distribution != DRAW_INTEGER;
     int64_t per_block = is_narrow ? 4 : 2;
     draw_words(op->random.seed, (u64)work->moving[0], (u32)work->moving[1],
                (u32)(start / per_block), divide_up(count, per_block), words);

@@ -4,8 +4,8 @@
 #include "base/numbers.h"
 
 #include <errno.h>
+#include <libdeflate.h>
 #include <string.h>
-#include <zlib.h>
 
 enum {
     LOCAL_HEADER = 0x04034b50,
@@ -94,7 +94,7 @@ static bool write_data(ZipWriter *zip, Member *member, const unsigned char *byte
             errno = ETIMEDOUT;
             return false;
         }
-        member->checksum = (uint32_t)crc32(member->checksum, bytes + done, piece);
+        member->checksum = libdeflate_crc32(member->checksum, bytes + done, piece);
         if (!write_bytes(zip, bytes + done, piece)) {
             return false;
         }

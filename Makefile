@@ -20,7 +20,7 @@ LANGUAGE_FLAGS = -std=c11 -D_GNU_SOURCE -ffp-contract=off -pthread -I. -Iapp -Ik
 WARNINGS = -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla \
            -Wno-format-truncation $(WERROR)
 COMPILE = $(CC) $(LANGUAGE_FLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP
-LIBRARIES = -Wl,-Bstatic -lminizip -ljansson -lnettle -ldeflate -lz -Wl,-Bdynamic -lm -ldl -pthread
+LIBRARIES = -Wl,-Bstatic -ljansson -lnettle -ldeflate -lz -Wl,-Bdynamic -lm -ldl -pthread
 TYPES = F32 F64 I32 I64
 
 # In `make setup test`, nothing is built before the packages are there.

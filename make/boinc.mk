@@ -39,7 +39,7 @@ $(BUILD)/tests/unit/test_assignment: $(call objects,boinc_wrapper/assignment.c)
 $(BUILD)/tests/unit/test_setbacks: $(call objects,boinc_wrapper/setbacks.c)
 
 NOTICES ?= $(BOINC_NOTICES) \
-           $(foreach package,zlib1g-dev libminizip-dev libdeflate-dev libjansson-dev nettle-dev, \
+           $(foreach package,zlib1g-dev libdeflate-dev libjansson-dev nettle-dev, \
                /usr/share/doc/$(package)/copyright) \
            $(addprefix /usr/share/common-licenses/,LGPL-3 GPL-3)
 CLIENT_FILES = $(wildcard config/client/*)

@@ -1,7 +1,7 @@
 # `make setup` installs what is missing, and says which. With `run` as the only other goal it
 # installs just what the build needs.
 
-BUILD_PACKAGES = gcc g++ libc6-dev zlib1g-dev libminizip-dev libjansson-dev nettle-dev \
+BUILD_PACKAGES = gcc g++ libc6-dev zlib1g-dev libjansson-dev nettle-dev \
                  libdeflate-dev opencl-c-headers libboinc-app-dev python3
 TEST_PACKAGES = libcmocka-dev libmpfr-dev python3-numpy python3-pytest \
                 ocl-icd-libopencl1 pocl-opencl-icd oclgrind boinc-client iproute2

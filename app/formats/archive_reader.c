@@ -8,54 +8,33 @@
 #include "formats/excerpt.h"
 #include "formats/npy_header.h"
 #include "formats/zip_file.h"
-#include "formats/zip_stream.h"
+#include "formats/zip_member.h"
 
 #include <errno.h>
-#include <libdeflate.h>
-#include <minizip/unzip.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-    MANIFEST_LIMIT = 32 << 20,
-    DIRECTORY_ENTRY = 46, // bytes, before the member's name
-    END_RECORD = 22,      // bytes, before the zip's comment
-    UNCOUNTED = 0xffff,   // in a zip's directory: this many members, or more
-};
+enum { MANIFEST_LIMIT = 32 << 20 };
 
-static const char BAD_DIRECTORY[] = "the zip's directory is damaged";
+static const char EXTENSION[] = ".npy";
 
 typedef struct Place {
-    unz64_file_pos entry;
+    ZipEntry entry;
     uint64_t header_size;
 } Place;
 
 struct ArchiveReader {
     const char *path;
-    FILE *file;
-    unzFile zip;
     uint64_t size_limit, members_size;
     Archive outline;
     Place *places; // of the outline's arrays
     size_t place_capacity;
-
-    // The present member.
-    unz_file_info64 member;
-    char name[UINT16_MAX + 1];
-    uint64_t left;
-    uint32_t checksum;
+    ZipDirectory directory;
+    ZipMember member;
 };
 
-// For a failed library call, which may have met a bad disk or run out of memory instead.
-static bool damaged(ArchiveReader *reader, const char *what, Error *error) {
-    if (ferror(reader->file) || errno == ENOMEM) {
-        return fail_errno(error, CAUSE_SYSTEM, "read", "the file");
-    }
-    return fail(error, CAUSE_INPUT, "%s", what);
-}
-
-static bool name_member(const ArchiveReader *reader, Error *error) {
-    error_prefix(error, "%s: ", excerpt(reader->name, reader->member.size_filename).text);
+static bool name_member(const ZipEntry *entry, Error *error) {
+    error_prefix(error, "%s: ", excerpt(entry->name, entry->name_length).text);
     return false;
 }
 
@@ -64,93 +43,40 @@ static bool name_file(const ArchiveReader *reader, Error *error) {
     return false;
 }
 
-// Stored members bypass minizip, which copies them byte by byte.
-static bool read_piece(ArchiveReader *reader, void *to, unsigned size) {
-    errno = 0;
-    if (reader->member.compression_method == 0) {
-        return fread(to, 1, size, reader->file) == size;
-    }
-    return unzReadCurrentFile(reader->zip, to, size) == (int)size;
-}
-
-static bool read_bytes(void *context, void *to, size_t size, Error *error) {
-    ArchiveReader *reader = context;
-    for (size_t done = 0; done < size; done += ARCHIVE_PIECE) {
-        unsigned piece = (unsigned)smaller(ARCHIVE_PIECE, (int64_t)(size - done));
-        if (piece > reader->left || !read_piece(reader, (char *)to + done, piece)) {
-            return damaged(reader, "damaged or cut short", error);
-        }
-        // zlib's crc32 would take twice as long as reading the file from the page cache.
-        reader->checksum = libdeflate_crc32(reader->checksum, (char *)to + done, piece);
-        reader->left -= piece;
-    }
-    return reader->left > 0 || reader->checksum == reader->member.crc ||
-           fail(error, CAUSE_INPUT, "damaged: its checksum is wrong");
-}
-
-static bool file_has(FILE *file, off_t offset, const char *bytes, size_t size) {
-    bool same = fseeko(file, offset, SEEK_SET) == 0;
-    for (size_t i = 0; same && i < size; i++) {
-        same = getc(file) == (unsigned char)bytes[i];
-    }
-    return same;
-}
-
-static bool read_entry(ArchiveReader *reader, Error *error) {
-    return unzGetCurrentFileInfo64(reader->zip, &reader->member, reader->name, sizeof reader->name,
-                                   NULL, 0, NULL, 0) == UNZ_OK ||
-           damaged(reader, BAD_DIRECTORY, error);
-}
-
-static bool open_member(ArchiveReader *reader, Error *error) {
-    enum { HARMLESS_FLAGS = 0x080e, DEFLATE_MAX_RATIO = 1032 }; // speed, late sizes, UTF-8
-    const unz_file_info64 *member = &reader->member;
-    bool plausible =
-        member->compression_method == 0
-            ? member->compressed_size == member->uncompressed_size
-            : member->compression_method == Z_DEFLATED &&
-                  member->uncompressed_size / DEFLATE_MAX_RATIO <= member->compressed_size;
-    if (!plausible || (member->flag & ~(uLong)HARMLESS_FLAGS) ||
-        unzOpenCurrentFile(reader->zip) != UNZ_OK) {
-        return damaged(reader, "damaged, encrypted, or neither stored nor deflated", error);
-    }
-    reader->left = member->uncompressed_size;
-    reader->checksum = 0;
-    // A member's name is stored twice. NumPy demands that the two agree, and minizip does not.
-    uint64_t start = unzGetCurrentFileZStreamPos64(reader->zip);
-    uint64_t name = start - unzGetLocalExtrafield(reader->zip, NULL, 0) - member->size_filename;
-    return (file_has(reader->file, (off_t)name, reader->name, member->size_filename) &&
-            fseeko(reader->file, (off_t)start, SEEK_SET) == 0) ||
-           damaged(reader, "damaged: it has two names", error);
-}
-
 static bool read_manifest(ArchiveReader *reader, Error *error) {
     json_t **manifest = &reader->outline.manifest;
-    size_t size = reader->member.uncompressed_size;
+    size_t size = reader->member.left;
     if (*manifest || size > MANIFEST_LIMIT) {
         return fail(error, CAUSE_INPUT, *manifest ? "occurs twice" : "too long");
     }
     char *text = allocate(size, 1, error);
-    bool done = text && read_bytes(reader, text, size, error);
+    bool done = text && zip_member_read(&reader->member, text, size, error);
     if (done) {
+        errno = 0;
         *manifest = json_from_text(text, size, JSON_REJECT_DUPLICATES, NULL);
-        done = json_is_object(*manifest) || damaged(reader, "not a JSON object", error);
+        done = json_is_object(*manifest) ||
+               (errno == ENOMEM ? fail_errno(error, CAUSE_SYSTEM, "read", "it")
+                                : fail(error, CAUSE_INPUT, "not a JSON object"));
     }
     free(text);
     return done;
 }
 
-static bool outline_array(ArchiveReader *reader, Error *error) {
+static bool read_exactly(void *member, void *to, size_t size, Error *error) {
+    return zip_member_read(member, to, size, error);
+}
+
+static bool outline_array(ArchiveReader *reader, const ZipEntry *entry, Error *error) {
     NpyHeader header;
     Type type;
-    if (!npy_header_read(read_bytes, reader, &header, error)) {
+    if (!npy_header_read(read_exactly, &reader->member, &header, error)) {
         return false;
     }
     if (!npy_native_type(&header, &type) || header.fortran_order) {
         return fail(error, CAUSE_INPUT,
                     "has the wrong type: not a little-endian, row-major f32, f64, i32 or i64");
     }
-    if (header.data_bytes != reader->left) {
+    if (header.data_bytes != reader->member.left) {
         return fail(error, CAUSE_INPUT, "its size does not match its shape %s",
                     tuple_text(header.rank, header.shape).text);
     }
@@ -158,13 +84,12 @@ static bool outline_array(ArchiveReader *reader, Error *error) {
     if (!reserve(&reader->places, &reader->place_capacity, index + 1, sizeof(Place), error)) {
         return false;
     }
-    reader->places[index].header_size = header.size;
-    unzGetFilePos64(reader->zip, &reader->places[index].entry);
-    char *extension = strrchr(reader->name, '.');
-    *extension = '\0';
+    reader->places[index] = (Place){*entry, header.size};
+    char *name =
+        format_text(error, "%.*s", (int)(entry->name_length - strlen(EXTENSION)), entry->name);
     bool done =
-        archive_declare(&reader->outline, reader->name, type, header.rank, header.shape, error);
-    *extension = '.';
+        name && archive_declare(&reader->outline, name, type, header.rank, header.shape, error);
+    free(name);
     return done;
 }
 
@@ -175,66 +100,33 @@ static bool is_array_name(const char *name, size_t length) {
             return false;
         }
     }
-    return length > strlen(".npy") && strcmp(name + length - strlen(".npy"), ".npy") == 0;
+    size_t size = strlen(EXTENSION);
+    return length > size && memcmp(name + length - size, EXTENSION, size) == 0;
 }
 
-static bool outline_member(ArchiveReader *reader, Error *error) {
-    if (reader->member.uncompressed_size > reader->size_limit - reader->members_size) {
+static bool outline_member(ArchiveReader *reader, const ZipEntry *entry, Error *error) {
+    if (entry->size > reader->size_limit - reader->members_size) {
         return refuse_size(reader->size_limit, error);
     }
-    reader->members_size += reader->member.uncompressed_size;
-    size_t length = reader->member.size_filename;
-    bool is_manifest = length == strlen(MANIFEST_NAME) && strcmp(reader->name, MANIFEST_NAME) == 0;
-    if (!is_manifest && !is_array_name(reader->name, length)) {
+    reader->members_size += entry->size;
+    bool is_manifest = entry->name_length == strlen(MANIFEST_NAME) &&
+                       memcmp(entry->name, MANIFEST_NAME, entry->name_length) == 0;
+    if (!is_manifest && !is_array_name(entry->name, entry->name_length)) {
         return fail(error, CAUSE_INPUT, "an extra member, neither an array nor %s", MANIFEST_NAME);
     }
-    return open_member(reader, error) &&
-           (is_manifest ? read_manifest(reader, error) : outline_array(reader, error));
-}
-
-// minizip believes the directory's count, but NumPy would also see members beyond it.
-static bool directory_ends_at(const ArchiveReader *reader, uint64_t offset) {
-    return file_has(reader->file, (off_t)offset, "PK\5\6", 4) ||
-           file_has(reader->file, (off_t)offset, "PK\6\6", 4);
+    return zip_member_open(&reader->member, entry, error) &&
+           (is_manifest ? read_manifest(reader, error) : outline_array(reader, entry, error));
 }
 
 static bool read_outline(ArchiveReader *reader, Error *error) {
-    const unz_file_info64 *member = &reader->member;
-    uint64_t end = 0;
-    int status = unzGoToFirstFile(reader->zip);
-    for (; status == UNZ_OK; status = unzGoToNextFile(reader->zip)) {
-        if (!read_entry(reader, error)) {
-            return false;
-        }
-        if (!outline_member(reader, error)) {
-            return name_member(reader, error);
-        }
-        end = unzGetOffset64(reader->zip) + DIRECTORY_ENTRY + member->size_filename +
-              member->size_file_extra + member->size_file_comment;
+    bool done = zip_directory_read(reader->member.file, &reader->directory, error);
+    while (done && reader->directory.entries_left > 0) {
+        ZipEntry entry;
+        done = zip_directory_next(&reader->directory, &entry, error) &&
+               (outline_member(reader, &entry, error) || name_member(&entry, error));
     }
-    bool ran_off_the_end = status == UNZ_BADZIPFILE && reader->outline.count + 1 >= UNCOUNTED;
-    if ((status != UNZ_END_OF_LIST_OF_FILE && !ran_off_the_end) ||
-        !directory_ends_at(reader, end)) {
-        return damaged(reader, BAD_DIRECTORY, error);
-    }
-    return reader->outline.manifest ||
-           fail(error, CAUSE_INPUT, "the member %s is missing", MANIFEST_NAME);
-}
-
-// minizip takes a file that lacks its last bytes, or has more after them.
-static bool ends_cleanly(const ArchiveReader *reader) {
-    unz_global_info64 zip;
-    return unzGetGlobalInfo64(reader->zip, &zip) == UNZ_OK &&
-           fseeko(reader->file, -(off_t)(END_RECORD + zip.size_comment), SEEK_END) == 0 &&
-           file_has(reader->file, ftello(reader->file), "PK\5\6", 4);
-}
-
-static bool open_zip(ArchiveReader *reader, Error *error) {
-    zlib_filefunc64_def stream = zip_stream(reader->file);
-    errno = 0;
-    reader->zip = unzOpen2_64("", &stream);
-    return (reader->zip && ends_cleanly(reader)) ||
-           damaged(reader, "cut short or damaged: it does not end as a zip does", error);
+    return done && (reader->outline.manifest ||
+                    fail(error, CAUSE_INPUT, "the member %s is missing", MANIFEST_NAME));
 }
 
 ArchiveReader *archive_open(const char *path, uint64_t size_limit, Error *error) {
@@ -244,8 +136,8 @@ ArchiveReader *archive_open(const char *path, uint64_t size_limit, Error *error)
     }
     reader->path = path;
     reader->size_limit = size_limit;
-    reader->file = zip_file_open(path, size_limit, error);
-    if (!reader->file || !open_zip(reader, error) || !read_outline(reader, error)) {
+    reader->member.file = zip_file_open(path, size_limit, error);
+    if (!reader->member.file || !read_outline(reader, error)) {
         name_file(reader, error);
         archive_close(reader);
         return NULL;
@@ -257,12 +149,11 @@ void archive_close(ArchiveReader *reader) {
     if (!reader) {
         return;
     }
-    if (reader->zip) {
-        unzClose(reader->zip);
+    if (reader->member.file) {
+        fclose(reader->member.file);
     }
-    if (reader->file) {
-        fclose(reader->file);
-    }
+    zip_member_free(&reader->member);
+    free(reader->directory.bytes);
     archive_free(&reader->outline);
     free(reader->places);
     free(reader);
@@ -292,11 +183,11 @@ const Archive *archive_outline(const ArchiveReader *reader) {
     return &reader->outline;
 }
 
-static bool skip_header(ArchiveReader *reader, uint64_t size, Error *error) {
-    char piece[NPY_HEADER_ROOM];
+static bool skip(ArchiveReader *reader, uint64_t size, Error *error) {
+    char piece[64 << 10];
     bool done = true;
     for (uint64_t at = 0; done && at < size; at += sizeof piece) {
-        done = read_bytes(reader, piece, smaller(sizeof piece, (int64_t)(size - at)), error);
+        done = archive_take(reader, piece, smaller(sizeof piece, (int64_t)(size - at)), error);
     }
     return done;
 }
@@ -304,17 +195,15 @@ static bool skip_header(ArchiveReader *reader, uint64_t size, Error *error) {
 bool archive_seek(ArchiveReader *reader, const char *name, Error *error) {
     const Place *place =
         &reader->places[archive_find(&reader->outline, name) - reader->outline.arrays];
-    errno = 0;
-    bool done = (unzGoToFilePos64(reader->zip, &place->entry) == UNZ_OK ||
-                 damaged(reader, BAD_DIRECTORY, error)) &&
-                read_entry(reader, error) && open_member(reader, error) &&
-                skip_header(reader, place->header_size, error);
-    return done || name_member(reader, error) || name_file(reader, error);
+    if (!zip_member_open(&reader->member, &place->entry, error)) {
+        return name_member(&place->entry, error) || name_file(reader, error);
+    }
+    return skip(reader, place->header_size, error);
 }
 
 bool archive_take(ArchiveReader *reader, void *to, size_t size, Error *error) {
-    return read_bytes(reader, to, size, error) || name_member(reader, error) ||
-           name_file(reader, error);
+    return zip_member_read(&reader->member, to, size, error) ||
+           name_member(&reader->member.entry, error) || name_file(reader, error);
 }
 
 bool archive_load(ArchiveReader *reader, Archive *archive, Error *error) {
@@ -332,17 +221,11 @@ bool archive_load(ArchiveReader *reader, Archive *archive, Error *error) {
 }
 
 bool archive_verify(ArchiveReader *reader, Error *error) {
-    char *piece = allocate_bulk(ARCHIVE_PIECE, error);
-    bool done = piece != NULL;
+    bool done = true;
     for (size_t i = 0; done && i < reader->outline.count; i++) {
-        const Array *array = &reader->outline.arrays[i];
-        done = archive_seek(reader, array->name, error);
-        while (done && reader->left > 0) {
-            done =
-                archive_take(reader, piece, smaller(ARCHIVE_PIECE, (int64_t)reader->left), error);
-        }
+        done = archive_seek(reader, reader->outline.arrays[i].name, error) &&
+               skip(reader, reader->member.left, error);
     }
-    free(piece);
     return done;
 }
 

@@ -3,7 +3,7 @@
 #pragma once
 #include "formats/archive.h"
 
-enum { ARCHIVE_PIECE = 256 << 10 }; // stays in cache between the read and the checksum
+enum { ARCHIVE_PIECE = 256 << 10 }; // a good size to take at a time: it stays in cache
 
 typedef struct ArchiveReader ArchiveReader;
 

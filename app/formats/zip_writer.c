@@ -2,17 +2,13 @@
 
 #include "base/memory.h"
 #include "base/numbers.h"
+#include "formats/zip_format.h"
 
 #include <errno.h>
 #include <libdeflate.h>
 #include <string.h>
 
 enum {
-    LOCAL_HEADER = 0x04034b50,
-    DIRECTORY_ENTRY = 0x02014b50,
-    END_RECORD = 0x06054b50,
-    WIDE_END_RECORD = 0x06064b50,
-    WIDE_END_LOCATOR = 0x07064b50,
     PLAIN_VERSION = 20,
     WIDE_VERSION = 45,           // zip64, for what does not fit in 32 bits
     FIRST_DOS_DATE = 0x00210000, // 1980-01-01 00:00
@@ -47,7 +43,7 @@ static Record wide_numbers(uint64_t size, uint64_t offset) {
     Record extra = {0};
     int count = 2 * (size >= UINT32_MAX) + (offset >= UINT32_MAX);
     if (count > 0) {
-        put(&extra, 2, 1); // the tag of zip64
+        put(&extra, 2, WIDE_NUMBERS);
         put(&extra, 2, 8 * (uint64_t)count);
     }
     if (size >= UINT32_MAX) {

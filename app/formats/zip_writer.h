@@ -1,7 +1,4 @@
 // Writes a zip of stored members with fixed dates.
-//
-// minizip's writer is not used: it crashes when an allocation fails, and the bytes of a result are
-// promised for longer than any version of it lasts.
 #pragma once
 #include "base/destination.h"
 

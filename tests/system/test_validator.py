@@ -7,6 +7,7 @@ import struct
 import subprocess
 import zipfile
 import zlib
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -101,6 +102,25 @@ def test_dates_order_and_compression_do_not_count(folder, tmp_path):
         check(folder, tmp_path / name, "--all")
         for other in folder / "job.npz", tmp_path / "b":
             assert "the same" in validator("compare", tmp_path / name, other).stdout
+
+
+@pytest.mark.parametrize("compression", [zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED])
+def test_zip64_as_results_from_4_gib_have_it(folder, tmp_path, monkeypatch, compression):
+    monkeypatch.setattr(zipfile, "ZIP64_LIMIT", 10)
+    result = rewrite_result(folder / "job.npz", tmp_path / "a", lambda members: None, compression)
+    assert b"PK\6\6" in result.read_bytes()
+    check(folder, result, "--all")
+
+
+def test_a_zip_written_to_a_pipe_with_a_comment(folder, tmp_path):
+    pieces = []
+    pipe = SimpleNamespace(write=lambda data: pieces.append(data) or len(data), flush=list)
+    with zipfile.ZipFile(folder / "job.npz") as honest, zipfile.ZipFile(pipe, "w") as copy:
+        copy.comment = b"repacked"
+        for name in honest.namelist():
+            copy.writestr(name, honest.read(name), zipfile.ZIP_DEFLATED)
+    (tmp_path / "a").write_bytes(b"".join(pieces))
+    check(folder, tmp_path / "a", "--all")
 
 
 @pytest.mark.parametrize("name, index", [
@@ -230,6 +250,16 @@ def test_a_zip_without_end(folder, tmp_path, admitted):
     assert_refused(folder, result, "too large", preexec_fn=cap_memory())
 
 
+def test_a_member_that_inflates_past_its_stated_size(folder, tmp_path):
+    result = changed(folder, tmp_path, lambda members: members.pop("nan"))
+    with zipfile.ZipFile(folder / "job.npz") as honest, zipfile.ZipFile(result, "a") as archive:
+        member = honest.read("nan.npy")
+        archive.writestr("nan.npy", member + bytes(2**20), zipfile.ZIP_DEFLATED)
+        entry = archive.getinfo("nan.npy")
+        entry.file_size, entry.CRC = len(member), zlib.crc32(member)
+    assert_refused(folder, result, "does not inflate to its stated size", "--shape-only")
+
+
 def test_a_small_zip_that_inflates_past_the_prediction(folder, tmp_path):
     result = rewrite_result(folder / "job.npz", tmp_path / "upload", lambda members: members.update(
         product=np.zeros((40, 2, 30000), "f4")), zipfile.ZIP_DEFLATED)
@@ -245,9 +275,11 @@ def test_a_job_without_trials_is_one_trial(tmp_path):
     assert "x is 8, but" in check(tmp_path, wrong, "--set=n=4", "--seconds=0", code=1).stdout
 
 
-def test_differences_are_found_beyond_the_first_piece(tmp_path):
-    _, result = compute(tmp_path, "output x = zeros(300, 500)", "job")
-    other = changed(tmp_path, tmp_path, lambda members: members["x"].put(-2, -0.0))
+@pytest.mark.parametrize("compression", [zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED])
+def test_differences_are_found_beyond_the_first_piece(tmp_path, compression):
+    _, result = compute(tmp_path, "output u = uniform(300, 500)\noutput x = zeros(300, 500)", "job")
+    other = rewrite_result(result, tmp_path / "other", lambda members: members["x"].put(-2, -0.0),
+                           compression)
     report = json.loads(validator("compare", result, other, "--json", code=1).stdout)
     assert report == {"valid": False, "reason": f"{result}: x[299, 498] is 0, but {other} has -0"}
 

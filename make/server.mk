@@ -5,10 +5,12 @@ SERVER_CONFIG = $(wildcard config/server/*)
 SERVER_TREE = $(BUILD)/obj/server
 PROGRAMS += $(BUILD)/lockstep-server
 
-$(BUILD)/lockstep-server: $(SERVER_MODULES) $(SERVER_CONFIG) | $(AFTER_SETUP)
+$(BUILD)/lockstep-server: $(SERVER_MODULES) $(SERVER_CONFIG) app/base/version.h | $(AFTER_SETUP)
 	@echo "  PACK  $@"
 	@rm -rf $(SERVER_TREE)
 	@install -D -m 644 -t $(SERVER_TREE)/lockstep_server $(SERVER_MODULES)
 	@install -D -m 644 -t $(SERVER_TREE)/lockstep_server/config $(SERVER_CONFIG)
+	@sed -n 's/.*LOCKSTEP_VERSION "\(.*\)"/lockstep-server \1/p' app/base/version.h \
+	    >$(SERVER_TREE)/lockstep_server/config/release
 	@$(PYTHON) -m zipapp $(SERVER_TREE) -m lockstep_server.main:main -p '/usr/bin/env python3' -o $@
 	@chmod 755 $@

@@ -1,5 +1,5 @@
 <!-- The plan classes of one app. `lockstep-server install` adds those that the project's
-     plan_class_spec.xml lacks, and never changes one that is there: tune them in that file.
+     plan_class_spec.xml lacks, and later only raises their glibc version: tune them in that file.
 
      BOINC reads meaning into a class's name by substring, so the CPU class must not contain
      "ati", "amd", "cuda" or "nvidia". Units: glibc 2.34 is 234, compute capability 7.5 is 705,

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from mock_boinc_project import CONFIG, DIST, SERVER, MockProject, write_program
-from support import call
+from support import call, lockstep
 
 PLATFORM = "x86_64-pc-linux-gnu"
 CLASSES = {"mt": "cpu", "cuda": "cuda", "opencl_nvidia": "opencl", "opencl_ati": "opencl",
@@ -96,6 +96,13 @@ def test_installing_again_changes_nothing_and_new_files_make_a_new_version(proje
     assert plans.read_bytes() == before[plans]
 
 
+def test_an_upgrade_is_not_sent_to_hosts_whose_glibc_is_too_old(project, dist):
+    project.install(dist=dist)
+    (dist / "lockstep").write_bytes(b"\0GLIBC_2.100\0")
+    project.install(dist=dist)
+    assert texts(project.xml("plan_class_spec.xml"), "*/min_libc_version") == ["300"] * len(CLASSES)
+
+
 def test_a_tier_has_its_own_app_classes_and_daemons(project, dist):
     project.install("--gpu-gib", "8", dist=dist)
     plans = project.xml("plan_class_spec.xml")
@@ -111,7 +118,7 @@ def test_a_tier_has_its_own_app_classes_and_daemons(project, dist):
 
 def test_certificates_wait_for_tasks_that_have_none(project, dist):
     project.sql("insert into result values (4, '<file_info></file_info>')")
-    assert "1 unfinished tasks" in project.install(dist=dist).stdout
+    assert "1 unfinished task " in project.install(dist=dist).stdout
     assert project.xml("config.xml").findtext("config/ignore_upload_certificates") == "1"
     project.sql("update result set server_state = 5")
     project.install(dist=dist)
@@ -169,5 +176,6 @@ def test_a_refused_installation_changes_nothing(project, dist, spoil, message):
     assert project.contents() == before
 
 
-def test_help_has_examples():
+def test_help_and_version():
+    assert call(SERVER, "--version").stdout.split()[1] in lockstep("--version").stdout
     assert "bin/lockstep-server submit" in call(SERVER, "--help").stdout

@@ -244,7 +244,7 @@ def test_an_audit_catches_one_false_bit_in_a_single_result(empty, parts, results
     assert empty.input_template(FIRST).findtext("workunit/target_nresults") == "1"
     empty.hook("check", empty.upload(FIRST, 0, falsified(results[FIRST])), code=1)
     true = empty.upload(FIRST, 1, results[FIRST])
-    assert "valid" in empty.hook("check", true)
+    assert "valid: recomputed all 3 trials" in empty.hook("check", true)
     assert empty.hook("check", true) == ""  # BOINC asks again in every round; one audit is enough
 
 
@@ -310,6 +310,7 @@ def replace_program(name, text):
     lambda project: (project.root / "bin/lockstep-validator").unlink(),
     lambda project: (project.root / "bin/lockstep-server").unlink(),
     replace_program("lockstep-validator", "#!/bin/sh\nkill -KILL $$"),
+    replace_program("lockstep-validator", "#!/bin/sh\necho cannot start >&2; exit 1"),
     replace_program("lockstep-server", "#!/usr/bin/env python3\nimport a_missing_module"),
 ])
 def test_a_fault_on_the_server_is_never_the_volunteers(project, results, spoil):

@@ -32,13 +32,14 @@ def log(message: str) -> None:
 def judge(project: Path, subject: str, folder: Path, *arguments: str) -> None:
     """Runs in `folder`, so that the names in the log are short."""
     done = subprocess.run([project / "bin" / "lockstep-validator", *arguments], cwd=folder,
-                          stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True,
-                          errors="replace")
+                          capture_output=True, text=True, errors="replace")
     verdict = f"{subject}: {done.stdout.strip()}"
-    if done.returncode == 1:
+    # A program that dies early can also exit with 1, so the verdict must be there in words.
+    if done.returncode == 1 and done.stdout.startswith("invalid"):
         raise Invalid(verdict)
     if done.returncode != 0:
-        raise Failure(f"{verdict} (lockstep-validator ended with {done.returncode})")
+        raise Failure(f"{subject}: lockstep-validator ended with {done.returncode}:\n"
+                      + (done.stdout + done.stderr).strip())
     log(verdict)
 
 

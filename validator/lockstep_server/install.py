@@ -3,12 +3,13 @@
 All that can be refused is refused before the first change. Each step leaves alone what is already
 there, so an interrupted installation is finished by running it again.
 """
+import re
 from pathlib import Path
 
 from . import templates
 from .jobs import jobs_folder
 from .project import Project
-from .system import Failure, Refusal, write_file
+from .system import Failure, Refusal, counted, write_file
 from .tiers import Tier, installed_tiers
 from .versions import PLATFORM, Distribution, add_versions, backend_of, pending_folders
 from .xml_file import XmlFile, elements, field
@@ -47,15 +48,26 @@ def edit_project(file: XmlFile, tier: Tier) -> None:
             file.append("boinc", element)
 
 
+def raise_libc_floor(file: XmlFile, plan_class: str, libc: int) -> None:
+    """A later build may need a later glibc, and would not start on hosts without it."""
+    for element in elements(file.text, "plan_class"):
+        floor = field(element, "min_libc_version")
+        if field(element, "name") == plan_class and floor.isdigit() and int(floor) < libc:
+            raised = re.sub(r"(?<=<min_libc_version>)[^<]*", str(libc), element)
+            file.text = file.text.replace(element, raised)
+
+
 def edit_plan_classes(file: XmlFile, tier: Tier, dist: Distribution) -> list[str]:
     """Returns the classes that the distribution has a back end for."""
-    text = templates.render("plan_classes.xml", {"app": tier.app, "gpu_mib": tier.reported_mib,
-                                                 "libc": dist.libc_version()})
+    libc = dist.libc_version()
+    text = templates.render("plan_classes.xml",
+                            {"app": tier.app, "gpu_mib": tier.reported_mib, "libc": libc})
     classes = {name: element for element in elements(text, "plan_class")
                if backend_of(name := field(element, "name")) in dist.markers}
     for name, element in classes.items():
         if name not in file.values("plan_class/name"):
             file.append("plan_classes", element)
+        raise_libc_floor(file, name, libc)
     return list(classes)
 
 
@@ -82,8 +94,8 @@ def enforce_upload_certificates(project: Project) -> None:
     if unsigned == "0":
         change_setting(project, "ignore_upload_certificates", "0")
     else:
-        print(f"Upload certificates are not enforced yet, because {unsigned} unfinished tasks have "
-              "none. Install again once they are done.")
+        print("Upload certificates are not enforced yet, because of "
+              f"{counted(int(unsigned), 'unfinished task')} without one. Install again later.")
 
 
 def copy_programs(project: Project, programs: Path) -> None:

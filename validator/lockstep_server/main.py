@@ -4,7 +4,7 @@ import os
 import sys
 from pathlib import Path
 
-from . import hooks, submit
+from . import hooks, submit, templates
 from .install import install
 from .project import Project
 from .status import status
@@ -45,6 +45,7 @@ def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="lockstep-server", description="Runs Lockstep jobs on a BOINC project.",
         epilog=EXAMPLES, formatter_class=argparse.RawDescriptionHelpFormatter, allow_abbrev=False)
+    parser.add_argument("--version", action="version", version=templates.read("release").strip())
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def command(name: str, summary: str) -> argparse.ArgumentParser:

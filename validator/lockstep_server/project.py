@@ -4,7 +4,9 @@ import fcntl
 import time
 from pathlib import Path
 from typing import Iterator, Union
+from xml.etree.ElementTree import Element
 
+from .jobs import Job
 from .system import Failure, Refusal, run
 from .xml_file import XmlFile
 
@@ -12,12 +14,23 @@ STOP_SECONDS = 600  # a validator finishes its audit first
 
 
 def is_locked(path: Path) -> bool:
-    with path.open("rb") as file:
-        try:
+    try:
+        with path.open("rb") as file:
             fcntl.lockf(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        except (BlockingIOError, PermissionError):
-            return True
+    except (BlockingIOError, FileNotFoundError) as error:
+        return isinstance(error, BlockingIOError)
     return False
+
+
+def lock_name(daemon: Element) -> str:
+    """As bin/start derives it."""
+    lock, output, command = (daemon.findtext(tag, "").strip()
+                             for tag in ("lock_file", "output", "cmd"))
+    if lock:
+        return lock
+    if output and not output.startswith("/dev/"):
+        return f"{output}.lock"
+    return Path(command.removeprefix("run_in_ops").strip().partition(" ")[0]).name + ".lock"
 
 
 class Project:
@@ -52,9 +65,15 @@ class Project:
     def apps(self) -> list[str]:
         return self.column("select name from app where deprecated = 0")
 
+    def workunits(self, job: Job) -> set[str]:
+        prefix = job.name.replace("_", "!_")
+        return set(self.column(
+            f"select name from workunit where name like '{prefix}.%' escape '!'"))
+
     def has_running_daemons(self) -> bool:
         """Each daemon holds a lock for as long as it lives."""
-        return any(map(is_locked, self.root.glob("pid_*/*.lock")))
+        return any(is_locked(folder / lock_name(daemon)) for folder in self.root.glob("pid_*")
+                   for daemon in self.config.root().iterfind("daemons/daemon"))
 
     @contextlib.contextmanager
     def stopped(self) -> Iterator[None]:
@@ -69,7 +88,7 @@ class Project:
             deadline = time.monotonic() + STOP_SECONDS
             while self.has_running_daemons():
                 if time.monotonic() > deadline:
-                    raise Failure("a daemon or task did not stop; bin/status shows which")
+                    raise Failure("a daemon did not stop; bin/status shows which")
                 time.sleep(0.2)
             yield
         finally:

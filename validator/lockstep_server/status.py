@@ -3,8 +3,7 @@ import dataclasses
 
 from .jobs import Attempt, Job, jobs_folder
 from .project import Project
-from .submit import created_workunits
-from .system import Refusal
+from .system import Refusal, counted
 
 
 def last_failure(attempt: Attempt) -> str:
@@ -14,10 +13,11 @@ def last_failure(attempt: Attempt) -> str:
 
 def print_job(project: Project, job: Job) -> None:
     attempts = job.attempts()
-    created = created_workunits(project, job)
+    created = project.workunits(job)
     unfinished = [attempt for attempt in attempts if not attempt.result.exists()]
     stalled = [attempt for attempt in unfinished if attempt.name not in created]
-    print(f"{job.name}: {len(attempts) - len(unfinished)} of {len(attempts)} parts done, "
+    done = len(attempts) - len(unfinished)
+    print(f"{job.name}: {done} of {counted(len(attempts), 'part')} done, "
           f"{len(unfinished) - len(stalled)} under way, {len(stalled)} to submit again")
     for attempt in stalled:
         print(f"  {attempt.part}: {last_failure(attempt)}")

@@ -15,7 +15,7 @@ from . import templates
 from .jobs import Attempt, Job, Terms
 from .parts import Part, read_parts
 from .project import Project
-from .system import Failure, Refusal, fingerprint, write_file
+from .system import Failure, Refusal, counted, fingerprint, write_file
 from .tiers import Tier, smallest_tier
 
 
@@ -25,11 +25,6 @@ class Options:
     deadline_seconds: int
     gzip: bool
     dry_run: bool
-
-
-def created_workunits(project: Project, job: Job) -> set[str]:
-    prefix = job.name.replace("_", "!_")
-    return set(project.column(f"select name from workunit where name like '{prefix}.%' escape '!'"))
 
 
 def file_names(parts: list[Part]) -> set[str]:
@@ -93,7 +88,7 @@ def create_work(project: Project, tier: Tier, attempt: Attempt, part: Part,
 
 def create_missing(project: Project, tier: Tier, job: Job, parts: list[Part],
                    options: Options) -> int:
-    created = created_workunits(project, job)
+    created = project.workunits(job)
     # db_purge forgets finished workunits, so the job's folder is asked as well.
     missing = [attempt for attempt in job.attempts()
                if attempt.name not in created and not attempt.result.exists()]
@@ -104,7 +99,7 @@ def create_missing(project: Project, tier: Tier, job: Job, parts: list[Part],
     by_name = {part.path.stem: part for part in parts}
     for attempt in missing:
         create_work(project, tier, attempt, by_name[attempt.part], physical_names, options)
-    lost = {attempt.name for attempt in missing} - created_workunits(project, job)
+    lost = {attempt.name for attempt in missing} - project.workunits(job)
     if lost:
         raise Failure(f"create_work reported no error, but did not create {min(lost)}")
     return len(missing)
@@ -116,12 +111,13 @@ def describe(job: Job, tier: Tier, parts: list[Part], options: Options) -> None:
     sent = largest.path.stat().st_size + largest.result_bytes
     way = ("a quorum of two users" if options.audit_seconds is None
            else f"an audit of {options.audit_seconds:g} s, under adaptive replication")
-    print(f"Job {job.name}: {len(parts)} parts for the app {tier.app}, validated by {way}.\n"
+    print(f"Job {job.name}: {counted(len(parts), 'part')} for the app {tier.app}, "
+          f"validated by {way}.\n"
           f"The largest part:\n"
           f"  operations  {largest.flops:.3g}, for {largest.credit:.3g} credits\n"
-          f"  per byte    {largest.flops / sent:.3g} operations, once a host has the inputs\n"
+          f"  per byte    at least {largest.flops / sent:.3g} operations, inputs aside\n"
           f"  inputs      {largest.input_bytes():,} bytes\n"
-          f"  result      {largest.result_bytes:,} bytes\n"
+          f"  result      at most {largest.result_bytes:,} bytes\n"
           f"  GPU memory  {largest.device_bytes:,} bytes\n"
           f"  host memory {limits['memory_bytes']:,} bytes\n"
           f"  disk        {limits['disk_bytes']:,} bytes")
@@ -137,7 +133,7 @@ def submit(project: Project, programs: Path, folder: Path, name: str, options: O
                       "or a user could confirm their own result")
     if job.exists():
         refuse_other_job(job, parts, terms)
-    elif job.folder.exists() or created_workunits(project, job):
+    elif job.folder.exists() or project.workunits(job):
         raise Refusal(f"the name {name} was used before: give another --name")
 
     describe(job, tier, parts, options)
@@ -146,4 +142,4 @@ def submit(project: Project, programs: Path, folder: Path, name: str, options: O
     if not job.exists():
         copy_job(job, parts, terms)
     count = create_missing(project, tier, job, parts, options)
-    print(f"Created {count} workunits. Results gather in {job.folder}")
+    print(f"Created {counted(count, 'workunit')}. Results gather in {job.folder}")

@@ -29,6 +29,10 @@ def run(*command: Union[str, Path], folder: Optional[Path] = None, stdin: str = 
     return done.stdout
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
 def fingerprint(path: Path) -> str:
     """BOINC binds a file's name to its content for ever, so names are made from this."""
     digest = hashlib.sha256()

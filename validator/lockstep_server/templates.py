@@ -1,9 +1,9 @@
 """Filling in the files of config/server, which the build packs beside this module."""
+import html
 import re
 from importlib import resources
 from string import Template
 from typing import Mapping, Sequence
-from xml.sax.saxutils import escape
 
 Values = Mapping[str, object]
 
@@ -18,7 +18,7 @@ def read(name: str) -> str:
 def fill(text: str, values: Values) -> str:
     # Comments go, as BOINC reads some of these files by searching for strings.
     return Template(COMMENT.sub("", text)).substitute(
-        {key: escape(str(value)) for key, value in values.items()})
+        {key: html.escape(str(value), quote=False) for key, value in values.items()})
 
 
 def render(name: str, values: Values, each: Sequence[Values] = ()) -> str:

@@ -84,7 +84,7 @@ static void add_to_cluster(Panel *panel, const Row *row, double x, double y) {
     int at = 0;
     while (at < panel->cluster_count &&
            (panel->clusters[at].first->queue_seconds != row->queue_seconds ||
-            hypot(panel->labels[at].x - x, panel->labels[at].y - y) > SAME_SPOT)) {
+            label_distance(&panel->labels[at], x, y) > SAME_SPOT)) {
         at++;
     }
     Cluster *cluster = &panel->clusters[at];
@@ -129,7 +129,7 @@ static void draw_label(const Cluster *cluster, const Label *label, FILE *stream)
     double x = 0;
     double y = 0;
     label_end(label, &x, &y);
-    double distance = hypot(x - label->x, y - label->y);
+    double distance = label_distance(label, x, y);
     if (distance > 16) {
         fprintf(stream, "<path d='M%.1f %.1fL%.1f %.1f' stroke='%s' stroke-width='0.7'/>\n",
                 label->x + (x - label->x) * 7 / distance, label->y + (y - label->y) * 7 / distance,

@@ -13,6 +13,11 @@ void label_end(const Label *label, double *x, double *y) {
     *y = fmin(fmax(label->y, label->box.y), label->box.y + label->box.height);
 }
 
+// Not hypot, whose symbol would ask volunteers for a newer glibc than anything else does.
+double label_distance(const Label *label, double x, double y) {
+    return sqrt((x - label->x) * (x - label->x) + (y - label->y) * (y - label->y));
+}
+
 static bool within(const Box *a, const Box *b, double room) {
     return a->x < b->x + b->width + room && b->x < a->x + a->width + room &&
            a->y < b->y + b->height + room && b->y < a->y + a->height + room;
@@ -39,7 +44,7 @@ static double cost_of(const Label *label, const Label *labels, int count, int pl
     double y = 0;
     label_end(label, &x, &y);
     const Box *box = &label->box;
-    double cost = hypot(x - label->x, y - label->y) +
+    double cost = label_distance(label, x, y) +
                   0.3 * fabs(box->y + box->height / 2 - label->y); // beside reads best
     for (int at = 0; at < count; at++) {
         const Label *other = &labels[at];

@@ -16,3 +16,6 @@ void labels_place(Label *labels, int count, const Box *area);
 
 // Where the line from a label's point meets its box.
 void label_end(const Label *label, double *x, double *y);
+
+// From a label's point.
+double label_distance(const Label *label, double x, double y);

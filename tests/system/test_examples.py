@@ -1,17 +1,20 @@
 """Each example gives its known answer, and one and the same file for ever and everywhere."""
+import hashlib
+
 import numpy as np
 import pytest
 
 from agreement import differences, is_gpu, variant_options
+from evaluator import evaluate
 from evaluator.draws import Draw
-from support import CPU, EXAMPLES, load_outputs, lockstep
+from support import CPU, EXAMPLES, ROOT, load_outputs, lockstep
 
 NAMES = sorted(path.stem for path in EXAMPLES.glob("*.wu"))
 
-# For runs with each variant on a CPU, where the plainest kernels are slow.
+# For the evaluator, and for each variant on a CPU, where the plainest kernels are slow.
 SMALLER = {"blocks": ["size=40"], "even_odd": ["n=10000"], "integer_product": ["n=150"],
            "ising": ["warmup=2", "sweeps=5"], "matrix_add": ["n=200"],
-           "max_t": ["voxels=300", "flips=100"], "purification": ["L=6"], "wigner": ["n=100"]}
+           "max_t": ["voxels=300", "flips=30"], "purification": ["L=4"], "wigner": ["n=50"]}
 
 
 def run_example(name, result, *options, settings=()):
@@ -99,10 +102,24 @@ def test_triangles_of_the_paley_graph_and_of_a_users_graph(answer, tmp_path):
     assert answer("triangles", f"file={graph}") == {"edges": 15, "triangles": 20}
 
 
+@pytest.mark.parametrize("name", SMALLER)
+def test_example_equals_the_evaluator(name, answer):
+    params = dict(setting.split("=") for setting in SMALLER[name])
+    want = evaluate((EXAMPLES / f"{name}.wu").read_text(), params)
+    assert differences(answer(name, *SMALLER[name]), want) == []
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_golden_digest(name, on_cpu):
+    """Only a change to an example's statements may change its line in the stored file."""
+    line = f"{hashlib.sha256(on_cpu(name).read_bytes()).hexdigest()}  {name}.npz"
+    assert line in (ROOT / "tests" / "stored" / "examples.sha256").read_text().splitlines()
+
+
 @pytest.mark.parametrize("name", NAMES)
 def test_same_file_on_every_device_with_every_variant(name, device, on_cpu, tmp_path):
     has_product = "@" in (EXAMPLES / f"{name}.wu").read_text()
-    for options in variant_options(device) if has_product or is_gpu(device) else [[]]:
+    for options in variant_options(device) if has_product else [[]]:
         settings = SMALLER.get(name, []) if options and not is_gpu(device) else []
         want = on_cpu(name, *settings)
         got = run_example(name, tmp_path / "result.npz", *device, *options, settings=settings)

@@ -71,16 +71,16 @@ template <int TILE_ROWS, int TILE_COLS, int TILE_DEPTH, int PART_ROWS, int PART_
           int STAGES>
 struct Limbs {
     static_assert(TILE_DEPTH == LIMB_PACK_DEPTH, "a stage is one packed block deep");
-    static constexpr int STAGE_COUNT = STAGES, STEPS = 2, FETCH_AFTER = 2;
+    static constexpr int STAGE_COUNT = STAGES, STEPS = 2, FETCH = FETCH_AFTER_MULTIPLY;
     static constexpr int WARPS_ACROSS = TILE_COLS / PART_COLS;
     static constexpr int THREADS = TILE_ROWS / PART_ROWS * WARPS_ACROSS * 32;
     static constexpr int PER_LINE = TILE_DEPTH / 16; // vectors
     static constexpr int DOWN = PART_ROWS / 16, ACROSS = PART_COLS / 16;
 
-    // A thread's way through one packed factor, in vectors.
+    // A packed factor, from a thread's first vector in its run.
     struct Source {
-        const uint4 *from;
-        i64 per_block, per_limb;
+        const uint4 *start;
+        u32 per_block; // vectors
     };
 
     Buffers buffers;
@@ -88,7 +88,8 @@ struct Limbs {
     T totals[DOWN][ACROSS][2][4]; // even columns, and odd ones
     uint4 left[2][DOWN], right[2][ACROSS];
     Source left_source, right_source;
-    int blocks, blocks_left, weight, left_limb; // of the stage to fetch next
+    u32 blocks, blocks_per_limb;
+    u32 block, weight, left_limb; // of the stage to fetch next
 
     FUNCTION uint4 *stage_in(u32 slot) {
         return (uint4 *)(ring + slot * LIMB_STAGE_BYTES(TILE_ROWS, TILE_COLS, TILE_DEPTH));
@@ -96,39 +97,30 @@ struct Limbs {
     FUNCTION u32 warp_row() { return thread_number() / 32 / WARPS_ACROSS * PART_ROWS; }
     FUNCTION u32 warp_col() { return thread_number() / 32 % WARPS_ACROSS * PART_COLS; }
 
-    __device__ __forceinline__ Source source_of(int buffer, u32 lines, u32 line, u32 term,
-                                                int limb) {
-        i64 per_block = (i64)((lines - 1) / LINES_PADDED_TO + 1) * LINES_PADDED_TO * PER_LINE;
-        i64 per_limb = per_block * ((product->depth - 1) / TILE_DEPTH + 1);
-        i64 at = limb * per_limb + term / TILE_DEPTH * per_block + (i64)line * PER_LINE;
-        return {(const uint4 *)buffer_at(buffers, buffer) + at + thread_number(), per_block,
-                per_limb};
+    __device__ __forceinline__ Source source_of(int buffer, u32 lines, u32 line, u32 term) {
+        u32 per_block = ((lines - 1) / LINES_PADDED_TO + 1) * LINES_PADDED_TO * PER_LINE;
+        u64 at = (u64)(term / TILE_DEPTH) * per_block + line * PER_LINE + thread_number();
+        return {(const uint4 *)buffer_at(buffers, buffer) + at, per_block};
     }
 
-    __device__ __forceinline__ void move_to_next_pair() {
-        int left_move = left_limb < weight ? 1 : -weight;
-        int right_move = left_limb < weight ? -1 : weight - 1;
-        left_source.from += left_move * left_source.per_limb - blocks * left_source.per_block;
-        right_source.from += right_move * right_source.per_limb - blocks * right_source.per_block;
-        weight += left_move + right_move;
-        left_limb += left_move;
-        blocks_left = blocks;
+    template <int LINES>
+    __device__ __forceinline__ void copy_limb(uint4 *to, Source source, u32 limb, bool wanted) {
+        const uint4 *from = source.start + (u64)(limb * blocks_per_limb + block) * source.per_block;
+        EACH(i, LINES * PER_LINE / THREADS) {
+            copy_ahead<16>(to + i * THREADS, from + i * THREADS, wanted);
+        }
     }
 
-    __device__ __forceinline__ void fetch(u32 slot, bool) {
+    __device__ __forceinline__ void fetch(u32 slot, bool, bool wanted) {
         uint4 *to = stage_in(slot) + thread_number();
-        EACH(i, TILE_ROWS * PER_LINE / THREADS) {
-            copy_ahead<16>(to + i * THREADS, left_source.from + i * THREADS);
-        }
-        EACH(j, TILE_COLS * PER_LINE / THREADS) {
-            copy_ahead<16>(to + TILE_ROWS * PER_LINE + j * THREADS,
-                           right_source.from + j * THREADS);
-        }
-        left_source.from += left_source.per_block;
-        right_source.from += right_source.per_block;
-        if (--blocks_left == 0) {
-            move_to_next_pair();
-        }
+        copy_limb<TILE_ROWS>(to, left_source, left_limb, wanted);
+        copy_limb<TILE_COLS>(to + TILE_ROWS * PER_LINE, right_source, weight - left_limb, wanted);
+
+        bool ends_pair = ++block == blocks;
+        bool ends_weight = ends_pair && left_limb == weight;
+        block = ends_pair ? 0 : block;
+        left_limb = ends_weight ? 0 : left_limb + ends_pair;
+        weight -= ends_weight;
     }
 
     __device__ __forceinline__ void read(u32 slot, int step) {
@@ -174,10 +166,11 @@ struct Limbs {
 
     __device__ __forceinline__ void run() {
         const Tile tile = tile_of_group(product, TILE_ROWS, TILE_COLS, 2 * BAND_HEIGHT);
-        blocks = blocks_left = (tile.depth + TILE_DEPTH - 1) / TILE_DEPTH;
+        blocks_per_limb = (product->depth - 1) / TILE_DEPTH + 1;
+        blocks = (tile.depth + TILE_DEPTH - 1) / TILE_DEPTH;
         weight = LIMBS - 1;
-        left_source = source_of(1, product->rows, tile.row, tile.start, 0);
-        right_source = source_of(2, product->cols, tile.col, tile.start, LIMBS - 1);
+        left_source = source_of(1, product->rows, tile.row, tile.start);
+        right_source = source_of(2, product->cols, tile.col, tile.start);
         Pipeline<Limbs> pipeline(*this, 10 * blocks);
         NO_UNROLL
         for (int pairs = LIMBS; pairs > 0; pairs--) {

@@ -5,18 +5,28 @@
 
 extern __shared__ __align__(128) unsigned char ring[];
 
-// Copies 4 or 16 bytes to shared memory. sm_75 has no asynchronous copies.
-template <int BYTES> FUNCTION void copy_ahead(void *to, const void *from) {
+// Copies 4 or 16 bytes to shared memory, if `wanted`. A branch in place of the predicate would keep
+// the compiler from spreading copies and their addresses among the arithmetic.
+// sm_75 has no asynchronous copies.
+template <int BYTES> FUNCTION void copy_ahead(void *to, const void *from, bool wanted) {
 #if __CUDA_ARCH__ >= 800
     u32 address = (u32)__cvta_generic_to_shared(to);
     if (BYTES == 16) {
-        asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(address), "l"(from));
+        asm volatile(
+            "{.reg .pred p; setp.ne.u32 p, %2, 0; @p cp.async.cg.shared.global [%0], [%1], 16;}" ::
+                "r"(address),
+            "l"(from), "r"((u32)wanted));
     } else {
-        asm volatile("cp.async.ca.shared.global [%0], [%1], 4;" ::"r"(address), "l"(from));
+        asm volatile(
+            "{.reg .pred p; setp.ne.u32 p, %2, 0; @p cp.async.ca.shared.global [%0], [%1], 4;}" ::
+                "r"(address),
+            "l"(from), "r"((u32)wanted));
     }
 #else
     static_assert(BYTES == 16, "only the limb kernel is built for sm_75");
-    *(uint4 *)to = __ldg((const uint4 *)from);
+    if (wanted) {
+        *(uint4 *)to = __ldg((const uint4 *)from);
+    }
 #endif
 }
 
@@ -33,10 +43,13 @@ template <int BATCHES_LEFT> FUNCTION void await_copies() {
     __syncthreads();
 }
 
-// Work has the constants STAGE_COUNT, STEPS (even) and FETCH_AFTER, and the functions
-//   fetch(slot, first)  starts to copy the next stage into a slot of the ring
-//   read(slot, step)    loads a step's operands into the registers numbered step % 2
-//   multiply(step)      uses those
+// Where in a stage's first step the copies start. The best place is worth 3 to 7% on an H100.
+enum { FETCH_FIRST, FETCH_AFTER_READ, FETCH_AFTER_MULTIPLY };
+
+// Work has the constants STAGE_COUNT, STEPS (even) and FETCH, and the functions
+//   fetch(slot, first, wanted)  starts to copy the next stage into a slot of the ring
+//   read(slot, step)            loads a step's operands into the registers numbered step % 2
+//   multiply(step)              uses those
 template <class Work> struct Pipeline {
     Work &work;
     const u32 stage_total;
@@ -52,9 +65,7 @@ template <class Work> struct Pipeline {
     }
 
     __device__ __forceinline__ void fetch(u32 number, bool first) {
-        if (number < stage_total) {
-            work.fetch(number % Work::STAGE_COUNT, first);
-        }
+        work.fetch(number % Work::STAGE_COUNT, first, number < stage_total);
         end_batch_of_copies();
     }
 
@@ -63,16 +74,16 @@ template <class Work> struct Pipeline {
     __device__ __forceinline__ void run_until(u32 end) {
         NO_UNROLL
         for (; stage < end; stage++) {
-            if (Work::FETCH_AFTER == 0) {
+            if (Work::FETCH == FETCH_FIRST) {
                 fetch(stage + Work::STAGE_COUNT - 1, false);
             }
             EACH(step, Work::STEPS - 1) {
                 work.read(stage % Work::STAGE_COUNT, step + 1);
-                if (Work::FETCH_AFTER == 1 && step == 0) {
+                if (Work::FETCH == FETCH_AFTER_READ && step == 0) {
                     fetch(stage + Work::STAGE_COUNT - 1, false);
                 }
                 work.multiply(step);
-                if (Work::FETCH_AFTER == 2 && step == 0) {
+                if (Work::FETCH == FETCH_AFTER_MULTIPLY && step == 0) {
                     fetch(stage + Work::STAGE_COUNT - 1, false);
                 }
             }

@@ -9,7 +9,7 @@ template <int TILE_ROWS, int TILE_COLS, int TILE_DEPTH, int PART_ROWS, int PART_
 struct Staged {
 #include "gpu/patch.h"
 
-    static constexpr int STAGE_COUNT = STAGES, STEPS = TILE_DEPTH, FETCH_AFTER = 0;
+    static constexpr int STAGE_COUNT = STAGES, STEPS = TILE_DEPTH, FETCH = FETCH_FIRST;
 
     Buffers buffers;
     const ProductArguments *product;
@@ -20,17 +20,18 @@ struct Staged {
         return (T *)ring + slot * STAGE_SIZE;
     }
 
-    template <int COUNT> FUNCTION void copy_or_pad(T *to, const T *from, bool is_padding) {
+    template <int COUNT>
+    FUNCTION void copy_or_pad(T *to, const T *from, bool is_padding, bool wanted) {
         if (is_padding) {
             EACH(i, COUNT) {
                 to[i] = 0;
             }
         } else {
-            copy_ahead<COUNT * sizeof(T)>(to, from);
+            copy_ahead<COUNT * sizeof(T)>(to, from, wanted);
         }
     }
 
-    __device__ __forceinline__ void fetch(u32 slot, bool first) {
+    __device__ __forceinline__ void fetch(u32 slot, bool first, bool wanted) {
         T *left = stage_in(slot) + feed.left_slot;
         T *right = stage_in(slot) + feed.right_slot;
         if (LEFT_LAYOUT == LAYOUT_ANY) {
@@ -38,20 +39,20 @@ struct Staged {
                 EACH(j, TILE_DEPTH / 8) {
                     copy_or_pad<1>(left + j * 8 * LEFT_PITCH + i * LOOSE_APART,
                                    feed.left[i] + j * 8 * product->left.depth_stride,
-                                   first && feed.left_term + j * 8 < 0);
+                                   first && feed.left_term + j * 8 < 0, wanted);
                 }
             }
         } else {
             EACH(j, TILE_DEPTH / LEFT_APART) {
                 copy_or_pad<VECTOR>(left + j * THREADS * VECTOR,
                                     feed.left[0] + j * LEFT_APART * product->left.depth_stride,
-                                    first && feed.left_term + j * LEFT_APART < 0);
+                                    first && feed.left_term + j * LEFT_APART < 0, wanted);
             }
         }
         EACH(j, TILE_DEPTH / RIGHT_APART) {
             copy_or_pad<VECTOR>(right + j * THREADS * VECTOR,
                                 feed.right + j * RIGHT_APART * product->right.depth_stride,
-                                first && feed.right_term + j * RIGHT_APART < 0);
+                                first && feed.right_term + j * RIGHT_APART < 0, wanted);
         }
         feed_advance(&feed, product);
     }

@@ -26,7 +26,7 @@ FUNCTION void tensor_multiply(T *totals, const T *left, const T *right) {
 template <int TILE_ROWS, int TILE_COLS, int TILE_DEPTH, int PART_ROWS, int PART_COLS, int,
           int STAGES>
 struct Tensor {
-    static constexpr int STAGE_COUNT = STAGES, STEPS = TILE_DEPTH / 8, FETCH_AFTER = 1;
+    static constexpr int STAGE_COUNT = STAGES, STEPS = TILE_DEPTH / 8, FETCH = FETCH_AFTER_READ;
     static constexpr int WARPS_ACROSS = TILE_COLS / PART_COLS;
     static constexpr int THREADS = TILE_ROWS / PART_ROWS * WARPS_ACROSS * 32;
     static constexpr int LEFT_PITCH = TILE_DEPTH + TENSOR_PADDING;
@@ -55,22 +55,21 @@ struct Tensor {
     FUNCTION u32 copied_col() { return thread_number() * VECTOR % TILE_COLS; }
 
     // Rows past the edge keep whatever shared memory held, and their results are dropped.
-    __device__ __forceinline__ void fetch(u32 slot, bool) {
+    __device__ __forceinline__ void fetch(u32 slot, bool, bool wanted) {
         T *left_to = stage_in(slot) + copied_row() * LEFT_PITCH + copied_left_term();
         T *right_to =
             stage_in(slot) + RIGHT_START + copied_right_term() * RIGHT_PITCH + copied_col();
+        const T *from = left_from;
         EACH(i, TILE_ROWS / ROWS_APART) {
-            if (i * ROWS_APART < rows_to_copy) {
-                copy_ahead<16>(left_to + i * ROWS_APART * LEFT_PITCH,
-                               left_from + i * ROWS_APART * product->left.line_stride);
-            }
-        }
-        EACH(i, TILE_DEPTH / TERMS_APART) {
-            copy_ahead<16>(right_to + i * TERMS_APART * RIGHT_PITCH,
-                           right_from + i * TERMS_APART * product->right.depth_stride);
+            copy_ahead<16>(left_to + i * ROWS_APART * LEFT_PITCH, from,
+                           i * ROWS_APART < (wanted ? rows_to_copy : 0));
+            from += ROWS_APART * product->left.line_stride;
         }
         left_from += TILE_DEPTH;
-        right_from += TILE_DEPTH * product->right.depth_stride;
+        EACH(i, TILE_DEPTH / TERMS_APART) {
+            copy_ahead<16>(right_to + i * TERMS_APART * RIGHT_PITCH, right_from, wanted);
+            right_from += TERMS_APART * product->right.depth_stride;
+        }
     }
 
     // Fills one set of operand registers, from functions of a line and a term past the lane's own.

@@ -33,6 +33,8 @@ typedef struct Expression {
     Instruction instructions[MAX_INSTRUCTIONS];
     u32 last_row, last_col;
     i32 length, reduction;
+    u32 vector_inputs; // a bit for each input whose whole quads can be read as aligned vectors
+    u32 unused;
 } Expression;
 
 // Each group takes one block of the matrix. A quad's number within the block holds, from its low

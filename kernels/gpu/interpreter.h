@@ -16,12 +16,10 @@
 typedef struct Quad {
     u32 row, col;
     int count;
-    bool whole; // all four, in one row
 } Quad;
 
 FUNCTION Quad quad_in_row(const Expression *expression, u32 row, u32 col) {
-    int count = row > expression->last_row ? 0 : quad_count(col, expression->last_col);
-    Quad four = {row, col, count, count == QUAD};
+    Quad four = {row, col, row > expression->last_row ? 0 : quad_count(col, expression->last_col)};
     return four;
 }
 
@@ -76,95 +74,98 @@ FUNCTION void load_scattered(GLOBAL const void *buffer, Access input, u32 last_c
     load_and_cast(buffer, input.type, places, values);
 }
 
+// `vector_inputs` has a bit for each input whose quads, in this thread, are whole and aligned.
 FUNCTION void load_input(Buffers buffers, const Expression *expression, int index,
-                         const Quad *quads, T *values) {
+                         const Quad *quads, u32 vector_inputs, T *values) {
     GLOBAL const void *buffer = buffer_at(buffers, 1 + index);
     Access input = expression->inputs[index];
-    input.offset += moving_number(buffers, input.moving);
-
-    // One test for all quads, so that their loads are issued together.
-    i64 places[THREAD_QUADS];
-    bool in_vectors = input.type == ELEMENT_TYPE && input.col_stride == 1;
-    EACH(i, THREAD_QUADS) {
-        places[i] = input.offset + quads[i].row * input.row_stride + quads[i].col;
-        in_vectors &= quads[i].whole & ((places[i] & (VECTOR - 1)) == 0);
+    if ((vector_inputs >> index & 1) != 0) {
+        EACH(i, THREAD_QUADS) {
+            i64 at = input.offset + quads[i].row * input.row_stride + quads[i].col;
+            load_aligned_quad((GLOBAL const T *)buffer + at, values + i * QUAD);
+        }
+        return;
     }
-    if (in_vectors) {
-        EACH(i, THREAD_QUADS) {
-            load_aligned_quad((GLOBAL const T *)buffer + places[i], values + i * QUAD);
-        }
-    } else {
-        EACH(i, THREAD_QUADS) {
-            load_scattered(buffer, input, expression->last_col, quads[i], values + i * QUAD);
-        }
+    input.offset += moving_number(buffers, input.moving);
+    EACH(i, THREAD_QUADS) {
+        load_scattered(buffer, input, expression->last_col, quads[i], values + i * QUAD);
     }
 }
 
-typedef struct Machine {
-    T accumulator[LANES], operand[LANES];
-    T top[LANES], under[LANES]; // the stack
-} Machine;
+// Values stay in their slot of the stack. Shifting them along cost moves at every instruction.
+typedef struct Stack {
+    T lower[LANES], upper[LANES];
+    int depth;
+} Stack;
 
-FUNCTION void fetch_operand(Buffers buffers, const Expression *expression, Instruction instruction,
-                            const Quad *quads, Machine *machine) {
-    if (instruction.source == SOURCE_INPUT) {
-        load_input(buffers, expression, instruction.argument, quads, machine->operand);
-    } else if (instruction.source == SOURCE_STACK) {
-        EACH(lane, LANES) {
-            machine->operand[lane] = machine->top[lane];
-            machine->top[lane] = machine->under[lane];
-        }
-    } else {
-        // Also where there is no source, so that no operand lives on in registers.
-        T number = scalar_from_bits(expression->constants[instruction.argument % MAX_CONSTANTS]);
-        EACH(lane, LANES) {
-            machine->operand[lane] = number;
-        }
+FUNCTION void push(Stack *stack, const T *values) {
+    EACH(lane, LANES) {
+        stack->lower[lane] = stack->depth == 0 ? values[lane] : stack->lower[lane];
+        stack->upper[lane] = values[lane];
     }
+    stack->depth++;
+}
+
+FUNCTION void pop(Stack *stack, T *values) {
+    stack->depth--;
+    EACH(lane, LANES) {
+        values[lane] = stack->depth == 0 ? stack->lower[lane] : stack->upper[lane];
+    }
+}
+
+FUNCTION void execute(Instruction instruction, Stack *stack, T *accumulator, T *operand) {
     if (instruction.swapped) {
         EACH(lane, LANES) {
-            T accumulator = machine->accumulator[lane];
-            machine->accumulator[lane] = machine->operand[lane];
-            machine->operand[lane] = accumulator;
+            T before = accumulator[lane];
+            accumulator[lane] = operand[lane];
+            operand[lane] = before;
         }
     }
-}
-
-FUNCTION void execute(Instruction instruction, Machine *machine) {
-    if (instruction.opcode <= CODE_PUSH) { // a first load pushes a value that is never popped
-        EACH(lane, LANES) {
-            machine->under[lane] = machine->top[lane];
-            machine->top[lane] = machine->accumulator[lane];
-            machine->accumulator[lane] = machine->operand[lane];
-        }
+    if (instruction.opcode > CODE_SELECT) {
+        apply_instruction(instruction.opcode, instruction.argument, accumulator, operand);
     } else if (instruction.opcode == CODE_SELECT) {
+        T conditions[LANES];
+        pop(stack, conditions);
         EACH(lane, LANES) {
-            bool keeps = machine->top[lane] != (T)0;
-            machine->accumulator[lane] =
-                keeps ? machine->accumulator[lane] : machine->operand[lane];
-            machine->top[lane] = machine->under[lane];
+            accumulator[lane] = conditions[lane] != (T)0 ? accumulator[lane] : operand[lane];
         }
     } else {
-        apply_instruction(instruction.opcode, instruction.argument, machine->accumulator,
-                          machine->operand);
+        if (instruction.opcode == CODE_PUSH) {
+            push(stack, accumulator);
+        }
+        EACH(lane, LANES) {
+            accumulator[lane] = operand[lane];
+        }
     }
 }
 
 // Gives LANES values. Those of elements that the quads lack mean nothing.
 FUNCTION void evaluate(Buffers buffers, const Expression *expression, const Quad *quads,
-                       T *values) {
-    Machine machine;
+                       T *accumulator) {
+    u32 vector_inputs = expression->vector_inputs;
+    EACH(i, THREAD_QUADS) {
+        vector_inputs = quads[i].count == QUAD ? vector_inputs : 0;
+    }
+    Stack stack;
+    stack.depth = 0;
     EACH(lane, LANES) {
-        machine.accumulator[lane] = machine.top[lane] = machine.under[lane] = 0;
+        accumulator[lane] = stack.lower[lane] = stack.upper[lane] = 0;
     }
     NO_UNROLL
     for (int i = 0; i < expression->length; i++) {
         Instruction instruction = expression->instructions[i];
-        fetch_operand(buffers, expression, instruction, quads, &machine);
-        execute(instruction, &machine);
-    }
-    EACH(lane, LANES) {
-        values[lane] = machine.accumulator[lane];
+        T operand[LANES];
+        if (instruction.source == SOURCE_INPUT) {
+            load_input(buffers, expression, instruction.argument, quads, vector_inputs, operand);
+        } else if (instruction.source == SOURCE_STACK) {
+            pop(&stack, operand);
+        } else {
+            u64 bits = expression->constants[instruction.argument % MAX_CONSTANTS];
+            EACH(lane, LANES) {
+                operand[lane] = scalar_from_bits(bits);
+            }
+        }
+        execute(instruction, &stack, accumulator, operand);
     }
 }
 

@@ -48,7 +48,7 @@ FUNCTION void patch_read(Patch *patch, LOCAL const T *stage, int term) {
     }
 }
 
-// Going back and forth keeps one operand from each FMA to the next: 3% on an H100.
+// Going back and forth keeps one operand from each FMA to the next.
 FUNCTION void patch_multiply(Patch *patch, int term) {
     EACH(i, PART_ROWS) {
         EACH(step, PART_COLS) {
@@ -60,7 +60,7 @@ FUNCTION void patch_multiply(Patch *patch, int term) {
 }
 
 // Multiplying by a 1 that the compiler cannot see is exact. It frees the totals from having to sit
-// in neighbouring registers for the stores, which avoids bank conflicts: 6% on an H100.
+// in neighbouring registers for the stores, which avoids bank conflicts.
 FUNCTION void patch_store(const Patch *patch, Buffers buffers, const ProductArguments *product,
                           Tile tile) {
     EACH(i, PART_ROWS) {

@@ -26,7 +26,7 @@ FUNCTION Quad quad_of_span(const AlongArguments *arguments, Start start, u32 num
     }
     u32 cols = arguments->expression.last_col + 1;
     int count = line > 0 ? 0 : quad_count(place, arguments->last_in_line);
-    Quad four = {place / cols, place % cols, count, count == QUAD && place % cols + QUAD <= cols};
+    Quad four = {place / cols, place % cols, count};
     return four;
 }
 

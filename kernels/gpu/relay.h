@@ -63,12 +63,12 @@ FUNCTION void multiply_by_relay(Buffers buffers, const ProductArguments *product
     relay_store(&relay, &feed, stages);
     group_barrier();
     LOCAL T *stage = stages;
+    if (stage_count > 1) {
+        relay_load(&relay, &feed, product, false);
+    }
     patch_read(&patch, stage, 0);
     NO_UNROLL
     for (u32 next = 1; next <= stage_count; next++) {
-        if (next < stage_count) {
-            relay_load(&relay, &feed, product, false);
-        }
         EACH(term, TILE_DEPTH - 1) {
             patch_read(&patch, stage, term + 1);
             patch_multiply(&patch, term);
@@ -78,6 +78,11 @@ FUNCTION void multiply_by_relay(Buffers buffers, const ProductArguments *product
         stage = stages + next % 2 * STAGE_SIZE;
         relay_store(&relay, &feed, stage);
         group_barrier();
+
+        // At the top of the loop, NVIDIA's compiler would move these loads down to their use.
+        if (next + 1 < stage_count) {
+            relay_load(&relay, &feed, product, false);
+        }
         patch_read(&patch, stage, 0);
         patch_multiply(&patch, TILE_DEPTH - 1);
     }

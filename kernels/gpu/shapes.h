@@ -5,8 +5,8 @@
 //   part_rows, part_cols  the share of a thread or, on tensor cores, of a warp
 //   left                  the layout in which the kernel needs its left factor
 //   stages                tiles of the factors held in local memory
-//   resident              groups that an NVIDIA multiprocessor runs at once
-//   speed                 on large products on an H100, in TFLOP/s; only the ratios matter
+//   resident              groups that an NVIDIA multiprocessor must be able to run at once
+//   speed                 roughly the TFLOP/s of large products on an H100; only the ratios matter
 #ifndef GPU_SHAPES_H
 #define GPU_SHAPES_H
 
@@ -19,18 +19,18 @@
 // clang-format off
 // gpu/relay.h, for every GPU.
 #define TILED_SHAPES_F32(X) \
-    X(128x128h, 128, 128,  8, 16, 8, LAYOUT_BY_DEPTH, 2, 2, 48) \
-    X(128x128,  128, 128,  8,  8, 8, LAYOUT_BY_DEPTH, 2, 2, 44) \
-    X(64x128,    64, 128, 16,  8, 8, LAYOUT_ANY,      2, 3, 42) \
-    X(64x64,     64,  64, 16,  4, 4, LAYOUT_ANY,      2, 4, 28) \
-    X(32x32,     32,  32, 16,  4, 4, LAYOUT_ANY,      2, 8, 20)
+    X(128x128,  128, 128, 16, 16, 8, LAYOUT_BY_DEPTH, 2, 2, 50) \
+    X(128x128l, 128, 128,  8,  8, 8, LAYOUT_BY_DEPTH, 2, 2, 45) \
+    X(64x128,    64, 128, 16,  8, 8, LAYOUT_ANY,      2, 3, 46) \
+    X(64x64,     64,  64, 16,  4, 4, LAYOUT_ANY,      2, 3, 34) \
+    X(32x32,     32,  32, 16,  4, 4, LAYOUT_ANY,      2, 8, 26)
 #define TILED_SHAPES_F64(X) \
-    X(128x128,  128, 128,  8,  8, 8, LAYOUT_BY_DEPTH, 2, 1, 25) \
-    X(64x64,     64,  64,  8,  4, 4, LAYOUT_ANY,      2, 2, 19) \
-    X(32x32,     32,  32,  8,  4, 4, LAYOUT_ANY,      2, 8, 14)
+    X(128x128,  128, 128,  8,  8, 8, LAYOUT_BY_DEPTH, 2, 1, 24) \
+    X(64x64,     64,  64,  8,  4, 4, LAYOUT_ANY,      2, 2, 21) \
+    X(32x32,     32,  32,  8,  4, 4, LAYOUT_ANY,      2, 8, 18)
 #define TILED_SHAPES_I32(X) \
     X(128x128,  128, 128,  8,  8, 8, LAYOUT_BY_DEPTH, 2, 2, 28) \
-    X(64x64,     64,  64, 16,  4, 4, LAYOUT_ANY,      2, 4, 22) \
+    X(64x64,     64,  64, 16,  4, 4, LAYOUT_ANY,      2, 3, 22) \
     X(32x32,     32,  32, 16,  4, 4, LAYOUT_ANY,      2, 8, 17)
 #define TILED_SHAPES_I64(X) \
     X(64x64,     64,  64,  8,  4, 4, LAYOUT_ANY,      2, 2, 7) \
@@ -40,9 +40,9 @@
 #define STAGED_SHAPES(X) \
     X(256x128,  256, 128, 16, 16, 8, LAYOUT_BY_DEPTH, 4, 1, 54) \
     X(128x128,  128, 128, 16,  8, 8, LAYOUT_BY_DEPTH, 2, 2, 52) \
-    X(64x128,    64, 128, 16,  8, 8, LAYOUT_ANY,      4, 4, 50) \
-    X(64x64,     64,  64, 16,  8, 4, LAYOUT_ANY,      4, 4, 38) \
-    X(32x32,     32,  32, 16,  4, 4, LAYOUT_ANY,      4, 8, 26)
+    X(64x128,    64, 128, 16,  8, 8, LAYOUT_ANY,      4, 1, 50) \
+    X(64x64,     64,  64, 16,  8, 4, LAYOUT_ANY,      4, 4, 44) \
+    X(32x32,     32,  32, 16,  4, 4, LAYOUT_ANY,      4, 8, 32)
 
 // cuda/tensor.cu: f64, from sm_80.
 #define TENSOR_SHAPES(X) \

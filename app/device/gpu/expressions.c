@@ -42,6 +42,19 @@ static bool flatten(Expression *expression, const Op *op) {
     return true;
 }
 
+// Called once the shape is final. Quads must start on multiples of QUAD within their rows.
+static void mark_vector_inputs(Expression *expression, const Op *op) {
+    int64_t per_vector = 16 / type_size(op->type);
+    for (int i = 0; i < op->input_count; i++) {
+        const Access *input = &expression->inputs[i];
+        bool is_aligned = input->moving == FIXED && input->offset % per_vector == 0 &&
+                          (expression->last_row == 0 || input->row_stride % per_vector == 0);
+        if (input->type == (int)op->type && input->col_stride == 1 && is_aligned) {
+            expression->vector_inputs |= 1U << i;
+        }
+    }
+}
+
 static double seconds_for(const Op *op, int64_t elements) {
     enum { OPERATIONS_PER_INSTRUCTION = 8 };
     double bytes = (double)((op->input_count + 1) * type_size(op->type));
@@ -60,6 +73,7 @@ static void start_blocks(Call *call, const Order *order, Role role, int row_bits
     int64_t across = block->expression.last_col / (elements >> row_bits) + 1;
     int64_t down = (block->expression.last_row >> row_bits) + 1;
     call_start(call, order, role, across * down, seconds_for(order->op, elements));
+    mark_vector_inputs(&block->expression, order->op);
     block->out = access_of(order, order->op->out);
     block->first_group = (u32)order->first;
     block->blocks_across = (u32)across;
@@ -116,12 +130,9 @@ static bool is_same_input(const Op *op, Instruction instruction) {
 }
 
 static Shortcut shortcut_of(const Op *op, const AlongArguments *along) {
-    const Access *input = &along->expression.inputs[0];
     const Instruction *code = op->code.instructions;
-    int64_t per_vector = 16 / type_size(op->type);
     if (along->wraps_rows || op->code.length > 2 || !is_same_input(op, code[0]) ||
-        input->type != (int)op->type || input->col_stride != 1 || input->offset % per_vector != 0 ||
-        (along->last_line > 0 && input->row_stride % per_vector != 0)) {
+        !(along->expression.vector_inputs & 1)) {
         return SHORTCUT_NONE;
     }
     if (op->code.length == 1) {
@@ -147,6 +158,9 @@ static void call_reduce_along(Call *call, const Order *order) {
                               .span_bits = (u32)span_bits};
     describe(&along->expression, order);
     along->wraps_rows = op->direction == ACROSS_ALL && !flatten(&along->expression, op);
+    if (!along->wraps_rows || op->cols % QUAD == 0) {
+        mark_vector_inputs(&along->expression, op);
+    }
     along->shortcut = shortcut_of(op, along);
     call_start(call, order, ROLE_REDUCE_ALONG,
                divide_up(lines * spans_per_line, SPAN_ALONG >> span_bits),

@@ -106,11 +106,32 @@ static bool load_once(Gpu *gpu, const Kernel *kernel, Error *error) {
     return *handle != NULL;
 }
 
+// Falls back to a smaller kernel where a driver says, once it is built, that one does not fit.
+static bool choose_loadable(Gpu *gpu, const Op *product, int *variant, Error *error) {
+    for (;;) {
+        *variant = variant_choose(gpu, product);
+        Kernel kernel = variant_kernel(gpu, product->type, *variant);
+        Error failure = {0};
+        if (load_once(gpu, &kernel, &failure)) {
+            return true;
+        }
+        bool *too_large = &gpu->too_large[product->type][*variant];
+        if (failure.cause != CAUSE_NO_DEVICE || *too_large) {
+            *error = failure;
+            return false;
+        }
+        *too_large = true;
+    }
+}
+
 bool gpu_plan(Device *device, const Op *op, int variant, Plan *plan, Error *error) {
     Gpu *gpu = (Gpu *)device;
     *plan = (Plan){.variant = ANY_VARIANT};
     if (op->kind == OP_PRODUCT && !product_is_thin(op)) {
-        plan->variant = variant == ANY_VARIANT ? variant_choose(gpu, op) : variant;
+        plan->variant = variant;
+        if (variant == ANY_VARIANT && !choose_loadable(gpu, op, &plan->variant, error)) {
+            return false;
+        }
     }
     Call call;
     do {

@@ -44,7 +44,10 @@ struct Gpu {
     Traits traits;
     const Variant *variants[TYPE_COUNT][MAX_VARIANTS];
 
-    // Gives the driver's handle of a kernel, which `kernels` then keeps.
+    bool too_large[TYPE_COUNT][MAX_VARIANTS]; // found out by loading them
+
+    // Gives the driver's handle of a kernel, which `kernels` then keeps. CAUSE_NO_DEVICE means
+    // that the kernel is too large for the device.
     void *(*load)(Gpu *gpu, const Kernel *kernel, Error *error);
     void *kernels[TYPE_COUNT][ROLE_COUNT];
 };

@@ -136,13 +136,14 @@ int variant_choose(const Gpu *gpu, const Op *product) {
     for (int i = 0; i < count; i++) {
         top_speed = fmax(top_speed, variants[i]->speed);
     }
-    int best = 0;
+    int best = count - 1; // the smallest
     double best_seconds = INFINITY;
     for (int i = 0; i < count; i++) {
         bool is_tuned = i == gpu->device.tuned[product->type];
         double speed = is_tuned ? top_speed * TUNED_LEAD : variants[i]->speed;
         double seconds = estimate(gpu, variants[i], speed, product);
-        if ((is_tuned || is_safe(gpu, variants[i])) && seconds < best_seconds) {
+        if ((is_tuned || is_safe(gpu, variants[i])) && !gpu->too_large[product->type][i] &&
+            seconds < best_seconds) {
             best = i;
             best_seconds = seconds;
         }

@@ -6,8 +6,8 @@
 
 #include <stdlib.h>
 
-// With thousands of launches queued, NVIDIA's driver spins inside the call that adds one.
-enum { SLICE_LAUNCHES = 256 };
+// With about a thousand launches queued, NVIDIA's driver spins inside the call that adds one.
+enum { SLICE_LAUNCHES = 768 / MAX_FENCES };
 
 static void close_device(Device *device) {
     OpenCl *opencl = (OpenCl *)device;
@@ -97,7 +97,8 @@ static Memory *allocate_memory(Device *device, int64_t bytes, Error *error) {
         loader->clCreateBuffer(opencl->context, CL_MEM_READ_WRITE, (size_t)bytes, NULL, &status);
     if (opencl_succeeded(status, "clCreateBuffer", error) &&
         OPENCL_CALL(loader, error, clEnqueueMigrateMemObjects, opencl->queue, 1, &buffer,
-                    CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED, 0, NULL, NULL)) {
+                    CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED, 0, NULL, NULL) &&
+        OPENCL_CALL(loader, error, clFinish, opencl->queue)) {
         return (Memory *)buffer;
     }
     error_prefix(error, "cannot allocate %s on %s: ", size_text((double)bytes).text,

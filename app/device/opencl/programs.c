@@ -102,6 +102,16 @@ static cl_kernel build_from_source(const OpenCl *opencl, const Recipe *recipe, E
     return kernel;
 }
 
+// A kernel that needs many registers may allow smaller groups than the device does.
+static bool fits(const OpenCl *opencl, cl_kernel built, const Kernel *kernel, Error *error) {
+    size_t most = 0;
+    return OPENCL_CALL(&opencl->loader, error, clGetKernelWorkGroupInfo, built, opencl->id,
+                       CL_KERNEL_WORK_GROUP_SIZE, sizeof most, &most, NULL) &&
+           (most >= (size_t)kernel->threads ||
+            fail(error, CAUSE_NO_DEVICE, "the kernel %s needs work-groups of %d, but %s allows %zu",
+                 kernel->name, kernel->threads, opencl->gpu.device.info.name, most));
+}
+
 void *opencl_load_kernel(Gpu *gpu, const Kernel *kernel, Error *error) {
     const char *name = kernel->variant ? "tiled" : kernel->name;
     char file[32];
@@ -114,6 +124,10 @@ void *opencl_load_kernel(Gpu *gpu, const Kernel *kernel, Error *error) {
         Recipe recipe = {name, source, options, {&gpu->device.info, "opencl", subject}};
         built = build_from_cache((OpenCl *)gpu, &recipe);
         built = built ? built : build_from_source((OpenCl *)gpu, &recipe, error);
+    }
+    if (built && !fits((OpenCl *)gpu, built, kernel, error)) {
+        ((OpenCl *)gpu)->loader.clReleaseKernel(built);
+        built = NULL;
     }
     free(subject);
     free(options);

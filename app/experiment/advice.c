@@ -9,6 +9,8 @@
 static const double SAME_SPEED = 0.01;
 static const double SAME_CORES = 0.02;
 
+static const double NOISY = 0.05; // a spread that the user should hear of
+
 // One choice of settings, as means over the kernel lengths.
 typedef struct Score {
     const Row *row;
@@ -41,9 +43,10 @@ static int changes_from_defaults(const Row *row) {
            (row->setup.tasks > 1) + (row->setup.pin != UNPINNED);
 }
 
-// The lower the better.
-static double burden(const Score *score) {
-    return score->cores + SAME_CORES * changes_from_defaults(score->row);
+// The lower the better. On a CPU device, the CPU use is the work and no burden.
+static double burden(const Findings *findings, const Score *score) {
+    bool is_gpu = findings->devices[score->row->setup.device].is_gpu;
+    return (is_gpu ? score->cores : 0) + SAME_CORES * changes_from_defaults(score->row);
 }
 
 static const Row *busiest_row(const Findings *findings, int device) {
@@ -75,7 +78,7 @@ static Score lightest_near(const Findings *findings, const Score *fastest) {
         Score score = score_of(findings, row);
         double noise = fmax(SAME_SPEED, (fastest->spread + score.spread) / 2);
         if (same_conditions(row, fastest->row) && score.speed >= fastest->speed * (1 - noise) &&
-            burden(&score) < burden(&lightest)) {
+            burden(findings, &score) < burden(findings, &lightest)) {
             lightest = score;
         }
     }
@@ -88,35 +91,50 @@ static Words classic_words(const Findings *findings, const Row *chosen) {
     for (const Row *row = findings->rows; row < findings->rows + findings->count; row++) {
         if (same_conditions(row, chosen) && row->sync == SYNC_SPIN && row->queue_seconds == 0) {
             Score score = score_of(findings, row);
-            snprintf(words.text, sizeof words.text,
-                     "Spinning after every kernel gave %.1f%% for %.1f%% of a core.\n",
-                     100 * score.speed, 100 * score.cores);
+            words_add(&words, "Spinning after every kernel gave %.1f%% for %.1f%% of a core.\n",
+                      100 * score.speed, 100 * score.cores);
             break;
         }
     }
     return words;
 }
 
-static void write_text(Advice *advice, const Findings *findings, const Score *score) {
-    const Row *row = score->row;
-    const DeviceLabel *device = &findings->devices[row->setup.device];
-    char tasks[32] = "";
-    char pin[32] = "";
+static Words settings_words(const Row *row) {
+    Words words = {""};
+    words_add(&words, "%s, %s %s", sync_name(row->sync), row->queue_seconds > 0 ? "with" : "and",
+              queue_words(row->queue_seconds).text);
     if (row->setup.tasks > 1) {
-        snprintf(tasks, sizeof tasks, ", %d tasks at once", row->setup.tasks);
+        words_add(&words, ", %d tasks at once", row->setup.tasks);
     }
     if (row->setup.pin != UNPINNED) {
-        snprintf(pin, sizeof pin, ", pinned to CPU %d", row->setup.pin);
+        words_add(&words, ", pinned to CPU %d", row->setup.pin);
     }
-    snprintf(
-        advice->text, sizeof advice->text,
-        "On %s (%s), use %s, %s %s%s%s.\n"
-        "On average that gave %.1f%% of the best throughput for %.1f%% of a core.\n%s%s%s",
-        device->name.text, device->backend, sync_name(row->sync),
-        row->queue_seconds > 0 ? "with" : "and", queue_words(row->queue_seconds).text, tasks, pin,
-        100 * score->speed, 100 * score->cores, classic_words(findings, row).text,
-        device->is_gpu ? "" : "This device is a CPU, so its CPU use includes the work itself.\n",
-        changes_from_defaults(row) ? "" : "These are the defaults: you need to set nothing.\n");
+    return words;
+}
+
+static Words remarks(const DeviceLabel *device, const Score *score) {
+    Words words = {""};
+    if (!device->is_gpu) {
+        words_add(&words, "This device is a CPU, so its CPU use includes the work itself.\n");
+    }
+    if (score->spread > NOISY) {
+        words_add(&words, "Repeats differed by %.0f%%: close other programs, or raise --seconds.\n",
+                  100 * score->spread);
+    }
+    if (changes_from_defaults(score->row) == 0) {
+        words_add(&words, "These are the defaults: you need to set nothing.\n");
+    }
+    return words;
+}
+
+static void write_text(Advice *advice, const Findings *findings, const Score *score) {
+    const DeviceLabel *device = &findings->devices[score->row->setup.device];
+    snprintf(advice->text, sizeof advice->text,
+             "On %s (%s), use %s.\n"
+             "On average that gave %.1f%% of the best throughput for %.1f%% of a core.\n%s%s",
+             device->name.text, device->backend, settings_words(score->row).text,
+             100 * score->speed, 100 * score->cores, classic_words(findings, score->row).text,
+             remarks(device, score).text);
 }
 
 // As config/ names them.

@@ -54,7 +54,11 @@ static bool time_load(void *context, Load *load, Error *error) {
         !crew_measure(&bench->crew, 1, &order, &rates, error)) {
         return false;
     }
-    load->kernel_seconds = rates.launches > 0 ? rates.busy_seconds / rates.launches : 0;
+    if (rates.launches == 0) {
+        return fail(error, CAUSE_INPUT, "%s launches no kernel, so there is nothing to measure",
+                    bench->findings->workunit.text);
+    }
+    load->kernel_seconds = rates.busy_seconds / rates.launches;
     return true;
 }
 

@@ -80,6 +80,11 @@ def test_bad_options_are_refused(options, words):
     assert words in lockstep("sync-bench", *options, code=2).stderr
 
 
+def test_a_workunit_without_work_is_refused(tmp_path):
+    done = lockstep("sync-bench", write_workunit(tmp_path, "x = 1"), *CPU, *ONE_ROW, code=2)
+    assert "job.wu launches no kernel" in done.stderr
+
+
 def test_a_missing_device_exits_3():
     assert "no device 7" in lockstep("sync-bench", *CPU, "--device", "7", code=3).stderr
 
@@ -116,6 +121,7 @@ def test_the_advice_is_the_lightest_of_the_fastest(rows, cmdline, ngpus, avg_ncp
     version = xml.fromstring(text[text.index("<app_config>"):]).find("app_version")
     assert version.findtext("cmdline") == cmdline
     assert [float(version.findtext(tag)) for tag in ("ngpus", "avg_ncpus")] == [ngpus, avg_ncpus]
+    assert ("Repeats differed by 20%" in text) == (rows[0][4] == 0.2)
     assert ("you need to set nothing" in text) == ("blocking" in cmdline and ngpus == 1)
 
 

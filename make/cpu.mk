@@ -6,9 +6,12 @@ CPU_FLAGS_avx512 = $(CPU_FLAGS_avx2) -mavx512f -mavx512dq -mavx512vl -mavx512bw 
                    -mprefer-vector-width=512
 
 # Loops with sqrt or a comparison vectorise only if errno and the exception flags may be ignored.
-# Neither changes a value. Tracking variables through the unrolled loops would slow the build.
-CPU_KERNEL_FLAGS ?= -O3 -g1
+# Neither changes a value.
 CPU_MATH_FLAGS = -fno-math-errno -fno-trapping-math
+
+# Full debugging information on the unrolled loops would slow the build, and a sanitizer's check of
+# scopes would keep their sums out of registers.
+CPU_KERNEL_FLAGS ?= -O3 -g1 $(if $(findstring address,$(CFLAGS)),-fno-sanitize-address-use-after-scope)
 
 CPU_KERNEL_OBJECTS = $(foreach set,$(CPU_SETS),$(TYPES:%=$(BUILD)/obj/kernels/cpu/$(set)_%.o))
 LIBRARY_OBJECTS += $(CPU_KERNEL_OBJECTS) $(call objects,kernels/cpu/layout.c)

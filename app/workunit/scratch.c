@@ -40,7 +40,7 @@ int64_t product_scratch_bytes(const Op *product, Scratch which) {
     if (product_is_thin(product)) {
         return 0;
     }
-    if (which == SCRATCH_LEFT) {
+    if (which == SCRATCH_LEFT) { // the CPU keeps the chains of later runs here
         return packed_bytes(product, product->rows);
     }
     bool read_in_place = product->type != TYPE_I32 && view_has_aligned_rows(&product->inputs[1]);

@@ -7,7 +7,7 @@ enum {
     SQUARE = 32,      // the side of a block of work that reads across an input's rows
     DOWN_WIDTH = 256, // columns that are reduced at once
     THIN_WIDTH = 16,  // a thin product's unit, along its long side
-    SMALLEST_WORKSPACE = 192 << 10,
+    SMALLEST_WORKSPACE = 256 << 10,
 };
 
 typedef enum KernelName {

@@ -8,9 +8,9 @@
 #include "cpu/copy.h"
 
 #if VECTOR_BYTES == 64
-enum { MICRO_ROWS = 6, MICRO_VECTORS = 4, TILE_ROWS = 48, TILE_DEPTH = 384 };
+enum { MICRO_ROWS = 6, MICRO_VECTORS = 4, TILE_ROWS = 3 * LINE_ELEMENTS, TILE_DEPTH = 384 };
 #elif VECTOR_BYTES == 32
-enum { MICRO_ROWS = 6, MICRO_VECTORS = 2, TILE_ROWS = 48, TILE_DEPTH = 256 };
+enum { MICRO_ROWS = 6, MICRO_VECTORS = 2, TILE_ROWS = 3 * LINE_ELEMENTS, TILE_DEPTH = 256 };
 #else
 enum { MICRO_ROWS = 4, MICRO_VECTORS = 2, TILE_ROWS = 16, TILE_DEPTH = 64 };
 #endif
@@ -29,6 +29,10 @@ typedef struct Packed {
     PackedLeft left;
     T right[]; // panels of terms x MICRO_COLS
 } Packed;
+
+_Static_assert(sizeof(Packed) + sizeof(T[TILE_DEPTH][MICRO_COLS]) <= SMALLEST_WORKSPACE,
+               "one panel must fit every workspace");
+_Static_assert(TILE_ROWS % MICRO_ROWS == 0, "packed rows are padded to whole micro-kernels");
 
 // Where a patch's chains are kept.
 typedef struct Chains {
@@ -179,7 +183,7 @@ static void multiply_band(Micro micro, int64_t height, int64_t width) {
 }
 
 // Rows of the left operand that have no gaps are read where they lie.
-static void multiply_packed(const Work *work, Packed *packed, const Tile *tile, Chains chains) {
+static void multiply_patch(const Work *work, Packed *packed, const Tile *tile, Chains chains) {
     Patch patch = tile->patch;
     Strided left = strided_at(work, &work->op->inputs[0], patch.row, tile->first_term);
     bool in_place = left.col_stride == 1;
@@ -224,14 +228,14 @@ static void multiply_tile(const Work *work, Packed *packed, const Tile *tile) {
     T *totals = layer_of(work, run) + patch.row * op->cols + patch.col;
     Chains chains = {totals, op->cols, tile->first_term % PRODUCT_RUN != 0};
     if (run == 0 || work->layout.layers > 1) {
-        multiply_packed(work, packed, tile, chains);
+        multiply_patch(work, packed, tile, chains);
         return;
     }
     // Later runs need room beside the totals. The left scratch is longer than a strip is wide.
     chains.stride = smaller(op->cols, PRODUCT_RUN);
     chains.at = (T *)work->buffers[op->product.scratch[SCRATCH_LEFT]] + patch.row * chains.stride +
                 (patch.col - tile->strip_col);
-    multiply_packed(work, packed, tile, chains);
+    multiply_patch(work, packed, tile, chains);
     int64_t end = tile->first_term + tile->terms;
     if (end % PRODUCT_RUN == 0 || end == op->product.depth) {
         for (int64_t row = 0; row < patch.height; row++) {

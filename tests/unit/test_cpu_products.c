@@ -163,6 +163,11 @@ TEST(many_workers_share_a_product) {
     check_every_order(shapes, COUNT_OF(shapes), 16, ORDINARY);
 }
 
+TEST(the_most_workers_have_room_enough) {
+    const Shape shapes[] = {{97, 384, 129}};
+    check_every_order(shapes, COUNT_OF(shapes), 1000, ORDINARY);
+}
+
 TEST(subnormals_and_negative_zeros_are_kept) {
     const Shape shapes[] = {{11, 3, 19}, {2, 3, 19}, {19, 1, 2}, {50, 20, 70}};
     check_every_order(shapes, COUNT_OF(shapes), 2, TINY);
@@ -192,6 +197,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(tiled_products),
                                        cmocka_unit_test(thin_products),
                                        cmocka_unit_test(many_workers_share_a_product),
+                                       cmocka_unit_test(the_most_workers_have_room_enough),
                                        cmocka_unit_test(subnormals_and_negative_zeros_are_kept),
                                        cmocka_unit_test(long_products_are_summed_in_runs),
                                        cmocka_unit_test(wide_products_go_strip_by_strip)};

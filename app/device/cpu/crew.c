@@ -16,7 +16,7 @@ enum {
     TILE_TASKS_PER_WORKER = 256,
 };
 
-_Static_assert(ALL_WORKSPACES <= WORKING_BYTES * 3 / 4, "the rest is for stacks and the self-test");
+_Static_assert(ALL_WORKSPACES <= WORKING_BYTES / 2, "the rest is for stacks and the self-test");
 
 // Handing a task to another core takes a few microseconds.
 static const double SHORTEST_TASK = 8e-6;

@@ -4,7 +4,7 @@
 
 #include <stdint.h>
 
-enum { MAX_WORKERS = 128 };
+enum { MAX_WORKERS = 64 };
 
 typedef struct Pool Pool;
 

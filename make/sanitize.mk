@@ -4,7 +4,8 @@
 
 ASAN_CFLAGS = -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 TSAN_CFLAGS = -O1 -g -fsanitize=thread
-THREADED_TESTS = test_units
+THREADED_TESTS = test_cpu_ or test_job or test_setbacks or test_experiment or test_audit or \
+                 test_checkpoints or test_sync_modes or test_boinc_task
 
 # No Lockstep program exits with 99, so a finding cannot pass for an expected failure.
 # PoCL's LLVM installs a signal stack of its own, which ASan would try to unmap.

@@ -1,0 +1,81 @@
+"""The OpenCL kernels on Oclgrind, which simulates a device and reports races and bad accesses.
+
+It is reached as an ICD, since its wrapper command misses a loader that is opened at run time.
+"""
+import json
+import os
+import re
+from pathlib import Path
+
+import pytest
+
+from support import BUILD, call, lockstep, write_workunit
+
+OPERANDS = "A = randint(19, 21, -99, 99, $)\nB = randint(21, 13, -99, 99, $)\n"
+ALL_BUT_TILES = OPERANDS + """
+output mapped = where(A[0:13, :] < B.T, fliplr(A)[1:14, :] * 3, A[0, :])
+output gathered = A[randint(5, 1, -50, 50), randint(1, 7, -50, 50)]
+output total = sum(A)
+output along = max(B, axis=1)
+output down = sum(B, axis=0)
+output thin = A @ B[:, 0:3]
+"""
+LONG = "A = randint(1, 8195, -99, 99, $)\noutput long = A @ A.T\noutput total = sum(A)"
+TILES = OPERANDS + "output tiled = A @ B"
+
+
+@pytest.fixture
+def oclgrind(tmp_path):
+    """Its environment. Version 21.10 lacks intrinsics that its own optimiser would emit."""
+    library = Path("/usr/lib/oclgrind/liboclgrind-rt-icd.so")
+    if not library.exists():
+        pytest.skip("no Oclgrind here")
+    if "LOCKSTEP_SANITIZER" in os.environ:
+        pytest.skip("a sanitizer adds nothing to Oclgrind")
+    (tmp_path / "oclgrind.icd").write_text(f"{library}\n")
+    return {"OCL_ICD_VENDORS": str(tmp_path), "OCLGRIND_DATA_RACES": "1",
+            "OCLGRIND_LOG": str(tmp_path / "findings"), "OCLGRIND_CHECK_API": "1",
+            "OCLGRIND_BUILD_OPTIONS": "-cl-opt-disable -Dalways_inline=unused"}
+
+
+def simulate(folder, env, body, type, variant="-"):
+    """Gives Oclgrind's findings, and whether the bits are the CPU's. The benchmark's worker runs
+    the engine, because `lockstep run` would first spend minutes on a simulated self-test."""
+    job = write_workunit(folder, f"trials 1\n{body.replace('$', type)}\nend")
+    requests = f"open {job.name} {variant} driver - -\nrun 1 0\ndigest 0\n"
+    simulated, real = (
+        [json.loads(line) for line in call(BUILD / "bench" / "engine", backend, 0, env=env,
+                                           input=requests, cwd=folder).stdout.splitlines()]
+        for backend in ("opencl", "cpu"))
+    assert "Oclgrind" in simulated[0]["name"]
+    assert variant in ("-", simulated[1]["variant"])
+    return (folder / "findings").read_text(), simulated[-1] == real[-1]
+
+
+@pytest.mark.parametrize("type", ["f32", "f64", "i32", "i64"])
+def test_no_race_or_bad_access(tmp_path, oclgrind, type):
+    assert simulate(tmp_path, oclgrind, ALL_BUT_TILES, type) == ("", True)
+
+
+def test_nor_in_work_of_several_parts(tmp_path, oclgrind):
+    assert simulate(tmp_path, oclgrind, LONG, "f32") == ("", True)
+
+
+@pytest.mark.parametrize("type, tile", [("f32", "128x128h"), ("f32", "64x128"), ("f64", "64x64"),
+                                        ("i32", "32x32"), ("i64", "32x32")])
+def test_nor_in_tiled_products(tmp_path, oclgrind, type, tile):
+    assert simulate(tmp_path, oclgrind, TILES, type, f"tiled-{tile}") == ("", True)
+
+
+def test_a_missing_barrier_would_be_seen(tmp_path, oclgrind):
+    oclgrind["OCLGRIND_BUILD_OPTIONS"] += " -Dbarrier=mem_fence"
+    oclgrind["LOCKSTEP_CACHE"] = str(tmp_path / "cache")
+    findings, _ = simulate(tmp_path, oclgrind, TILES, "i32", "tiled-32x32")
+    assert "data race" in findings
+
+
+def test_its_lack_of_exact_division_is_refused_by_name(tmp_path, oclgrind):
+    job = write_workunit(tmp_path, "output x = 1 / uniform(3, 3, f32)")
+    done = lockstep("run", job, "-o", tmp_path / "job.npz", "--backend", "opencl", env=oclgrind,
+                    code=3)
+    assert re.search("Oclgrind.* lacks", done.stderr), done.stderr

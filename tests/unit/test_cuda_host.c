@@ -1,0 +1,113 @@
+// The CUDA back end's host code, on a mock driver that checks its calls. It needs no nvcc.
+#include "base/numbers.h"
+#include "device/gpu/embedded.h"
+#include "driver_faults.h"
+
+#include <stdlib.h>
+
+// In place of the build's own, which may have no images.
+const int embedded_cuda_version = 13000;
+const Embedded embedded_files[] = {{NULL, "an image"}};
+
+static const char LOOPS[] = "lockstep 1\n"
+                            "A = f32([[1, 2], [3, 4]])\n"
+                            "repeat 40 as i\n"
+                            "B = normal(30, 30, f32) + f32(i) + A[0, 0]\n"
+                            "output total = sum(B @ B)\n"
+                            "end\n";
+
+static const char PRODUCTS[] = "lockstep 1\n"
+                               "A = uniform(300, 300) * 9\n"
+                               "output a = f32(A) @ f32(A)\n"
+                               "output b = A @ A\n"
+                               "output c = i32(A) @ i32(A)\n"
+                               "output d = i64(A) @ i64(A)\n";
+
+static void nothing(void) {}
+
+TEST(a_fault_at_any_driver_call_is_reported_and_leaks_nothing) {
+    // Those on the way out, where the result is safe and nothing more can be done.
+    static const char *const harmless[] = {
+        "Destroy", "Free", "Unload", "Release", "CtxSetCurrent", "StreamSynchronize", NULL};
+    for (int classic = 0; classic < 2; classic++) {
+        Trial trial;
+        Error error = {0};
+        trial_open(&trial, &cuda_backend, LOOPS);
+        trial.settings.sync = classic ? SYNC_DRIVER : SYNC_SPIN;
+        trial.settings.queue_seconds *= !classic;
+        mock = (Mock){0};
+        assert_true(trial_run(&trial, &error));
+        assert_true(fail_each_call(&trial, trial.checksum, harmless, nothing) > 200);
+        trial_close(&trial);
+    }
+}
+
+TEST(recurring_slices_are_replayed_and_every_launch_arrives) {
+    Trial trial;
+    Error error = {0};
+    trial_open(&trial, &cuda_backend,
+               "lockstep 1\nA = ones(9, 9)\nrepeat 200000\nA = A + 1\nend\noutput a = A\n");
+    trial.settings.sync = SYNC_SPIN;
+    mock = (Mock){.fail_call = "cuLaunchKernel"}; // only counts them
+    assert_true(trial_run(&trial, &error));
+    assert_int_equal(mock.launches, trial.statistics.launches);
+    assert_in_range(mock.launches, 200000, 200010);
+    assert_in_range(mock.calls, 1, 20000);
+    trial_close(&trial);
+}
+
+static void run_each_variant(Trial *trial, const Device *offered, Type type) {
+    for (int i = 0; i < offered->variant_count[type]; i++) {
+        Error error = {0};
+        trial->settings.variant = offered->variants[type][i];
+        assert_true(trial_run(trial, &error));
+    }
+}
+
+static bool offers(const Device *device, Type type, const char *family) {
+    for (int i = 0; i < device->variant_count[type]; i++) {
+        if (strstr(device->variants[type][i], family)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+TEST(every_card_gets_kernels_that_fit_it) {
+    static const struct {
+        const char *generation, *f32, *i32;
+        bool f64_on_tensor_cores;
+    } cards[] = {{"75", "tiled", "turing", false}, {"80", "staged", "limbs", true},
+                 {"86", "staged", "limbs", false}, {"89", "staged", "limbs", false},
+                 {"90", "staged", "limbs", true},  {"120", "staged", "limbs", false}};
+    Trial trial;
+    trial_open(&trial, &cuda_backend, PRODUCTS);
+    trial.settings.sync = SYNC_SPIN;
+    for (int i = 0; i < COUNT_OF(cards); i++) {
+        Error error = {0};
+        mock = (Mock){0};
+        setenv("MOCK_CUDA_GENERATION", cards[i].generation, true);
+        Device *device = open_first_device(&cuda_backend, 0, &error);
+        assert_non_null(device);
+        Device offered = *device; // NOLINT(clang-analyzer-core.NullDereference): asserted
+        device_close(device);
+        assert_true(offers(&offered, TYPE_F32, cards[i].f32));
+        assert_true(offers(&offered, TYPE_I32, cards[i].i32));
+        assert_int_equal(offers(&offered, TYPE_F64, "tensor"), cards[i].f64_on_tensor_cores);
+        for (Type type = 0; type < TYPE_COUNT; type++) {
+            assert_true(offered.variant_count[type] > 0);
+            run_each_variant(&trial, &offered, type);
+        }
+    }
+    unsetenv("MOCK_CUDA_GENERATION");
+    trial_close(&trial);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_fault_at_any_driver_call_is_reported_and_leaks_nothing),
+        cmocka_unit_test(recurring_slices_are_replayed_and_every_launch_arrives),
+        cmocka_unit_test(every_card_gets_kernels_that_fit_it),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -11,12 +11,11 @@ bool api_finds_client(void) {
     return boinc_file_exists(MMAPPED_FILE_NAME);
 }
 
-const char *api_start(InitData *init, void (*each_second)(void)) {
+const char *api_start(InitData *init) {
     BOINC_OPTIONS options = {};
     boinc_options_defaults(options);
     // Otherwise the API sleeps or exits in a signal handler, perhaps inside a driver call.
     options.direct_process_action = 0;
-    boinc_register_timer_callback(each_second);
     int code = boinc_init_options(&options);
     if (code != 0) {
         return boincerror(code);

@@ -23,9 +23,9 @@ typedef enum Wish { WISH_RUN, WISH_SUSPEND, WISH_QUIT, WISH_ABORT, WISH_CLIENT_G
 // Whether a client has prepared this folder. Unlike api_has_client, it works before api_start.
 bool api_finds_client(void);
 
-// Locks the slot, sends stderr to stderr.txt and starts the API's timer, whose thread calls
-// `each_second` on a very small stack. Gives BOINC's words for a failure, or NULL.
-const char *api_start(InitData *init, void (*each_second)(void));
+// Locks the slot, sends stderr to stderr.txt and starts the API's timer. Gives BOINC's words for a
+// failure, or NULL.
+const char *api_start(InitData *init);
 bool api_has_client(void);
 
 // The text of an element of the project's preferences. False if it is absent.

@@ -3,42 +3,32 @@
 #include "base/log.h"
 #include "base/terminal.h"
 #include "boinc_wrapper/api.h"
+#include "boinc_wrapper/watchdog.h"
 
-#include <stdatomic.h>
-#include <stdio.h>
-#include <stdlib.h>
-
-enum { HUNG_AFTER_SECONDS = 20 };
-
-// The API's timer has no context argument.
-static atomic_bool is_computing, is_exiting;
-
-static const char *clients_reason(void) {
+const char *reason_to_stop(void) {
     switch (api_wish()) {
     case WISH_QUIT: return "the client asked it to quit";
     case WISH_ABORT: return "the client aborted it";
     case WISH_CLIENT_GONE: return "the client is gone";
-    default: return NULL;
+    default: return stop_signal() ? "it got a signal" : NULL;
     }
-}
-
-const char *reason_to_stop(void) {
-    return stop_signal() ? "it got a signal" : clients_reason();
 }
 
 static Order ask(void *context, double fraction_done) {
-    (void)context;
+    const Task *task = context;
     api_set_fraction_done(fraction_done);
-    if (reason_to_stop()) {
-        return api_wish() == WISH_ABORT ? ORDER_ABORT : ORDER_STOP;
+    if (!reason_to_stop()) {
+        return api_wish() == WISH_SUSPEND ? ORDER_PAUSE : ORDER_CONTINUE;
     }
-    return api_wish() == WISH_SUSPEND ? ORDER_PAUSE : ORDER_CONTINUE;
+    if (task->report.device.backend) {
+        watchdog_allow_checkpoint();
+    }
+    return api_wish() == WISH_ABORT ? ORDER_ABORT : ORDER_STOP;
 }
 
 static void started(void *context, const Report *report) {
     const Task *task = context;
     const Settings *settings = &task->job.settings;
-    is_computing = true;
     stop_signals_wait_for_work();
     log_note("sync mode %s (%s%s), kernels of %g ms, queue of %g ms", sync_name(settings->sync),
              task->sync_source ? "from " : "default", task->sync_source ? task->sync_source : "",
@@ -62,27 +52,4 @@ Supervisor client_supervisor(Task *task) {
                         .checkpoint_due = checkpoint_due,
                         .checkpoint_ended = checkpoint_ended,
                         .context = task};
-}
-
-// Formatted output would overflow the timer's stack.
-static void exit_now(const char *message) {
-    fputs(message, stderr);
-    _Exit(EXIT_SUCCESS);
-}
-
-void enforce_stop(void) {
-    static int seconds_waited;
-    if (!is_exiting && !clients_reason()) {
-        return;
-    }
-    if (!is_exiting && !is_computing) {
-        exit_now("lockstep: told to stop while starting up\n");
-    }
-    if (++seconds_waited > HUNG_AFTER_SECONDS) {
-        exit_now("lockstep: stopping has hung; the last checkpoint stands\n");
-    }
-}
-
-void expect_exit(void) {
-    is_exiting = true;
 }

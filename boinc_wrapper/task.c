@@ -10,6 +10,7 @@
 #include "boinc_wrapper/choices.h"
 #include "boinc_wrapper/setbacks.h"
 #include "boinc_wrapper/supervisor.h"
+#include "boinc_wrapper/watchdog.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -55,8 +56,9 @@ static bool start_api(InitData *init, Error *error) {
             return false;
         }
     }
-    const char *problem = api_start(init, enforce_stop);
-    return !problem || fail(error, CAUSE_SYSTEM, "cannot start the BOINC API: %s", problem);
+    const char *problem = api_start(init);
+    return problem ? fail(error, CAUSE_SYSTEM, "cannot start the BOINC API: %s", problem)
+                   : watchdog_start(error);
 }
 
 static void log_assignment(const InitData *init) {
@@ -113,13 +115,14 @@ static int end_in_failure(const Report *report, const Error *failure) {
     if (delay > 0) {
         postpone(delay, failure);
     }
+    watchdog_expect_exit(error_exit_code(failure));
     api_finish(error_exit_code(failure));
     return error_exit_code(failure);
 }
 
 int task_end(const Task *task, const Error *failure) {
     const Report *report = &task->report;
-    expect_exit();
+    watchdog_expect_exit(0);
     log_times(report);
     if (report->checkpoints > 0 && !report->finished) {
         api_report_last_checkpoint(report->saved_fraction);

@@ -112,13 +112,13 @@ def run_until_postponed(slot, *options, env=None):
 class Episode(Standalone):
     """One process of a task whose client is the test."""
 
-    def __init__(self, slot, *options, **init_data):
+    def __init__(self, slot, *options, env=None, **init_data):
         write_init_data(slot, **{"shm_key": -1, "client_pid": os.getpid(), "fraction_done_end": 1,
                                  "checkpoint_period": 600, "ncpus": 1, **init_data})
         with open(slot / "boinc_mmap_file", "w+b") as file:
             file.truncate(CHANNELS * CHANNEL_BYTES)
             self.memory = mmap.mmap(file.fileno(), 0)
-        super().__init__(slot, *options)
+        super().__init__(slot, *options, env=env)
 
     def send(self, order):
         self.wait_until(lambda: not self.memory[CONTROL])

@@ -1,0 +1,74 @@
+"""A BOINC task on a host with two cards that may fail: PoCL behind the mock OpenCL driver."""
+import time
+
+import pytest
+
+from boinc_slot import Episode, run_standalone, run_until_postponed, write_init_data
+from support import CPU, find_device, lockstep, write_workunit
+from system.test_drivers import AS_GPU, MID_RUN, mocked
+
+VENDOR = "MOCK_INFO_102C"
+TWO_AMD_CARDS = {**AS_GPU, VENDOR: "Advanced Micro Devices, Inc.",
+                 "POCL_DEVICES": "pthread pthread"}
+SECOND_CARD = {"gpu_type": "ATI", "gpu_device_num": 1, "gpu_opencl_dev_index": 1}
+COUNTING = "A = ones(9, 9, i32)\nrepeat {}\nA = A + 1\nend\noutput x = A"
+
+
+def cards(**faults):
+    return mocked({**TWO_AMD_CARDS, **faults})
+
+
+@pytest.fixture
+def slot(tmp_path):
+    if not find_device("opencl-cpu"):
+        pytest.skip("no opencl-cpu device here")
+    write_workunit(tmp_path, COUNTING.format(3 * MID_RUN), "workunit")
+    write_init_data(tmp_path, **SECOND_CARD)
+    return tmp_path
+
+
+def test_the_task_lands_on_the_card_that_it_was_given(slot):
+    assert "using opencl device 1" in run_standalone(slot, "--device", 0, env=cards())
+
+
+@pytest.mark.parametrize("init_data, reason", [
+    ({**SECOND_CARD, "gpu_type": "intel_gpu"}, "the assigned GPU"),
+    ({"gpu_device_num": -1}, "given no GPU")])
+def test_a_card_that_it_was_not_given_is_left_alone(slot, init_data, reason):
+    write_init_data(slot, **init_data)
+    assert reason in run_until_postponed(slot, "--backend", "opencl", env=cards())[1]
+
+
+def test_short_video_memory_postpones(slot):
+    environment = cards(MOCK_FAIL_CALL="clCreateBuffer", MOCK_FAIL_AT=1, MOCK_LACKS_MEMORY=1)
+    assert "out of device memory" in run_until_postponed(slot, env=environment)[1]
+
+
+def test_a_lasting_fault_fails_the_task_at_the_fifth_try(slot):
+    environment = cards(MOCK_ABORT_AT=MID_RUN)
+    delays = [run_until_postponed(slot, env=environment)[0] for _ in range(4)]
+    assert delays == [30, 60, 120, 240]
+    assert "giving up after 5" in run_standalone(slot, env=environment, code=1)
+    assert not (slot / "result").exists()
+
+
+def test_a_passing_fault_keeps_the_work(slot):
+    write_workunit(slot, COUNTING.format(50 * MID_RUN), "workunit")
+    lockstep("run", slot / "workunit", "-o", slot / "expected.npz", *CPU)
+    with Episode(slot, "--queue-ms", 0, env=cards(), **SECOND_CARD) as episode:
+        episode.wait_until_computing()
+        time.sleep(0.1)
+        episode.quit()
+    (slot / "boinc_mmap_file").unlink()
+    assert run_until_postponed(slot, env=cards(MOCK_ABORT_AT=MID_RUN))[0] == 30
+    stderr = run_standalone(slot, env=cards())
+    assert "computing from" in stderr and "computing from 0.000%" not in stderr
+    assert (slot / "result").read_bytes() == (slot / "expected.npz").read_bytes()
+
+
+def test_quit_is_answered_while_a_launch_hangs(slot):
+    with Episode(slot, env=cards(MOCK_HANG_AT=MID_RUN), **SECOND_CARD) as episode:
+        episode.wait_until_computing()
+        time.sleep(1)
+        assert episode.quit() < 2
+        assert "exiting at once" in episode.stderr()

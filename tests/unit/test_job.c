@@ -112,7 +112,9 @@ static int set_up(void **state) {
                 .device = {&cpu_backend, .threads = 1},
                 .settings = default_settings,
                 .pin = -1,
-                .supervisor = {ask, NULL, checkpoint_due, checkpoint_ended}};
+                .supervisor = {.ask = ask,
+                               .checkpoint_due = checkpoint_due,
+                               .checkpoint_ended = checkpoint_ended}};
     job.settings.queue_seconds = 0; // so that the supervisor is asked after every launch
     assert_true(run((struct Script){0}));
     straight = file_read("result", 1 << 20, &straight_size, &error);

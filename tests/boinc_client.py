@@ -64,7 +64,8 @@ class Client:
         options = element("options", coproc, no_info_fetch=1, dont_contact_ref_site=1,
                           allow_multiple_clients=1, skip_cpu_benchmarks=1, dont_use_vbox=1,
                           no_priority_change=1, ncpus=4)
-        log_flags = element("log_flags", cpu_sched=1, task_debug=1, checkpoint_debug=1)
+        log_flags = element("log_flags", cpu_sched=1, task_debug=1, checkpoint_debug=1,
+                            coproc_debug=1)
         files = {
             "cc_config.xml": element("cc_config", log_flags, options),
             "global_prefs_override.xml": element(

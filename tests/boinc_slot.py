@@ -42,7 +42,7 @@ def chain(size, rounds):
 
 def lasting_job(folder, seconds, options, size, gpu=False):
     """A workunit that keeps a GPU or one core busy that long, and its result from `run`."""
-    rounds = 20
+    rounds = 1000 if gpu else 50
     while True:
         workunit = write_workunit(folder, chain(size, rounds))
         report = json.loads(lockstep("run", workunit, "-o", folder / "job.npz", "--json",

@@ -235,7 +235,8 @@ def test_a_task_killed_while_finishing_does_not_start_over(slot, tmp_path):
 
 def test_one_task_moves_through_every_device(slot, tmp_path):
     """From CUDA to OpenCL to the CPU. The matrices are small, so that all go at a like pace."""
-    kinds = [kind for kind in reversed(DEVICES) if find_device(kind)]
+    opencl = "opencl-gpu" if find_device("opencl-gpu") else "opencl-cpu"
+    kinds = [kind for kind in ("cuda", opencl, "cpu") if find_device(kind)]
     if len(kinds) < 2:
         pytest.skip("only one device here")
     first = find_device(kinds[0])

@@ -6,17 +6,16 @@
 BENCH_ARCHITECTURES ?= -gencode arch=compute_75,code=sm_75 -gencode arch=compute_80,code=sm_80 \
                        -gencode 'arch=compute_90,code=[sm_90,compute_90]'
 CLBLAST = $(wildcard $(shell $(CC) -print-file-name=libclblast.a))
-BENCH_PROGRAMS = $(addprefix $(BUILD)/bench/,engine lockstep $(if $(NVCC),peer_cuda) \
-                                             $(if $(CLBLAST),peer_clblast))
+BENCH_PEERS = $(strip $(if $(NVCC),peer_cuda) $(if $(CLBLAST),peer_clblast))
 TEST_PROGRAMS += $(BUILD)/bench/engine $(BUILD)/bench/lockstep
 
 .PHONY: bench bench-programs
 bench: bench-programs
 	$(PYTHON) tests/bench/bench.py --programs $(BUILD)/bench $(BENCH)
 
-# A second make, so that it sees what `make setup bench` has installed.
-bench-programs: | $(AFTER_SETUP)
-	@$(MAKE) $(BENCH_PROGRAMS)
+# The peers are left to a second make, which sees what `make setup bench` has installed.
+bench-programs: $(BUILD)/bench/engine $(BUILD)/bench/lockstep
+	@$(if $(BENCH_PEERS),$(MAKE) -s $(BENCH_PEERS:%=$(BUILD)/bench/%))
 
 $(BUILD)/bench/engine: $(BUILD)/obj/tests/bench/engine.o $(LIBRARY)
 	@mkdir -p $(@D)

@@ -4,6 +4,7 @@
 //   MOCK_INFO_102C=...   the answer to that question of clGetDeviceInfo: a number, or else text
 //   MOCK_SOURCE=...      put in front of every program, to make it compute wrongly
 //   MOCK_ABORT_AT=N      the Nth launch ends abnormally
+//   MOCK_TILED_GROUP=N   the product kernels allow no larger work-groups
 #include "device/opencl/loader.h"
 #include "mock.h"
 
@@ -128,12 +129,30 @@ static Word create_from_source(Word *words) {
     return program;
 }
 
+static size_t largest_group(cl_kernel kernel) {
+    char name[64] = "";
+    REAL(clGetKernelInfo)(kernel, CL_KERNEL_FUNCTION_NAME, sizeof name, name, NULL);
+    size_t most = claimed(CL_DEVICE_MAX_WORK_GROUP_SIZE);
+    return is(name, "tiled") ? (size_t)mock_setting("MOCK_TILED_GROUP", (long)most) : most;
+}
+
+static Word get_kernel_limit(const Word *words) {
+    mock_demand(words[2].count == CL_KERNEL_WORK_GROUP_SIZE, "the mock knows the question");
+    Word status = pass_on("clGetKernelWorkGroupInfo", words);
+    size_t *answer = words[4].pointer;
+    if (*answer > largest_group(words[0].pointer)) {
+        *answer = largest_group(words[0].pointer);
+        fputs("mock: a kernel with a low limit\n", stderr);
+    }
+    return status;
+}
+
 static Word enqueue_kernel(const Word *words) {
     cl_ulong local_bytes = 0;
     REAL(clGetKernelWorkGroupInfo)
     (words[1].pointer, device, CL_KERNEL_LOCAL_MEM_SIZE, sizeof local_bytes, &local_bytes, NULL);
     mock_demand(local_bytes <= claimed(CL_DEVICE_LOCAL_MEM_SIZE), "local memory fits");
-    mock_demand(*(size_t *)words[5].pointer <= claimed(CL_DEVICE_MAX_WORK_GROUP_SIZE),
+    mock_demand(*(size_t *)words[5].pointer <= largest_group(words[1].pointer),
                 "a work-group fits");
     Word status = pass_on("clEnqueueNDRangeKernel", words);
     mock.launches++;
@@ -171,6 +190,7 @@ static Word perform(const char *name, Word *words) {
            : is(name, "clCreateContext")           ? create_context(words)
            : is(name, "clCreateProgramWithSource") ? create_from_source(words)
            : is(name, "clEnqueueNDRangeKernel")    ? enqueue_kernel(words)
+           : is(name, "clGetKernelWorkGroupInfo")  ? get_kernel_limit(words)
            : is(name, "clGetEventInfo")            ? get_event_status(words)
                                                    : pass_on(name, words);
 }

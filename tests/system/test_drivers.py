@@ -156,6 +156,12 @@ def test_small_work_groups_and_local_memory_give_the_same_bits(host, pocl):
     host.runs(PRODUCT, {GROUP_SIZE: 100, LOCAL_MEMORY: 24 << 10}, *OPENCL)
 
 
+def test_a_product_kernel_too_large_for_the_device_gives_way(host, pocl):
+    square = "A = row_index(256, 256, i32) * 3\noutput x = A @ A"
+    assert host.runs(square, {"MOCK_TILED_GROUP": 64}, *OPENCL).count("a low limit") == 2
+    assert "needs work-groups of 64" in host.fails(square, {"MOCK_TILED_GROUP": 32}, *OPENCL)
+
+
 def test_memory_limits(host, pocl):
     large = "A = row_index(1024, 1024, i32)\nB = A + 1\nC = A + B\noutput x = B[0:9, :] + C[0:9, :]"
     host.runs(large, {LARGEST_BUFFER: 4 << 20}, *OPENCL)

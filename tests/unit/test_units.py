@@ -1,4 +1,6 @@
 """Runs each C unit-test program."""
+import re
+
 import pytest
 
 from support import BUILD, ROOT, call
@@ -8,3 +10,5 @@ from support import BUILD, ROOT, call
 def test_unit_program(name, tmp_path):
     done = call(BUILD / "tests" / "unit" / name, cwd=tmp_path)
     assert "PASSED" in done.stdout + done.stderr
+    if skipped := set(re.findall(r"\[  SKIPPED \] (\w+)$", done.stdout + done.stderr, re.M)):
+        pytest.skip(f"{name} passed, but for {', '.join(sorted(skipped))}")

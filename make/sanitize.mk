@@ -4,6 +4,7 @@
 
 ASAN_CFLAGS = -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 TSAN_CFLAGS = -O1 -g -fsanitize=thread
+# PoCL is not built with ThreadSanitizer, so its tests are left out.
 THREADED_TESTS = test_cpu_ or test_job or test_setbacks or test_experiment or test_audit or \
                  test_checkpoints or test_sync_modes or test_boinc_task
 
@@ -15,9 +16,10 @@ SANITIZER_OPTIONS = exitcode=99:allocator_may_return_null=1:use_sigaltstack=0
 test-asan: | $(AFTER_SETUP)
 	@LOCKSTEP_SANITIZER=address ASAN_OPTIONS=$(SANITIZER_OPTIONS) \
 	    UBSAN_OPTIONS=exitcode=99:print_stacktrace=1 \
+	    LSAN_OPTIONS=suppressions=$(abspath tests/leaks.supp):print_suppressions=0 \
 	    $(MAKE) BUILD=$(BUILD)/asan NVCC= CFLAGS='$(ASAN_CFLAGS)' test
 
 test-tsan: | $(AFTER_SETUP)
 	@LOCKSTEP_SANITIZER=thread TSAN_OPTIONS=$(SANITIZER_OPTIONS):halt_on_error=1 \
 	    $(MAKE) BUILD=$(BUILD)/tsan NVCC= CFLAGS='$(TSAN_CFLAGS)' \
-	    PYTEST_FLAGS='-k "$(THREADED_TESTS)" $(PYTEST_FLAGS)' test
+	    PYTEST_FLAGS='-k "($(THREADED_TESTS)) and not opencl" $(PYTEST_FLAGS)' test

@@ -28,6 +28,8 @@ MID_RUN = 1000  # launches: past the self-test, and short of the end of LONG
 
 def mocked(settings, libraries=()):
     """The environment of a host whose only drivers are the mocks, with PoCL behind OpenCL's."""
+    if "MOCK_HANG_AT" in settings:  # a hung device is left open, since closing would hang too
+        settings = settings | {"LSAN_OPTIONS": "detect_leaks=0"}
     folders = [*libraries, MOCKS / "cuda", MOCKS / "opencl"]
     return {"LD_LIBRARY_PATH": ":".join(map(str, folders)), "OCL_ICD_VENDORS": "pocl.icd",
             **{name: str(value) for name, value in settings.items()}}

@@ -35,6 +35,8 @@ typedef struct DeviceList {
 typedef struct Device {
     DeviceInfo info;
     int slice_launches; // the most launches that one slice should hold
+    int slice_repeats;  // the most times that it can run them again; 0 for none
+    int most_in_flight; // slices, if that is fewer than MAX_FENCES; else 0
 
     // Kernel variants for each type. All give the same bits.
     const char *variants[TYPE_COUNT][MAX_VARIANTS];
@@ -66,14 +68,16 @@ typedef struct Launch {
     int variant, step;
     int64_t first, count; // units
     int64_t moving[MAX_MOVING];
+    int64_t moving_step[MAX_MOVING]; // added at each repeat of its slice
 } Launch;
 
 // Launches that run one after another, after all earlier slices. It stays valid until its fence is
-// seen done. Slices with equal signatures differ in their moving numbers only.
+// seen done. Slices with equal signatures differ in moving numbers and repeats only.
 typedef struct Slice {
     Memory *const *buffers;
     const Launch *launches;
     int count;
+    int repeats; // times that all its launches run again
     uint64_t signature;
     bool untimed; // the engine will not read its time, so the back end may save the cost
 } Slice;

@@ -168,6 +168,6 @@ void pace_learn(Pace *pace, const Slice *slice, Forecast forecast, double second
     bool slow = !pace->confirmed && seconds > forecast.seconds;
     pace->slow_slices = slow ? pace->slow_slices + 1 : 0;
     if (!pace->confirmed && pace->slow_slices != 1) {
-        rescale(pace, slice, forecast.seconds, seconds / forecast.seconds);
+        rescale(pace, slice, forecast.seconds / (1 + slice->repeats), seconds / forecast.seconds);
     }
 }

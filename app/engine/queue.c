@@ -53,8 +53,9 @@ bool queue_wants_more(const Queue *queue) {
     if (queue->count == 0) {
         return true;
     }
+    int most = queue->device->most_in_flight ? queue->device->most_in_flight : MAX_FENCES;
     // What follows a probe is cut by the probe's time.
-    return queue->count < MAX_FENCES && !flight_at(queue, queue->count - 1)->forecast.is_probe &&
+    return queue->count < most && !flight_at(queue, queue->count - 1)->forecast.is_probe &&
            seconds_behind_oldest(queue) < queue_seconds(queue) / 3;
 }
 
@@ -65,7 +66,7 @@ bool queue_submit(Queue *queue, Cursor *cursor, int64_t first_trial, bool one_st
     Flight *flight = &queue->flights[fence];
     bool classic = queue_seconds(queue) == 0;
     Budget budget = {queue_seconds(queue) / 2, queue->settings->kernel_seconds,
-                     classic ? 1 : device->slice_launches, one_statement};
+                     classic ? 1 : device->slice_launches, one_statement, device->slice_repeats};
     Launch *launches = queue->launches + (size_t)fence * (size_t)device->slice_launches;
 
     flight->slice = (Slice){.buffers = queue->buffers, .signature = queue->identity};
@@ -81,7 +82,7 @@ bool queue_submit(Queue *queue, Cursor *cursor, int64_t first_trial, bool one_st
     flight->submitted = clock_seconds();
     queue->count++;
     queue->statistics->slices++;
-    queue->statistics->launches += flight->slice.count;
+    queue->statistics->launches += (int64_t)flight->slice.count * (1 + flight->slice.repeats);
     return true;
 }
 

@@ -3,6 +3,8 @@
 #include "base/numbers.h"
 #include "engine/execution.h"
 
+#include <math.h>
+
 // A place where the slice could end.
 typedef struct Cut {
     Cursor cursor;
@@ -22,7 +24,8 @@ int64_t affine_value(const Affine *affine, const int64_t *rounds, int64_t first_
 static void fill_launch(Launch *launch, const Cursor *cursor, int64_t units, const Pace *pace,
                         int64_t first_trial) {
     const Op *op = &pace->program->ops[cursor->op];
-    *launch = (Launch){op, pace->plans[cursor->op].variant, cursor->step, cursor->unit, units, {0}};
+    *launch =
+        (Launch){op, pace->plans[cursor->op].variant, cursor->step, cursor->unit, units, {0}, {0}};
     for (int i = 0; i < op->moving_count; i++) {
         const Affine *affine = &pace->program->affines[op->moving[i]];
         launch->moving[i] = affine_value(affine, cursor->rounds, first_trial);
@@ -54,6 +57,50 @@ static bool must_end(const Cursor *cursor, const Program *program, const Budget 
                                  : cursor_at_end(cursor, program);
 }
 
+// The depth of the one loop of which the way between two cursors is whole rounds, or NO_LOOP.
+static int loop_between(const Cursor *from, const Cursor *to) {
+    int found = NO_LOOP;
+    int moved = 0;
+    for (int depth = 0; depth < MAX_LOOP_DEPTH; depth++) {
+        found = from->rounds[depth] < to->rounds[depth] ? depth : found;
+        moved += from->rounds[depth] != to->rounds[depth];
+    }
+    bool same_place = from->op == to->op && from->step == to->step && from->unit == to->unit;
+    return same_place && moved == 1 ? found : NO_LOOP;
+}
+
+static int64_t rounds_of_loop(const Program *program, int32_t inner_op, int depth) {
+    const Op *marker = &program->ops[inner_op];
+    while (marker->kind != OP_LOOP || marker->loop.depth != depth) {
+        marker--;
+    }
+    return marker->loop.count;
+}
+
+// Whole rounds of a loop, with time to spare, run again for the rounds that follow. Short kernels
+// then cost the host next to nothing each. Gives the number of repeats.
+static int repeat_rounds(Cut *cut, const Cursor *start, Launch *launches, const Program *program,
+                         const Budget *budget) {
+    int depth = loop_between(start, &cut->cursor);
+    if (depth == NO_LOOP || budget->repeats == 0) {
+        return 0;
+    }
+    int64_t *round = &cut->cursor.rounds[depth];
+    int64_t stride = *round - start->rounds[depth];
+    int64_t room = (rounds_of_loop(program, start->op, depth) - 1 - *round) / stride;
+    double in_time = fmax(0, budget->slice_seconds / cut->seconds - 1);
+    int repeats = (int)fmin(in_time, (double)smaller(room, budget->repeats));
+    for (Launch *launch = launches; launch < launches + cut->count; launch++) {
+        for (int i = 0; i < launch->op->moving_count; i++) {
+            uint64_t per_round = (uint64_t)program->affines[launch->op->moving[i]].per_round[depth];
+            launch->moving_step[i] = (int64_t)(per_round * (uint64_t)stride);
+        }
+    }
+    *round += repeats * stride;
+    cut->seconds *= 1 + repeats;
+    return repeats;
+}
+
 Forecast slice_cut(Slice *slice, Launch *launches, Cursor *cursor, const Pace *pace,
                    int64_t first_trial, const Budget *budget) {
     Cut cut = {.cursor = *cursor, .signature = slice->signature};
@@ -80,6 +127,8 @@ Forecast slice_cut(Slice *slice, Launch *launches, Cursor *cursor, const Pace *p
         }
     } while (!is_probe && !must_end(&cut.cursor, pace->program, budget));
 
+    bool may_repeat = !is_probe && !budget->one_statement && cut.count > 1;
+    slice->repeats = may_repeat ? repeat_rounds(&cut, cursor, launches, pace->program, budget) : 0;
     *cursor = cut.cursor;
     slice->launches = launches;
     slice->count = cut.count;

@@ -75,14 +75,15 @@ static bool plan_op(Device *device, const Op *op, int variant, Plan *plan, Error
 }
 
 // A part of a grain takes as long as a whole one.
-static double record_launch(const Launch *launch) {
+static double record_launch(const Launch *launch, int repeat) {
+    int64_t moving = launch->moving[0] + repeat * launch->moving_step[0];
     int32_t op = (int32_t)(launch->op - ops);
     const FakeKernel *kernel = &fake.kernels[letters[op]];
     double seconds =
         (double)round_up(launch->count, kernel->grain) * kernel->unit_seconds * fake.slowdown;
     assert_in_range(fake.launch_count, 0, FAKE_MAX_LAUNCHES - 1);
     fake.launches[fake.launch_count++] =
-        (FakeLaunch){op, launch->step, launch->first, launch->count, launch->moving[0], seconds};
+        (FakeLaunch){op, launch->step, launch->first, launch->count, moving, seconds};
     return seconds;
 }
 
@@ -109,8 +110,9 @@ static bool submit(Device *device, const Slice *slice, int fence, Error *error) 
     int number = fake.slice_count++;
     fake.slices[number] = (FakeSlice){slice->signature, fake.launch_count, slice->count};
     double seconds = 0;
-    for (int i = 0; i < slice->count; i++) {
-        seconds += record_launch(&slice->launches[i]);
+    assert_in_range(slice->repeats, 0, device->slice_repeats);
+    for (int i = 0; i < slice->count * (1 + slice->repeats); i++) {
+        seconds += record_launch(&slice->launches[i % slice->count], i / slice->count);
     }
     fake.busy += seconds;
     double start = fmax(fake.now, device_free);

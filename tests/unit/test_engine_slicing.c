@@ -127,6 +127,31 @@ TEST(slices_cover_every_unit_exactly_once) {
     }
 }
 
+TEST(repeated_slices_cover_every_round_once_and_are_few) {
+    const char *const programs[] = {"30000(abc)", "20(a 900(bc) a)", "900(a 9(b 2(c)))",
+                                    "a 12(700(2(ab) c)) b"};
+    for (int i = 0; i < COUNT_OF(programs); i++) {
+        fake_reset(programs[i]);
+        fake.device.slice_repeats = 31;
+        fake.kernels[0] = fake.kernels[1] = fake.kernels[2] = whole_kernel(3e-6);
+        Statistics statistics = fake_run(&default_settings);
+        assert_every_unit_ran_once();
+        assert_int_equal(statistics.launches, fake.launch_count);
+        assert_in_range(statistics.slices, 1, fake.launch_count / FAKE_SLICE_LAUNCHES / 2);
+        assert_between(fake.most_seconds_queued, 0, default_settings.queue_seconds);
+        assert_between(fake.busy / fake.now, 0.95, 1);
+    }
+}
+
+TEST(a_device_may_bound_the_slices_in_flight) {
+    fake_reset("30000(a)");
+    fake.device.most_in_flight = 3;
+    fake.kernels[0] = whole_kernel(10e-6);
+    fake_run(&default_settings);
+    assert_int_equal(fake.most_slices_queued, 3);
+    assert_between(fake.busy / fake.now, 0.99, 1);
+}
+
 TEST(loops_without_operations_take_no_time) {
     fake_reset("4000000000000(2000000()) a");
     fake_run(&default_settings);
@@ -273,6 +298,8 @@ TEST(only_positions_of_the_program_can_be_sought) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(slices_cover_every_unit_exactly_once),
+        cmocka_unit_test(repeated_slices_cover_every_round_once_and_are_few),
+        cmocka_unit_test(a_device_may_bound_the_slices_in_flight),
         cmocka_unit_test(loops_without_operations_take_no_time),
         cmocka_unit_test(signatures_recur_across_loop_rounds),
         cmocka_unit_test(launches_start_small_and_converge_on_the_limit),

@@ -94,7 +94,8 @@ static Device *open_device(const DeviceInfo *info, int threads, Error *error) {
         return NULL;
     }
     CudaDriver *driver = &cuda->driver;
-    cuda->gpu.device = (Device){.info = *info, .slice_launches = SLICE_LAUNCHES};
+    cuda->gpu.device =
+        (Device){.info = *info, .slice_launches = SLICE_LAUNCHES, .slice_repeats = SLICE_REPEATS};
     cuda->gpu.load = cuda_load_kernel;
     bool opened =
         cuda_driver_load(driver, error) &&

@@ -3,7 +3,8 @@
 #include "device/cuda/driver.h"
 #include "device/gpu/gpu.h"
 
-enum { SLICE_LAUNCHES = 4096, KEPT_GRAPHS = 32, IMAGE_COUNT = 8 };
+// Recording costs the CPU about 6 us a launch, so graphs are short, and repeated to fill a slice.
+enum { SLICE_LAUNCHES = 512, SLICE_REPEATS = 31, KEPT_GRAPHS = 128, IMAGE_COUNT = 8 };
 
 struct Memory {
     CudaAddress address;

@@ -2,9 +2,11 @@
 // later costs the CPU one call in place of one for each launch.
 #include "device/cuda/cuda.h"
 
-#include <string.h>
-
-enum { FEWEST_IN_GRAPH = 16, TABLE_LENGTH = SLICE_LAUNCHES * MAX_MOVING };
+enum {
+    FEWEST_IN_GRAPH = 16,
+    TABLE_LENGTH = SLICE_LAUNCHES * MAX_MOVING,
+    FENCE_TABLES_LENGTH = (1 + SLICE_REPEATS) * TABLE_LENGTH,
+};
 
 // As in cuda/dialect.h.
 typedef struct Addresses {
@@ -23,7 +25,7 @@ bool cuda_slices_open(Cuda *cuda, Error *error) {
     }
     return CUDA_CALL(driver, error, cuMemAlloc, &cuda->table, TABLE_LENGTH * sizeof(int64_t)) &&
            CUDA_CALL(driver, error, cuMemAllocHost, (void **)&cuda->pinned_tables,
-                     sizeof(int64_t) * MAX_FENCES * TABLE_LENGTH);
+                     sizeof(int64_t) * MAX_FENCES * FENCE_TABLES_LENGTH);
 }
 
 void cuda_slices_close(Cuda *cuda) {
@@ -107,19 +109,30 @@ static CudaGraphExec graph_of(Cuda *cuda, const Slice *slice, Error *error) {
     return graph;
 }
 
-static bool replay(const Cuda *cuda, CudaGraphExec graph, const Slice *slice, int fence,
-                   Error *error) {
-    int64_t *table = cuda->pinned_tables + (size_t)fence * TABLE_LENGTH;
+static size_t fill_table(int64_t *table, const Slice *slice, uint64_t repeat) {
     size_t length = 0;
     for (const Launch *launch = slice->launches; launch < slice->launches + slice->count;
          launch++) {
         for (int i = 0; i < launch->op->moving_count; i++) {
-            table[length++] = launch->moving[i];
+            table[length++] =
+                (int64_t)((uint64_t)launch->moving[i] + repeat * (uint64_t)launch->moving_step[i]);
         }
     }
-    return (length == 0 || CUDA_CALL(&cuda->driver, error, cuMemcpyHtoDAsync, cuda->table, table,
-                                     length * sizeof *table, cuda->stream)) &&
-           CUDA_CALL(&cuda->driver, error, cuGraphLaunch, graph, cuda->stream);
+    return length;
+}
+
+static bool replay(const Cuda *cuda, CudaGraphExec graph, const Slice *slice, int fence,
+                   Error *error) {
+    int64_t *table = cuda->pinned_tables + (size_t)fence * FENCE_TABLES_LENGTH;
+    bool launched = true;
+    for (int repeat = 0; launched && repeat <= slice->repeats; repeat++) {
+        size_t length = fill_table(table, slice, (uint64_t)repeat);
+        launched = (length == 0 || CUDA_CALL(&cuda->driver, error, cuMemcpyHtoDAsync, cuda->table,
+                                             table, length * sizeof *table, cuda->stream)) &&
+                   CUDA_CALL(&cuda->driver, error, cuGraphLaunch, graph, cuda->stream);
+        table += length;
+    }
+    return launched;
 }
 
 static CudaEvent end_of(const Fence *fence) {
@@ -133,7 +146,7 @@ bool cuda_submit(Device *device, const Slice *slice, int fence, Error *error) {
         return false;
     }
     CudaGraphExec graph = NULL;
-    if (slice->count >= FEWEST_IN_GRAPH) {
+    if (slice->count >= FEWEST_IN_GRAPH || slice->repeats > 0) {
         graph = graph_of(cuda, slice, error);
         if (!graph) {
             return false;

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 // With about a thousand launches queued, NVIDIA's driver spins inside the call that adds one.
-enum { SLICE_LAUNCHES = 768 / MAX_FENCES };
+enum { SLICE_LAUNCHES = 256, MOST_IN_FLIGHT = 3 };
 
 static void close_device(Device *device) {
     OpenCl *opencl = (OpenCl *)device;
@@ -76,7 +76,8 @@ static Device *open_device(const DeviceInfo *info, int threads, Error *error) {
     if (!opencl) {
         return NULL;
     }
-    opencl->gpu.device = (Device){.info = *info, .slice_launches = SLICE_LAUNCHES};
+    opencl->gpu.device =
+        (Device){.info = *info, .slice_launches = SLICE_LAUNCHES, .most_in_flight = MOST_IN_FLIGHT};
     opencl->gpu.load = opencl_load_kernel;
     if (!opencl_loader_load(&opencl->loader, error) ||
         !opencl_find(&opencl->loader, info->index, &opencl->id, &opencl->gpu.traits, error) ||

@@ -13,22 +13,41 @@ void opencl_clear_fence(OpenCl *opencl, int fence) {
     *events = (Fence){0};
 }
 
-static bool enqueue(const OpenCl *opencl, const Slice *slice, const Launch *launch, cl_event *event,
-                    Error *error) {
+// The buffers that each kernel has been given in this slice. A kernel keeps its arguments, and
+// setting all of them anew is a good part of the cost of a launch.
+typedef struct Bindings {
+    bool is_set[TYPE_COUNT][ROLE_COUNT];
+    int32_t buffers[TYPE_COUNT][ROLE_COUNT][BUFFER_COUNT];
+} Bindings;
+
+static bool bind_buffers(const OpenCl *opencl, const Slice *slice, const Call *call,
+                         Bindings *bindings, Error *error) {
+    cl_kernel kernel = opencl->gpu.kernels[call->kernel.type][call->kernel.role];
+    bool *is_set = &bindings->is_set[call->kernel.type][call->kernel.role];
+    int32_t *bound = bindings->buffers[call->kernel.type][call->kernel.role];
+    for (cl_uint i = 0; i < BUFFER_COUNT; i++) {
+        int32_t number = call->buffers[i];
+        cl_mem buffer = number == NO_BUFFER ? NULL : (cl_mem)slice->buffers[number];
+        if (!(*is_set && bound[i] == number) && !OPENCL_CALL(&opencl->loader, error, clSetKernelArg,
+                                                             kernel, i, sizeof(cl_mem), &buffer)) {
+            return false;
+        }
+        bound[i] = number;
+    }
+    *is_set = true;
+    return true;
+}
+
+static bool enqueue(const OpenCl *opencl, const Slice *slice, const Launch *launch,
+                    Bindings *bindings, cl_event *event, Error *error) {
     const Loader *loader = &opencl->loader;
     Call call;
     gpu_call(&opencl->gpu, launch, false, &call);
     cl_kernel kernel = opencl->gpu.kernels[call.kernel.type][call.kernel.role];
-    for (cl_uint i = 0; i < BUFFER_COUNT; i++) {
-        cl_mem buffer =
-            call.buffers[i] == NO_BUFFER ? NULL : (cl_mem)slice->buffers[call.buffers[i]];
-        if (!OPENCL_CALL(loader, error, clSetKernelArg, kernel, i, sizeof(cl_mem), &buffer)) {
-            return false;
-        }
-    }
     size_t group = (size_t)call.kernel.threads;
     size_t all = group * (size_t)launch->count;
-    return OPENCL_CALL(loader, error, clSetKernelArg, kernel, BUFFER_COUNT, call.argument_bytes,
+    return bind_buffers(opencl, slice, &call, bindings, error) &&
+           OPENCL_CALL(loader, error, clSetKernelArg, kernel, BUFFER_COUNT, call.argument_bytes,
                        &call.arguments) &&
            OPENCL_CALL(loader, error, clEnqueueNDRangeKernel, opencl->queue, kernel, 1, NULL, &all,
                        &group, 0, NULL, event);
@@ -39,9 +58,10 @@ bool opencl_submit(Device *device, const Slice *slice, int fence, Error *error) 
     Fence *events = &opencl->fences[fence];
     opencl_clear_fence(opencl, fence);
     events->is_timed = !slice->untimed;
+    Bindings bindings = {0};
     for (int i = 0; i < slice->count; i++) {
         cl_event *first = i == 0 ? &events->first : NULL;
-        if (!enqueue(opencl, slice, &slice->launches[i],
+        if (!enqueue(opencl, slice, &slice->launches[i], &bindings,
                      i == slice->count - 1 ? &events->last : first, error)) {
             return false;
         }

@@ -53,7 +53,7 @@ def race_with_peer(bench, row, jobs):
     """Gives the peer's job or, after timing Lockstep alone, why there is none."""
     try:
         peer = Job(bench.workers[row.peer], row.peer_job)
-        bench.race([*jobs, peer])
+        bench.race([*jobs, peer], row.on_tensor_cores)
         return peer
     except Absent as reason:
         bench.race(jobs)

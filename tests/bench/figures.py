@@ -61,9 +61,12 @@ def memory(bench, work):
 
 
 def ensemble_memory(bench):
-    few, many = (memory_used(bench, "cuda", example("wigner", n=bench.size(1024), samples=samples))
-                 for samples in (2, 500))
-    yield (f"{few / MIB:.0f} MiB for 2 trials, {many / MIB:.0f} for 500; target the same, to 10%",
+    # A long run also records a few graphs, whose number is bounded.
+    two, few, many = (
+        memory_used(bench, "cuda", example("wigner", n=bench.size(1024), samples=count))
+        for count in (2, bench.size(200), bench.size(4000)))
+    yield (f"{two / MIB:.0f} MiB for 2 trials, {few / MIB:.0f} for {bench.size(200)}, "
+           f"{many / MIB:.0f} for {bench.size(4000)}; target no growth in the last, to 10%",
            many <= 1.1 * few)
 
 
@@ -136,6 +139,6 @@ def all_figures(bench):
         "short-launches": short_launches(bench),
         "start-cuda": start_up(bench, "cuda"),
         "start-opencl": start_up(bench, "opencl"),
-        "core-ising": core_share(bench, example("ising", samples=size(50))),
-        "core-purification": core_share(bench, example("purification", samples=size(500))),
+        "core-ising": core_share(bench, example("ising", samples=size(100))),
+        "core-purification": core_share(bench, example("purification", samples=size(4000))),
     }

@@ -26,6 +26,7 @@ class Row:
     amount: float = 1  # of flops or bytes in one round, in the unit's terms
     peer_amount: float = 0  # if it differs
     threads: int = 0
+    on_tensor_cores: bool = False
     checked_work: Work = None  # where the CPU would take too long over `work`
 
 
@@ -58,7 +59,8 @@ def cublas_row(name, target, type, m, k, n, form="nn"):
             "tn": rounds_of("A.T @ B", A=normal(k, m, type), B=normal(k, n, type)),
             "gram": rounds_of("A @ A.T", A=normal(m, k, type))}[form]
     return Row(f"cuda-{type}-{name}", "cuda", work, "cuBLAS", CUDA_PEER,
-               f"{type} {m} {k} {n} {form}", target, "TFLOP/s", 2e-12 * m * k * n)
+               f"{type} {m} {k} {n} {form}", target, "TFLOP/s", 2e-12 * m * k * n,
+               on_tensor_cores=type == "f64")
 
 
 def cuda_products(size):
@@ -67,7 +69,8 @@ def cuda_products(size):
             yield cublas_row(n, target, type, *[size(n)] * 3)
     for n in 4096, 8192:
         yield Row(f"cuda-i32-{n}", "cuda", peer_name="10 int8", peer=CUDA_PEER, target=0.65,
-                  peer_job=f"int8 {size(n)}", **square_product(size(n), integers(size(n))))
+                  peer_job=f"int8 {size(n)}", on_tensor_cores=True,
+                  **square_product(size(n), integers(size(n))))
     n = size(4096)
     yield cublas_row("ragged", 0.9, "f32", n - 1, n + 3, n + 1)
     yield cublas_row("A@A.T", 0.9, "f32", n, n, n, "gram")
@@ -124,7 +127,7 @@ def examples(size):
               "peer_arrays.py cupy", f"wigner {n} 4", 1.05,
               checked_work=example("wigner", n=n, samples=1))
     yield Row("cuda-purification", "cuda", example("purification", L=side, rounds=50, samples=1),
-              "CuPy", "peer_arrays.py cupy", f"purification {side} 50 1", 1.05,
+              "CuPy", "peer_arrays.py cupy", f"purification {side} 50 1", 1.05, on_tensor_cores=True,
               checked_work=example("purification", L=side, rounds=3, samples=1))
 
 

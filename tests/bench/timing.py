@@ -70,10 +70,14 @@ class Bench:
         return Job(engine, self.write(work).name, variant, self.options.sync or "-", kernel_ms,
                    queue_ms, *work.settings)
 
-    def race(self, jobs):
-        """Batches of equal length in turn, in alternating order, so that drift favours none."""
+    def race(self, jobs, on_tensor_cores=False):
+        """Batches of equal length in turn, in alternating order, so that drift favours none.
+
+        Tensor cores hold a card at its power limit, and its clock takes tens of milliseconds to
+        follow. In short turns each contestant would run at the clock that the other one left.
+        """
         for job in jobs:
-            job.warm_up(self.options.batch_ms / 1000)
+            job.warm_up(self.options.batch_ms / 1000 * (8 if on_tensor_cores else 1))
             job.times = []
         for repeat in range(self.options.repeats):
             for job in jobs[::-1] if repeat % 2 else jobs:

@@ -84,8 +84,10 @@ const KnownAnswer known_answers[KNOWN_ANSWER_COUNT] = {
      reduces_along,
      DRAW("A", "67, 131") "output a = sum(A)\n"
                           "output b = min(A, axis=1)\n"
-                          "output c = max(A)\n",
-     {0xa0d8544a, 0x73677f8d, 0xd507d4b8, 0x134b8412}},
+                          "output c = max(A)\n"
+                          "output d = sum(where(A < 5, A, 1))\n"
+                          "output e = sum(A - flipud(A) * 3)\n",
+     {0xdf0a4d16, 0xada7fb37, 0xbbedb5dd, 0x0fd3e73f}},
     {"reductions down columns",
      reduces_down,
      DRAW("A", "37, 13") "output a = sum(A, axis=0)\n"

@@ -133,11 +133,14 @@ struct Limbs {
         }
     }
 
+    // Going back and forth changes one operand at a time. The card is at its power limit here.
     __device__ __forceinline__ void multiply(int step) {
-        EACH(i, DOWN) {
-            EACH(j, ACROSS) {
-                byte_multiply(totals[i][j][0], left[step][i], right[step][j].x, right[step][j].y);
-                byte_multiply(totals[i][j][1], left[step][i], right[step][j].z, right[step][j].w);
+        EACH(j, 2 * ACROSS) {
+            EACH(k, DOWN) {
+                int i = j % 2 == 0 ? k : DOWN - 1 - k;
+                uint4 pair = right[step][j / 2];
+                byte_multiply(totals[i][j / 2][j % 2], left[step][i], j % 2 ? pair.z : pair.x,
+                              j % 2 ? pair.w : pair.y);
             }
         }
     }

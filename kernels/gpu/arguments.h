@@ -46,15 +46,39 @@ typedef struct BlockArguments {
     u32 low_bits, row_bits;
 } BlockArguments;
 
-// Expressions that a reduction reads without the interpreter: one dense input, or its squares.
-typedef enum Shortcut { SHORTCUT_NONE, SHORTCUT_VALUES, SHORTCUT_SQUARES } Shortcut;
+// Most reduced expressions are a few cheap steps on one dense input. These run without the
+// interpreter, whose decoding and moves would make them two to three times slower than memory.
+typedef enum Trim {
+    TRIM_ADD, // with the step's constant, from here to TRIM_MASK
+    TRIM_SUBTRACT,
+    TRIM_MULTIPLY,
+    TRIM_LESS,
+    TRIM_LESS_EQUAL,
+    TRIM_GREATER,
+    TRIM_GREATER_EQUAL,
+    TRIM_EQUAL,
+    TRIM_NOT_EQUAL,
+    TRIM_MASK,
+    TRIM_ABS,
+    TRIM_SQUARE,
+    TRIM_KEEP, // the input where the value so far is not 0, and else the constant
+} Trim;
+
+enum { MAX_TRIMS = 4, NO_SHORTCUT = -1 };
+
+typedef struct Shortcut {
+    u64 constants[MAX_TRIMS];
+    unsigned char trims[MAX_TRIMS];
+    i32 length; // or NO_SHORTCUT
+} Shortcut;
 
 // Lines are rows, or all elements as one line. They are cut into spans of 2^span_bits places, of
 // which each gives one result. A group takes SPAN_ALONG places.
 typedef struct AlongArguments {
     Expression expression;
+    Shortcut shortcut;
     u32 first_group, last_line, last_in_line, spans_per_line;
-    u32 span_bits, wraps_rows, shortcut, unused;
+    u32 span_bits, wraps_rows;
 } AlongArguments;
 
 typedef struct DrawArguments {

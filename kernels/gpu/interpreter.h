@@ -114,7 +114,9 @@ FUNCTION void pop(Stack *stack, T *values) {
 }
 
 FUNCTION void execute(Instruction instruction, Stack *stack, T *accumulator, T *operand) {
-    if (instruction.swapped) {
+    // A loop, because as an `if` this becomes selects that every instruction pays for.
+    NO_UNROLL
+    for (int turn = 0; turn < instruction.swapped; turn++) {
         EACH(lane, LANES) {
             T before = accumulator[lane];
             accumulator[lane] = operand[lane];

@@ -1,5 +1,6 @@
 // Reduces spans of neighbours in row-major order: quads in registers, the rest in local memory.
 #include "gpu/interpreter.h"
+#include "gpu/shortcut.h"
 #include "gpu/tree.h"
 
 #define SPAN_QUADS (SPAN_ALONG / QUAD)
@@ -60,38 +61,32 @@ FUNCTION void interpret_quads(Buffers buffers, const AlongArguments *arguments, 
     }
 }
 
-// A whole span of a dense input, with four times the interpreter's loads in flight.
-FUNCTION void read_quads(GLOBAL const T *span, const AlongArguments *arguments,
-                         LOCAL Total *partials) {
+FUNCTION void shortcut_quads(GLOBAL const T *span, const AlongArguments *arguments,
+                             LOCAL Total *partials) {
     NO_UNROLL
-    for (u32 first = thread_number(); first < SPAN_QUADS; first += 4 * GROUP_QUADS) {
-        T values[4 * LANES];
-        EACH(i, 4 * THREAD_QUADS) {
-            load_aligned_quad(span + (first + i * GROUP_SIZE) * QUAD, values + i * QUAD);
-        }
-        if (arguments->shortcut == SHORTCUT_SQUARES) {
-            EACH(i, 4 * LANES) {
-                values[i] = scalar_multiply(values[i], values[i]);
-            }
-        }
-        EACH(i, 4 * THREAD_QUADS) {
+    for (u32 first = thread_number(); first < SPAN_QUADS; first += WIDE_QUADS * GROUP_SIZE) {
+        T values[WIDE_QUADS * QUAD];
+        take_shortcut(&arguments->shortcut, span + first * QUAD, values);
+        EACH(i, WIDE_QUADS) {
             partials[SLOT(first + i * GROUP_SIZE)] =
                 reduce_quad(arguments->expression.reduction, values + i * QUAD, QUAD);
         }
     }
 }
 
-// Combines each `count` partials that lie `apart`, into the first of them.
-FUNCTION void reduce_level(int reduction, LOCAL Total *partials, u32 quad_total, u32 apart,
-                           int count) {
+// Combines up to 8 partials that lie `apart`, into the first of them.
+FUNCTION void reduce_level(int reduction, LOCAL Total *partials, u32 span_quads, u32 quad_total,
+                           u32 apart) {
+    u32 count = min(span_quads / apart, 8U);
     NO_UNROLL
-    for (u32 first = thread_number() * count * apart; first < quad_total;
+    for (u32 first = thread_number() * count * apart; count > 1 && first < quad_total;
          first += GROUP_SIZE * count * apart) {
+        LOCAL Total *level = partials + SLOT(first);
         Total totals[8];
         EACH(i, 8) {
-            totals[i] = i < count ? partials[SLOT(first + i * apart)] : 0;
+            totals[i] = i < count ? level[SLOT(i * apart)] : total_identity(reduction);
         }
-        partials[SLOT(first)] = reduce_tree(reduction, totals, count);
+        level[0] = reduce_tree(reduction, totals, 8);
     }
 }
 
@@ -102,32 +97,30 @@ KERNEL(reduce_along, GROUP_SIZE, INTERPRETERS_RESIDENT, AlongArguments) {
     const u32 spans =
         min((u32)SPAN_ALONG >> arguments.span_bits, arguments.last_line - start.line + 1);
     const u32 quad_total = spans * span_quads;
-    if (arguments.shortcut != SHORTCUT_NONE &&
+    if (arguments.shortcut.length != NO_SHORTCUT &&
         arguments.last_in_line - start.place >= SPAN_ALONG - 1) {
         Access input = arguments.expression.inputs[0];
         i64 at = input.offset + start.line * input.row_stride + start.place;
-        read_quads((GLOBAL const T *)buffer_at(BUFFERS, 1) + at, &arguments, partials);
+        shortcut_quads((GLOBAL const T *)buffer_at(BUFFERS, 1) + at, &arguments, partials);
     } else {
         interpret_quads(BUFFERS, &arguments, start, quad_total, partials);
     }
+
+    // A fixed row of barriers: PoCL 5 aborts on a loop of them whose length varies.
+    const int reduction = arguments.expression.reduction;
     group_barrier();
-    NO_UNROLL
-    for (u32 apart = 1; apart < span_quads;) {
-        u32 count = min(span_quads / apart, 8U);
-        if (count == 8) {
-            reduce_level(arguments.expression.reduction, partials, quad_total, apart, 8);
-        } else if (count == 4) {
-            reduce_level(arguments.expression.reduction, partials, quad_total, apart, 4);
-        } else {
-            reduce_level(arguments.expression.reduction, partials, quad_total, apart, 2);
-        }
-        apart *= count;
-        group_barrier();
-    }
+    reduce_level(reduction, partials, span_quads, quad_total, 1);
+    group_barrier();
+    reduce_level(reduction, partials, span_quads, quad_total, 8);
+    group_barrier();
+    reduce_level(reduction, partials, span_quads, quad_total, 8 * 8);
+    group_barrier();
+    reduce_level(reduction, partials, span_quads, quad_total, 8 * 8 * 8);
+    group_barrier();
 
     i64 first_result = (i64)start.line * arguments.spans_per_line + start.place / SPAN_ALONG;
     for (u32 span = thread_number(); span < spans; span += GROUP_SIZE) {
-        store_result(buffer_at(BUFFERS, 0), first_result + span, arguments.expression.reduction,
+        store_result(buffer_at(BUFFERS, 0), first_result + span, reduction,
                      partials[SLOT(span * span_quads)]);
     }
 }

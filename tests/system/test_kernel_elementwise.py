@@ -110,6 +110,20 @@ def add_reductions(cases, type, source, shape):
             add_outputs(cases, shape, {f"mean_{name}": f"mean(A{axis}) + norm(A{axis})"})
 
 
+def add_short_reductions(cases, type):
+    """A few cheap steps on one matrix take a path of their own on GPUs; so do their near misses."""
+    shape = (3, 8192 + 8)
+    cases.add(f"A = {cases.matrix((noise('i32', *shape) % 7 - 3).astype(TYPES[type]))}")
+    expressions = ["A + 3", "A - 3", "3 - A", "A * 3", "A < 1", "A <= 1", "A > 1", "A >= 1",
+                   "A == 1", "A != 1", "abs(A - 1)", "A * A", "(A - 1) ** 2", "(A - 1) * A",
+                   "where(A > 0, A, 2)", "where(A > 0, 2, A)", "where(A > 0, flipud(A), 2)",
+                   "abs(abs(A + 1) - 2) * 3", "abs(abs(abs(A + 1) - 2) * 3)"]
+    expressions += ["where(A % 2 == 0, A, 0)", "A % 8"] if type[0] == "i" else []
+    for number, expression in enumerate(expressions):
+        add_outputs(cases, shape, {f"short_{number}": f"sum({expression})",
+                                   f"short_{number}_along": f"sum({expression}, axis=1)"})
+
+
 def add_reduction_edges(cases, type, shape):
     """Values that show what a kernel pads with, and what its minimum makes of NaN and -0."""
     def filled(others, last):
@@ -164,6 +178,7 @@ def directed_cases(kind, type):
     if kind == "reductions":
         for shape in (3, 5), (37, 70), (2, 8195):
             add_reduction_edges(cases, type, shape)
+        add_short_reductions(cases, type)
         cases.output("trace", f"trace({cases.matrix(noise(type, 300, 300))})")
     if kind == "draws":
         cases.add(f"trials 2 from {2**32 - 3}", "repeat 3")

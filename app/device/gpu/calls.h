@@ -18,6 +18,9 @@ void call_start(Call *call, const Order *order, Role role, int64_t units, double
 
 Access access_of(const Order *order, View view);
 
+// Whether the code of a reduction is a few trims of its first input.
+bool find_shortcut(const Op *op, Shortcut *shortcut);
+
 // The rows of the output lie out.row_stride apart.
 void call_map(Call *call, const Order *order);
 void call_reduce(Call *call, const Order *order);

@@ -121,28 +121,6 @@ static void call_reduce_down(Call *call, const Order *order) {
     call->arguments.block.out.row_stride = order->op->cols;
 }
 
-static bool is_same_input(const Op *op, Instruction instruction) {
-    const View *first = &op->inputs[0];
-    const View *other = &op->inputs[instruction.argument % MAX_INPUTS];
-    return instruction.source == SOURCE_INPUT && other->buffer == first->buffer &&
-           other->offset == first->offset && other->row_stride == first->row_stride &&
-           other->col_stride == first->col_stride && other->moving == NOT_MOVING;
-}
-
-static Shortcut shortcut_of(const Op *op, const AlongArguments *along) {
-    const Instruction *code = op->code.instructions;
-    if (along->wraps_rows || op->code.length > 2 || !is_same_input(op, code[0]) ||
-        !(along->expression.vector_inputs & 1)) {
-        return SHORTCUT_NONE;
-    }
-    if (op->code.length == 1) {
-        return SHORTCUT_VALUES;
-    }
-    bool squares = (code[1].opcode == CODE_MULTIPLY && is_same_input(op, code[1])) ||
-                   (code[1].opcode == CODE_POWER && code[1].argument == 2);
-    return squares ? SHORTCUT_SQUARES : SHORTCUT_NONE;
-}
-
 static void call_reduce_along(Call *call, const Order *order) {
     const Op *op = order->op;
     int64_t lines = op->direction == ACROSS_ALL ? 1 : op->rows;
@@ -161,7 +139,10 @@ static void call_reduce_along(Call *call, const Order *order) {
     if (!along->wraps_rows || op->cols % QUAD == 0) {
         mark_vector_inputs(&along->expression, op);
     }
-    along->shortcut = shortcut_of(op, along);
+    if (along->wraps_rows || !(along->expression.vector_inputs & 1) ||
+        !find_shortcut(op, &along->shortcut)) {
+        along->shortcut.length = NO_SHORTCUT;
+    }
     call_start(call, order, ROLE_REDUCE_ALONG,
                divide_up(lines * spans_per_line, SPAN_ALONG >> span_bits),
                seconds_for(op, SPAN_ALONG));

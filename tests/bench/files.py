@@ -1,12 +1,13 @@
 """Times reading and writing beside NumPy, with the files in the page cache.
 
-usage: python3 tests/bench/files.py [--lockstep build/lockstep] [--megabytes 1000] [--folder DIR]
+Texts are a tenth of --megabytes long.
 """
 import argparse
 import hashlib
 import io
 import json
 import os
+import resource
 import subprocess
 import tempfile
 import time
@@ -16,12 +17,28 @@ import numpy as np
 
 COLUMNS = 1000
 ROUNDS = 2
+clock = time.perf_counter
+
+
+def cpu_seconds():
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.process_time() + children.ru_utime + children.ru_stime
 
 
 def timed(work):
-    start = time.perf_counter()
+    start = clock()
     work()
-    return time.perf_counter() - start
+    return clock() - start
+
+
+def parse_options(parser):
+    global clock
+    parser.add_argument("--megabytes", type=int, default=1000, help="of a large matrix")
+    parser.add_argument("--folder", help="for the files; the default is the temporary one")
+    parser.add_argument("--cpu-time", action="store_true", help="count CPU time, on a busy host")
+    options = parser.parse_args()
+    clock = cpu_seconds if options.cpu_time else time.perf_counter
+    return options
 
 
 def best_of(*contestants):
@@ -61,10 +78,12 @@ def bench_binary(lockstep, folder, matrix):
     job = write_job(folder, f"output x = col_index({len(matrix)}, {COLUMNS}, f64)")
 
     def write_ours():
-        seconds = json.loads(run(lockstep, "run", job, "-o", folder / "a.npz", "--backend", "cpu",
-                                 "--json", "--quiet"))["seconds"]
+        done = json.loads(run(lockstep, "run", job, "-o", folder / "a.npz", "--backend", "cpu",
+                              "--json", "--quiet"))
         (folder / "a.npz").unlink()
-        return seconds["download"] + seconds["write"]
+        if clock is cpu_seconds:
+            return done["cpu_seconds"]["total"] - done["cpu_seconds"]["compute"]
+        return done["seconds"]["download"] + done["seconds"]["write"]
 
     def write_numpy(sync):
         with open(folder / "a.npz", "wb") as file:
@@ -115,9 +134,7 @@ def bench_text(lockstep, folder, size, random):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--lockstep", default=Path(__file__).parents[2] / "build/lockstep")
-    parser.add_argument("--megabytes", type=int, default=1000, help="texts are a tenth of it")
-    parser.add_argument("--folder", help="for the files; the default is the temporary one")
-    options = parser.parse_args()
+    options = parse_options(parser)
     random = np.random.default_rng(1)
     with tempfile.TemporaryDirectory(dir=options.folder) as folder:
         bench_binary(options.lockstep, Path(folder),

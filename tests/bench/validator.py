@@ -1,7 +1,4 @@
-"""Times an audit beside recomputing everything, and `compare` beside reading the two files.
-
-usage: python3 tests/bench/validator.py [--build build] [--n 512] [--megabytes 1000] [--folder DIR]
-"""
+"""Times an audit beside recomputing everything, and `compare` beside reading the two files."""
 import argparse
 import os
 import shutil
@@ -9,7 +6,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from files import best_of, run, timed, write_job
+from files import best_of, parse_options, run, timed, write_job
 
 ROOT = Path(__file__).resolve().parents[2]
 CPU = ["--backend", "cpu", "--quiet"]
@@ -62,9 +59,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, default=ROOT / "build")
     parser.add_argument("--n", type=int, default=512, help="of the Wigner example's matrices")
-    parser.add_argument("--megabytes", type=int, default=1000)
-    parser.add_argument("--folder", help="for the files; the default is the temporary one")
-    options = parser.parse_args()
+    options = parse_options(parser)
     with tempfile.TemporaryDirectory(dir=options.folder) as folder:
         bench_audit(options.build, Path(folder), options.n)
         bench_compare(options.build, Path(folder), options.megabytes)

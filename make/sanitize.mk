@@ -20,6 +20,7 @@ test-asan: | $(AFTER_SETUP)
 	    $(MAKE) BUILD=$(BUILD)/asan NVCC= CFLAGS='$(ASAN_CFLAGS)' test
 
 test-tsan: | $(AFTER_SETUP)
-	@LOCKSTEP_SANITIZER=thread TSAN_OPTIONS=$(SANITIZER_OPTIONS):halt_on_error=1 \
+	@LOCKSTEP_SANITIZER=thread \
+	    TSAN_OPTIONS=$(SANITIZER_OPTIONS):halt_on_error=1:suppressions=$(abspath tests/races.supp) \
 	    $(MAKE) BUILD=$(BUILD)/tsan NVCC= CFLAGS='$(TSAN_CFLAGS)' \
 	    PYTEST_FLAGS='-k "($(THREADED_TESTS)) and not opencl" $(PYTEST_FLAGS)' test

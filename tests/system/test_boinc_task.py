@@ -188,7 +188,8 @@ def test_quit_is_answered_in_the_middle_of_a_long_product(slot, kind, sync):
     with Episode(slot, "--sync", sync, **init_data) as episode:
         episode.wait_until_computing()
         time.sleep(0.3)
-        assert episode.quit() < 2
+        # At exit a sanitizer spends seconds sorting out PoCL's leaks.
+        assert episode.quit() < (20 if "LOCKSTEP_SANITIZER" in os.environ else 2)
         # PoCL compiles a kernel inside its first launch, which can hold the task up.
         assert kind == "opencl-cpu" or "the client asked it to quit" in episode.stderr()
     assert not (slot / "boinc_finish_called").exists()

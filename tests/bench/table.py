@@ -127,7 +127,8 @@ def examples(size):
               "peer_arrays.py cupy", f"wigner {n} 4", 1.05,
               checked_work=example("wigner", n=n, samples=1))
     yield Row("cuda-purification", "cuda", example("purification", L=side, rounds=50, samples=1),
-              "CuPy", "peer_arrays.py cupy", f"purification {side} 50 1", 1.05, on_tensor_cores=True,
+              "CuPy", "peer_arrays.py cupy", f"purification {side} 50 1", 1.05,
+              on_tensor_cores=True,
               checked_work=example("purification", L=side, rounds=3, samples=1))
 
 

@@ -10,9 +10,11 @@
 #include <math.h>
 
 // Of the 2 s within which a stop is answered, the rest is for releasing the device and the memory.
-static const double STOP_SECONDS = 1.2;
-static const double PATIENCE = 0.25;    // seconds of waiting for each second of work saved
-static const double FASTEST_DISK = 1e9; // bytes a second; what needs more is not even downloaded
+static const double STOP_SECONDS = 1.0;
+static const double PATIENCE = 0.25; // seconds of waiting for each second of work saved
+// Bytes a second, from the device to the disk. A checkpoint that needs more is not even begun,
+// because giving one up takes time too: a second, for a gigabyte.
+static const double FASTEST_SAVING = 0.5e9;
 static const double POLL_SECONDS = 0.05;
 
 typedef struct Supervision {
@@ -138,7 +140,7 @@ static void begin_checkpoint(Supervision *s) {
 static bool is_hopeless(const Supervision *s, double deadline) {
     const Position position = execution_position(s->work.execution);
     uint64_t bytes = checkpoint_data_bytes(s->work.subject.program, &position);
-    return !is_short_write(bytes) && clock_seconds() + (double)bytes / FASTEST_DISK > deadline;
+    return !is_short_write(bytes) && clock_seconds() + (double)bytes / FASTEST_SAVING > deadline;
 }
 
 // So that a stopped job can always be told by its checkpoint.

@@ -61,13 +61,12 @@ def memory(bench, work):
 
 
 def ensemble_memory(bench):
-    # A long run also records a few graphs, whose number is bounded.
-    two, few, many = (
-        memory_used(bench, "cuda", example("wigner", n=bench.size(1024), samples=count))
-        for count in (2, bench.size(200), bench.size(4000)))
-    yield (f"{two / MIB:.0f} MiB for 2 trials, {few / MIB:.0f} for {bench.size(200)}, "
-           f"{many / MIB:.0f} for {bench.size(4000)}; target no growth in the last, to 10%",
-           many <= 1.1 * few)
+    """The driver counts in pages of 2 MiB, and the longer run's outputs may open a new one."""
+    counts = 2, bench.size(20000)
+    few, many = (memory_used(bench, "cuda", example("wigner", n=bench.size(512), samples=count))
+                 for count in counts)
+    yield (f"{few / MIB:.0f} MiB for 2 trials, {many / MIB:.0f} for {counts[1]}; "
+           "target at most one 2 MiB page more", many <= few + 2 * MIB)
 
 
 def large_sum(bench, backend):

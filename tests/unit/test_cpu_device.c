@@ -119,7 +119,7 @@ TEST(slices_run_in_order_whatever_their_fences) {
     Launch launches[MAX_FENCES];
     int32_t expected = 0;
     for (int i = 0; i < MAX_FENCES; i++) {
-        launches[i] = (Launch){&op, 0, 0, 0, LENGTH / BLOCK, {i}};
+        launches[i] = (Launch){&op, 0, 0, 0, LENGTH / BLOCK, {i}, {0}};
         Slice slice = {.buffers = rig.buffers, .launches = &launches[i], .count = 1};
         assert_true(cpu_backend.submit(rig.device, &slice, MAX_FENCES - 1 - i, &error));
         expected = 2 * expected + i;

@@ -39,11 +39,12 @@ FUNCTION Quad quad_of_block(const BlockArguments *arguments, int index) {
 #define CAST_CASE(type, element)                                                                   \
     case type: {                                                                                   \
         EACH(i, QUAD) {                                                                            \
-            values[i] = (element);                                                                 \
+            values[i] = i < count ? (element) : 0;                                                 \
         }                                                                                          \
     } break
 
-FUNCTION void load_and_cast(GLOBAL const void *buffer, int type, const i64 *places, T *values) {
+FUNCTION void load_and_cast(GLOBAL const void *buffer, int type, const i64 *places, int count,
+                            T *values) {
     switch (type) {
         CAST_CASE(TYPE_F32, scalar_from_f32(((GLOBAL const float *)buffer)[places[i]]));
 #if HAS_F64
@@ -57,7 +58,6 @@ FUNCTION void load_and_cast(GLOBAL const void *buffer, int type, const i64 *plac
 
 #undef CAST_CASE
 
-// Elements that the quad lacks are read from the matrix's first, which always exists.
 FUNCTION void load_scattered(GLOBAL const void *buffer, Access input, u32 last_col, Quad four,
                              T *values) {
     i64 places[QUAD];
@@ -65,13 +65,13 @@ FUNCTION void load_scattered(GLOBAL const void *buffer, Access input, u32 last_c
     i64 at = row_start + four.col * input.col_stride;
     u32 col = four.col;
     EACH(i, QUAD) {
-        places[i] = i < four.count ? at : input.offset;
+        places[i] = at;
         bool wraps = col == last_col;
         row_start += wraps ? input.row_stride : 0;
         at = wraps ? row_start : at + input.col_stride;
         col = wraps ? 0 : col + 1;
     }
-    load_and_cast(buffer, input.type, places, values);
+    load_and_cast(buffer, input.type, places, four.count, values);
 }
 
 // `vector_inputs` has a bit for each input whose quads, in this thread, are whole and aligned.

@@ -7,7 +7,7 @@ import pytest
 from agreement import differences, is_gpu, variant_options
 from evaluator import evaluate
 from evaluator.draws import Draw
-from support import CPU, EXAMPLES, ROOT, load_outputs, lockstep
+from support import CPU, EXAMPLES, ROOT, device_options, load_outputs, lockstep
 
 NAMES = sorted(path.stem for path in EXAMPLES.glob("*.wu"))
 
@@ -126,3 +126,15 @@ def test_same_file_on_every_device_with_every_variant(name, device, on_cpu, tmp_
         assert differences(load_outputs(got), load_outputs(want)) == [], options
         assert got.read_bytes() == want.read_bytes(), options
         got.unlink()
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_same_file_from_the_cuda_code_for_older_cards(name, on_cpu, tmp_path, monkeypatch):
+    """The embedded PTX is that of sm_75, or of sm_80 for the kernels that need it."""
+    device = device_options("cuda") or pytest.skip("no cuda device here")
+    has_product = "@" in (EXAMPLES / f"{name}.wu").read_text()
+    ways = variant_options(device) if has_product else [[]]
+    monkeypatch.setenv("CUDA_FORCE_PTX_JIT", "1")
+    for options in ways:
+        got = run_example(name, tmp_path / "result.npz", *device, *options)
+        assert got.read_bytes() == on_cpu(name).read_bytes(), options

@@ -19,6 +19,8 @@ output total = sum(A)
 output along = max(B, axis=1)
 output down = sum(B, axis=0)
 output thin = A @ B[:, 0:3]
+A = A * 2
+output overwritten = A[1, :]
 """
 LONG = "A = randint(1, 8195, -99, 99, $)\noutput long = A @ A.T\noutput total = sum(A)"
 TILES = OPERANDS + "output tiled = A @ B"
@@ -61,7 +63,7 @@ def test_nor_in_work_of_several_parts(tmp_path, oclgrind):
     assert simulate(tmp_path, oclgrind, LONG, "f32") == ("", True)
 
 
-@pytest.mark.parametrize("type, tile", [("f32", "128x128h"), ("f32", "64x128"), ("f64", "64x64"),
+@pytest.mark.parametrize("type, tile", [("f32", "128x128"), ("f32", "64x128"), ("f64", "64x64"),
                                         ("i32", "32x32"), ("i64", "32x32")])
 def test_nor_in_tiled_products(tmp_path, oclgrind, type, tile):
     assert simulate(tmp_path, oclgrind, TILES, type, f"tiled-{tile}") == ("", True)

@@ -1,6 +1,7 @@
 # The CPU kernels: one source, compiled for each instruction set and type.
 
-CPU_SETS = portable $(if $(findstring x86_64,$(shell $(CC) -dumpmachine)),avx2 avx512)
+# The compiler cannot be asked: in `make setup run` it may not be installed yet.
+CPU_SETS = portable $(if $(filter x86_64,$(shell uname -m)),avx2 avx512)
 CPU_FLAGS_avx2 = -mavx2 -mfma
 CPU_FLAGS_avx512 = $(CPU_FLAGS_avx2) -mavx512f -mavx512dq -mavx512vl -mavx512bw \
                    -mprefer-vector-width=512

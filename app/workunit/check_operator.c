@@ -154,10 +154,22 @@ bool check_where(Checker *checker, Node *node) {
     return broadcast_operands(checker, node, leader->shape.type);
 }
 
+static bool check_exponent(Checker *checker, Node *exponent) {
+    if (check_integer(checker, exponent, "an exponent")) {
+        return true;
+    }
+    Number number = node_is_constant(exponent) ? node_number(exponent) : integer_number(0);
+    return number.type == TYPE_F64 &&
+           refuse(checker, exponent->start,
+                  "an exponent must be an integer, not the float %s; for other powers write "
+                  "sqrt(x), or exp(p * log(x))",
+                  number_text(number).text);
+}
+
 bool check_power(Checker *checker, Node *node) {
     Node *base = node->operands;
     Node *exponent = base->next;
-    if (!check_value(checker, base) || !check_integer(checker, exponent, "an exponent")) {
+    if (!check_value(checker, base) || !check_exponent(checker, exponent)) {
         return false;
     }
     if (node_integer(exponent) < 0 || node_integer(exponent) > MAX_EXPONENT) {

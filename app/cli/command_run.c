@@ -114,6 +114,10 @@ static int run_to(const char *result, const char *checkpoint, Terminal *terminal
 
 // By default in the current folder, as the workunit's own may be read-only.
 static char *result_path(const Options *options, Error *error) {
+    if (options->output && strcmp(options->output, "-") == 0) {
+        error_set(error, CAUSE_INPUT, "a result cannot go to stdout; give -o a file name");
+        return NULL;
+    }
     if (options->output) {
         return format_text(error, "%s", options->output);
     }

@@ -29,10 +29,6 @@ json_t *json_text(const char *text) {
     return string;
 }
 
-json_t *json_count(double count) {
-    return count < 0x1p63 ? json_integer((json_int_t)count) : json_real(count);
-}
-
 json_t *json_output(const char *name, const char *type, int rank, const int64_t *shape,
                     bool per_trial) {
     json_t *axes = json_array();

@@ -1,17 +1,13 @@
 // What commands print: JSON, counts and lengths of time.
 #pragma once
 #include "base/error.h"
-
-#include <jansson.h>
+#include "base/json.h"
 
 // Prints the object and releases it. NULL, which a failed json_pack gives, is a lack of memory.
 bool print_json(json_t *object, Error *error);
 
 // A string whatever its bytes: if they are not UTF-8, those beyond ASCII become '?'.
 json_t *json_text(const char *text);
-
-// A whole number as an integer where one can hold it.
-json_t *json_count(double count);
 
 // {"name", "type", "shape", "per_trial"} of an output.
 json_t *json_output(const char *name, const char *type, int rank, const int64_t *shape,

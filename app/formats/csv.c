@@ -183,6 +183,14 @@ static void give_notices(const Table *table) {
                  "header=False",
                  name, table->first_line);
     }
+    if (layout->counts_after_label) {
+        log_note("%s:%" PRId64 ": read this row as data; if it is a header, empty its first cell",
+                 name, table->first_line);
+    }
+    if (layout->may_be_one_column) {
+        log_note("%s: read two columns; if it is one with decimal commas, save it with points",
+                 name);
+    }
     if (layout->counts_rows) {
         log_note("%s: read the first column, which counts the rows, as data; labels need an empty "
                  "header cell above them",

@@ -18,6 +18,7 @@ typedef struct Row {
     double first_value;
     bool all_whole;
     bool counts_from_zero; // 0, 1, 2, ...
+    bool counts_on;        // after the first cell: 2020, 2021, ...
 } Row;
 
 // What the first rows of data look like under one delimiter.
@@ -96,7 +97,8 @@ CellKind csv_cell_kind(const Cell *cell) {
 }
 
 static Row describe_row(Span line, char delimiter) {
-    Row row = {.all_whole = true, .counts_from_zero = true};
+    Row row = {.all_whole = true, .counts_from_zero = true, .counts_on = true};
+    double previous = 0;
     Cell cell;
     while (cell_next(&line, delimiter, csv_liberties(delimiter), &cell)) {
         Decimal number = cell.is_number ? cell.number : (Decimal){0};
@@ -108,6 +110,8 @@ static Row describe_row(Span line, char delimiter) {
         }
         row.all_whole &= kind != CELL_NUMBER || number.whole;
         row.counts_from_zero &= number.fits && number.integer == row.cells;
+        row.counts_on &= row.cells < 2 || (number.whole && number.value == previous + 1);
+        previous = number.value;
         row.count[kind]++;
         row.quoted += cell.quoted;
         row.cells++;
@@ -254,7 +258,10 @@ bool csv_find_layout(Lines *lines, CsvLayout *layout, Span *first_row, Error *er
                 break;
             }
             layout->skipped_rows++;
-            header = row;
+            // pandas gives the name of an index a row of its own, under the header.
+            bool names_labels =
+                header.first == CELL_EMPTY && row.width == 1 && row.cells == header.cells;
+            header = names_labels ? header : row;
         }
     }
     layout->header_width = header.width;
@@ -264,6 +271,10 @@ bool csv_find_layout(Lines *lines, CsvLayout *layout, Span *first_row, Error *er
     }
     layout->counts_columns =
         row.counts_from_zero && header.width == 0 && (row.width > 1 || body.has_fractions);
+    layout->counts_after_label =
+        layout->labels == LABELS_TEXT && header.width == 0 && row.width > 2 && row.counts_on;
+    layout->may_be_one_column = body.delimiter == ',' && header.cells == 1 && row.width == 2 &&
+                                layout->labels == LABELS_NONE && !body.has_fractions;
     layout->counts_rows = layout->labels == LABELS_NONE && row.width > 1 && is_counted(&body);
     return true;
 }

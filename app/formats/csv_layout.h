@@ -14,6 +14,8 @@ typedef struct CsvLayout {
 
     // The first row or column goes 0, 1, 2, ...: it is data, but may have been meant as labels.
     bool counts_columns, counts_rows;
+    bool counts_after_label; // the first row is like `name,2020,2021`
+    bool may_be_one_column;  // rows like `1,5` under a single cell
 } CsvLayout;
 
 // Reads up to the first row of data, and gives that row.

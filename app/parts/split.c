@@ -3,6 +3,7 @@
 #include "base/copy.h"
 #include "base/file.h"
 #include "base/folder.h"
+#include "base/json.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/numbers.h"
@@ -174,13 +175,14 @@ static bool write_part(Split *split, int64_t part, Error *error) {
     Range range = part_range(split, part);
     PartPath path = part_path(split, part);
     char *text = part_text(split->workunit, range, split->job, split->input_names, error);
-    bool done = text &&
-                report(split, "parts",
-                       json_pack("{sssIsIsf}", "file", path_name(path.text), "first",
-                                 (json_int_t)range.first, "count", (json_int_t)range.count, "flops",
-                                 split->setup_flops + split->trial_flops * (double)range.count),
-                       error) &&
-                file_write(path.text, text, strlen(text), error);
+    bool done =
+        text &&
+        report(split, "parts",
+               json_pack("{sssIsIso}", "file", path_name(path.text), "first",
+                         (json_int_t)range.first, "count", (json_int_t)range.count, "flops",
+                         json_count(split->setup_flops + split->trial_flops * (double)range.count)),
+               error) &&
+        file_write(path.text, text, strlen(text), error);
     free(text);
     return done;
 }

@@ -74,6 +74,7 @@ def test_help_and_version():
     ("run job.wu --kernel-ms 0", "--kernel-ms takes a number"),
     ("run job.wu --checkpoint-seconds nan", "--checkpoint-seconds takes a number"),
     ("run job.wu --output=", "-o takes a path"),
+    ("run job.wu -o -", "cannot go to stdout"),
     ("run job.wu --backend cpu --pin 1023", "cannot pin to CPU 1023"),
     ("run absent.wu", "absent.wu: No such file"),
     ("check job.wu --sync spin", "unknown option --sync"),

@@ -107,10 +107,16 @@ def test_ambiguous_tables_are_refused(tmp_path, text, message):
     ("0,1,2\n7,2,3\n", "m.csv:1: read 0, 1, ... as data"),
     ("0\n1.5\n", "m.csv:1: read 0, 1, ... as data"),
     ("id,a\n0,5\n1,6\n2,7\n", "read the first column, which counts the rows, as data"),
+    ("name,2020,2021\na,1,5\nb,2,7\n", "m.csv:1: read this row as data"),
+    ("x\n1,5\n2,5\n", "if it is one with decimal commas"),
     ("a,1\nb,2\nTotal,3\n", "m.csv:3: read the row of totals as data"),
 ])
 def test_notices(tmp_path, text, notice):
     assert notice in run_load(tmp_path, "m.csv", text).stderr
+
+
+def test_an_index_named_in_a_row_of_its_own_is_still_labels(tmp_path):
+    assert load(tmp_path, "m.csv", ",a,b\nid,,\n7,1,2\n9,3,4\n").tolist() == [[1, 2], [3, 4]]
 
 
 @pytest.mark.parametrize("shape", [(3000, 11), (1, 40000), (40000, 1)])

@@ -94,6 +94,7 @@ def test_flops_bound_each_part_with_the_work_before_trials(finished, tmp_path):
     for flops, count in (three, 4), (three - 1, 5):
         report = split(finished / "job.wu", tmp_path / str(count), "--flops", flops)
         assert len(report["parts"]) == count and report["parts"][0]["flops"] <= flops
+        assert isinstance(report["parts"][0]["flops"], int)
 
 
 def test_parts_stand_alone_under_plain_names(tmp_path):

@@ -11,15 +11,21 @@ enum { SMALLEST_SIZE = 256, LARGEST_SIZE = 4096, REPEATS = 3 };
 // The product grows until it takes this long, which fills the device and keeps tuning short.
 static const double LONG_ENOUGH = 0.02;
 
-typedef struct Course {
-    Workunit *workunit;
-    Program program;
-} Course;
+// Each variant first runs a heat, on a product so many times narrower. One that would be far too
+// slow, such as the CPU's without fused multiply-add, is scored by that alone.
+enum { HEAT_SHRINK = 8 };
+static const double TOO_LONG = 2;
 
 typedef struct Lap {
     double seconds;
     uint32_t checksum;
 } Lap;
+
+typedef struct Course {
+    Workunit *workunit;
+    Program program;
+    Lap untuned;
+} Course;
 
 static bool course_create(Course *course, Type type, int64_t size, Error *error) {
     char text[256];
@@ -30,8 +36,8 @@ static bool course_create(Course *course, Type type, int64_t size, Error *error)
                           "B = randint(n, n, -2000000000, 2000000000, %s)\n"
                           "trials 1\noutput C = A @ B\nend\n",
                           (int)size, name, name);
-    *course =
-        (Course){workunit_parse("tune", text, (size_t)length, &(WorkunitOptions){0}, error), {0}};
+    *course = (Course){
+        .workunit = workunit_parse("tune", text, (size_t)length, &(WorkunitOptions){0}, error)};
     return course->workunit && workunit_lower(course->workunit, &course->program, error);
 }
 
@@ -59,56 +65,81 @@ static bool run_lap(Device *device, const Program *program, const Settings *sett
     return ran;
 }
 
-static void score_variant(Device *device, const Course *course, const Settings *settings,
-                          uint32_t checksum, Score *score) {
-    Lap lap;
-    if (!run_lap(device, &course->program, settings, &lap, &score->failure)) {
-        return;
-    }
-    if (lap.checksum == checksum) {
-        score->flops_per_second = course->program.trial_flops / fmax(lap.seconds, 1e-9);
-    } else {
-        error_set(&score->failure, CAUSE_DEVICE_FAULT, "its bits differ from the untuned kernel's");
-    }
+static bool run_untuned(Device *device, Course *course, Settings settings, Error *error) {
+    settings.variant = NULL;
+    return run_lap(device, &course->program, &settings, &course->untuned, error);
 }
 
-static bool may_grow(const Device *device, const Course *course, int64_t size, const Lap *lap) {
-    return size < LARGEST_SIZE && lap->seconds < LONG_ENOUGH &&
+static bool may_grow(const Device *device, const Course *course, int64_t size) {
+    return size < LARGEST_SIZE && course->untuned.seconds < LONG_ENOUGH &&
            course->program.memory_bytes * 8 < device->info.memory_bytes;
+}
+
+static bool grow(Device *device, Type type, const Settings *settings, Course *course, int64_t *size,
+                 Error *error) {
+    bool ready = run_untuned(device, course, *settings, error);
+    while (ready && may_grow(device, course, *size)) {
+        course_free(course);
+        *size *= 2;
+        ready = course_create(course, type, *size, error) &&
+                run_untuned(device, course, *settings, error);
+    }
+    return ready;
+}
+
+// Gives the seconds of the lap, or infinity if the variant failed.
+static double score_on(Device *device, const Course *course, const Settings *settings,
+                       Score *score) {
+    Lap lap;
+    score->flops_per_second = 0;
+    if (!run_lap(device, &course->program, settings, &lap, &score->failure)) {
+        return INFINITY;
+    }
+    if (lap.checksum != course->untuned.checksum) {
+        error_set(&score->failure, CAUSE_DEVICE_FAULT, "its bits differ from the untuned kernel's");
+        return INFINITY;
+    }
+    score->flops_per_second = course->program.trial_flops / fmax(lap.seconds, 1e-9);
+    return lap.seconds;
+}
+
+static bool score_all(Device *device, Type type, Settings settings, const Course *heat,
+                      const Course *course, Contest *contest, Error *error) {
+    double best = 0;
+    for (int i = 0; i < device->variant_count[type]; i++) {
+        Score *score = &contest->scores[i];
+        settings.variant = device->variants[type][i];
+        if (score_on(device, heat, &settings, score) * pow(HEAT_SHRINK, 3) < TOO_LONG) {
+            score_on(device, course, &settings, score);
+        }
+        if (device->hung) {
+            return fail(error, CAUSE_DEVICE_FAULT, "%s has hung in the kernel variant %s",
+                        device->info.name, settings.variant);
+        }
+        if (score->flops_per_second > best) {
+            best = score->flops_per_second;
+            contest->winner = i;
+        }
+    }
+    return true;
 }
 
 bool contest_run(Device *device, Type type, const Settings *settings, Contest *contest,
                  Error *error) {
     *contest = (Contest){.size = SMALLEST_SIZE, .winner = ANY_VARIANT};
     device->tuned[type] = ANY_VARIANT;
-    Settings each = *settings;
-    each.variant = NULL;
     Course course;
-    Lap untuned = {0};
-    bool ready = course_create(&course, type, contest->size, error);
-    if (ready && course.program.needs & ~device->info.abilities) {
+    Course heat = {0};
+    bool ran = course_create(&course, type, contest->size, error);
+    if (course.program.needs & ~device->info.abilities) {
         contest->size = 0;
-        course_free(&course);
-        return true;
+    } else {
+        ran = ran && grow(device, type, settings, &course, &contest->size, error) &&
+              course_create(&heat, type, contest->size / HEAT_SHRINK, error) &&
+              run_untuned(device, &heat, *settings, error) &&
+              score_all(device, type, *settings, &heat, &course, contest, error);
     }
-    ready = ready && run_lap(device, &course.program, &each, &untuned, error);
-    while (ready && may_grow(device, &course, contest->size, &untuned)) {
-        course_free(&course);
-        contest->size *= 2;
-        ready = course_create(&course, type, contest->size, error) &&
-                run_lap(device, &course.program, &each, &untuned, error);
-    }
-    double best = 0;
-    for (int i = 0; ready && !device->hung && i < device->variant_count[type]; i++) {
-        each.variant = device->variants[type][i];
-        score_variant(device, &course, &each, untuned.checksum, &contest->scores[i]);
-        if (contest->scores[i].flops_per_second > best) {
-            best = contest->scores[i].flops_per_second;
-            contest->winner = i;
-        }
-    }
+    course_free(&heat);
     course_free(&course);
-    return ready &&
-           (!device->hung || fail(error, CAUSE_DEVICE_FAULT, "%s has hung in the kernel variant %s",
-                                  device->info.name, each.variant));
+    return ran;
 }

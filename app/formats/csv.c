@@ -4,6 +4,7 @@
 #include "base/numbers.h"
 #include "formats/cast.h"
 #include "formats/csv_layout.h"
+#include "formats/look_ahead.h"
 #include "formats/readers.h"
 
 #include <inttypes.h>
@@ -14,6 +15,7 @@ typedef struct Table {
     CsvLayout layout;
     Matrix *matrix; // `cols` is 0 until the first row has been read
     size_t capacity;
+    bool looked_ahead;
     int64_t first_line;
     int64_t total_line; // of the last row that is labelled as a total, or 0
     char mark;          // the decimal mark, once one has been seen
@@ -68,9 +70,30 @@ static bool note_mark(Table *table, const Cell *cell, char mark) {
                   cell_excerpt(cell).text, mark, table->mark_line, table->mark);
 }
 
+// The values that the table is known to have: those read, or once it is large, those ahead too.
+static bool count_known(Table *table, int64_t *count) {
+    enum { LARGE = 1 << 22 };
+    const Matrix *matrix = table->matrix;
+    *count = table->lines->values;
+    if (*count < LARGE || matrix->cols == 0 || table->looked_ahead) {
+        return true;
+    }
+    table->looked_ahead = true;
+    int64_t most =
+        smaller((int64_t)(host_memory_limit() / 2) / type_size(matrix->type), MAX_ELEMENTS);
+    int64_t enough = most / matrix->cols + 2;
+    int64_t rows = 0;
+    bool counted = count_rows_ahead(table->lines->source, enough, &rows, table->error);
+    *count = rows >= enough ? rows * matrix->cols : *count;
+    return counted;
+}
+
 // A text's size says nothing ahead, so endless rows are stopped while half the memory is left.
 static bool grow(Table *table) {
-    int64_t count = table->lines->values, item_size = type_size(table->matrix->type);
+    int64_t count = 0, item_size = type_size(table->matrix->type);
+    if (!count_known(table, &count)) {
+        return false;
+    }
     if (count >= MAX_ELEMENTS) {
         return refuse(table, "the matrix is beyond the limit of 2^32 elements");
     }

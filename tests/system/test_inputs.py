@@ -235,6 +235,7 @@ def test_unknown_extension(tmp_path):
     ("m.csv", "1,2\n", ",,,\n", "next to no numbers"),
     ("m.csv", "", "1,", "line is too long"),
     ("m.csv", "", "1,2,3,4\n", "still growing"),
+    ("m.csv", "", "nan,\r\n", "still growing"),
     ("m.mtx", BANNER + "array real general\n", "%\n", "next to no numbers"),
     ("m.mtx", BANNER + "array real general\n2 2\n", "1\n", "more than the 4 entries"),
     ("m.mtx", BANNER + "coordinate real general\n60000 60000 1\n", "1 1 1\n", "memory"),
@@ -244,6 +245,12 @@ def test_endless_input_ends(tmp_path, name, start, unit, message):
     content = endless_gzip(start if isinstance(start, bytes) else start.encode(), unit.encode())
     done = run_load(tmp_path, name, content, code=None, preexec_fn=cap_memory())
     assert done.returncode in (2, 3) and message in done.stderr
+
+
+def test_a_large_table_that_shrinks_like_an_endless_one_loads_whole(tmp_path):
+    values = np.tile(np.arange(7.0), (10**6, 1))
+    content = gzip.compress(b"0,1,2,3,4,5,6\n" * 10**6 + b"9,9,9,9,9,9,9\n")
+    assert same_bits(load(tmp_path, "m.csv.gz", content), np.vstack([values, [9] * 7]))
 
 
 def test_result_container(tmp_path):

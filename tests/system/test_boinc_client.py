@@ -11,8 +11,9 @@ from boinc_client import Client, element
 from boinc_slot import DIST, NVIDIA_NAMES, lasting_job
 from support import CPU, EXAMPLES, device_options, find_device, lockstep
 
-# The client looks at its tasks once a second, so a job must outlast a few of those.
-JOB_SECONDS = 3.5
+# The client looks at its tasks once a second. It can take five looks to see a checkpoint and pass on
+# an order, and a job must outlast that also if it runs faster than when it was sized.
+JOB_SECONDS = 10
 
 
 @pytest.fixture
@@ -148,7 +149,7 @@ def suspend_a_gpu_task_midway(client):
 def test_a_coprocessor_task_is_suspended_and_resumed(client, tmp_path, monkeypatch):
     """A declared coprocessor stands in for a GPU. Its number picks the second of two devices."""
     device = find_device("opencl-cpu") or pytest.skip("no opencl-cpu device here")
-    workunit, expected = lasting_job(tmp_path, 2.5, device_options("opencl-cpu"), size=256)
+    workunit, expected = lasting_job(tmp_path, 6, device_options("opencl-cpu"), size=256)
     monkeypatch.setenv("POCL_DEVICES", "pthread pthread")
     number = device["index"] + 1
     client.configure(600, coproc=element("coproc", type="card", count=1, device_nums=number))

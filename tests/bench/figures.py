@@ -1,4 +1,4 @@
-"""The rows without a peer: memory, launch lengths, start-up and the host's share of a core.
+"""The rows outside the table: whole runs, memory, launch lengths, start-up and the host's CPU use.
 
 Each is a generator of (figure in words, whether it holds).
 """
@@ -8,7 +8,8 @@ import re
 import subprocess
 import tempfile
 
-from table import CUDA_PEER, Work, example, normal, rounds_of
+from table import CUDA_PEER, MOST_ROUNDS, Work, example, normal, rounds_of
+from timing import Job
 from workers import Failure, last_line
 
 MIB = 2**20
@@ -102,6 +103,19 @@ def short_launches(bench):
                      for job in jobs) + f": {loss:.1f}% lost, target under 3", loss < 3)
 
 
+def whole_run(bench, type):
+    """Products through `lockstep run`, first timings and supervisor included, beside cuBLAS."""
+    n, rounds = bench.size(4096), bench.size(400)
+    text = rounds_of("A @ B", A=normal(n, n, type), B=normal(n, n, type)).text
+    report = run(bench, "cuda", Work(text.replace(f"repeat {MOST_ROUNDS}", f"repeat {rounds}")))
+    ours = 2e-12 * n**3 * rounds / report["seconds"]["compute"]
+    peer = Job(bench.workers[CUDA_PEER], f"{type} {n} {n} {n} nn")
+    peer.run()
+    theirs = 2e-12 * n**3 * rounds / peer.run(rounds)["seconds"]
+    yield (f"{ours:.3g} TFLOP/s beside cuBLAS's {theirs:.3g}: {ours / theirs:.3f}, target 0.9",
+           ours >= 0.9 * theirs)
+
+
 def start_up(bench, backend):
     """The first start finds every cache empty, the driver's too."""
     with tempfile.TemporaryDirectory() as folder:
@@ -130,6 +144,8 @@ def all_figures(bench):
     """Generators by name. None has begun its work."""
     size = bench.size
     return {
+        "run-f32": whole_run(bench, "f32"),
+        "run-f64": whole_run(bench, "f64"),
         "memory-wigner": memory(bench, example("wigner", n=size(8192), samples=1)),
         "memory-purification": memory(bench, example("purification", L=size(64), rounds=2)),
         "memory-ensemble": ensemble_memory(bench),

@@ -45,6 +45,12 @@ def test_a_peer_that_dies_costs_only_its_rows(programs):
     assert rows["cuda-f64-1024"].endswith("same  met")
 
 
+def test_a_whole_run_is_set_beside_the_peer(programs):
+    script(programs / "peer_cuda", """while echo '{"seconds": 1000}'; do read -r _ || exit; done""")
+    row = bench(programs, "run-f32")["run-f32"]
+    assert "beside cuBLAS's 3.15e-09" in row  # six products of 2 * 64^3 operations in 1000 s
+
+
 def test_wrong_bits_fail_the_run(programs):
     script(programs / "engine", f"""{BUILD}/bench/engine "$@" |
         sed -u 's/"digest": .*}}/"digest": '$$'}}/'""")

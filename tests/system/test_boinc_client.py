@@ -11,8 +11,8 @@ from boinc_client import Client, element
 from boinc_slot import DIST, NVIDIA_NAMES, lasting_job
 from support import CPU, EXAMPLES, device_options, find_device, lockstep
 
-# The client looks at its tasks once a second. It can take five looks to see a checkpoint and pass on
-# an order, and a job must outlast that also if it runs faster than when it was sized.
+# The client looks at its tasks once a second. It can take five looks to see a checkpoint and pass
+# on an order, and a job must outlast that also if it runs faster than when it was sized.
 JOB_SECONDS = 10
 
 

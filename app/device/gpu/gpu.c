@@ -82,13 +82,7 @@ static void call_gather(Call *call, const Order *order) {
 void gpu_call(const Gpu *gpu, const Launch *launch, bool replayed, Call *call) {
     Order order = {gpu, launch->op, launch->first, replayed ? NULL : launch->moving};
     switch (launch->op->kind) {
-    case OP_MAP: {
-        Op dense = *launch->op;
-        dense.out.row_stride = dense.cols;
-        order.op = &dense;
-        call_map(call, &order);
-        break;
-    }
+    case OP_MAP: call_map(call, &order); break;
     case OP_REDUCE: call_reduce(call, &order); break;
     case OP_RANDOM: call_draw(call, &order); break;
     case OP_GATHER: call_gather(call, &order); break;

@@ -4,11 +4,7 @@
 #include "formats/archive.h"
 #include "workunit/workunit.h"
 
-// The archive starts as {0}, and the caller frees it even on failure.
-bool result_collect(const Workunit *workunit, const Program *program, Execution *execution,
-                    Archive *result, Error *error);
-
-// The same without a copy where the device's buffers lie in host memory. So the arrays hold only
-// until the execution goes on or is closed.
+// The archive starts as {0}, and the caller frees it even on failure. Buffers that lie in host
+// memory are not copied, so the arrays hold only until the execution goes on or is closed.
 bool result_borrow(const Workunit *workunit, const Program *program, Execution *execution,
                    Archive *result, Error *error);

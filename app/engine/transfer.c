@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-bool transfer_copy(Execution *execution, int32_t buffer, Array *array, Error *error) {
+static bool copy_to_host(Execution *execution, int32_t buffer, Array *array, Error *error) {
     return array_allocate(array, error) &&
            execution_read(execution, buffer, array->data, (int64_t)array_bytes(array), error);
 }
@@ -10,7 +10,7 @@ bool transfer_copy(Execution *execution, int32_t buffer, Array *array, Error *er
 bool transfer_borrow(Execution *execution, int32_t buffer, Array *array, Error *error) {
     array->data = execution_host_address(execution, buffer);
     array->borrowed = array->data != NULL;
-    return array->borrowed || transfer_copy(execution, buffer, array, error);
+    return array->borrowed || copy_to_host(execution, buffer, array, error);
 }
 
 bool transfer_to_device(Execution *execution, int32_t buffer, ArchiveReader *reader,

@@ -4,11 +4,9 @@
 #include "engine/execution.h"
 #include "formats/archive_reader.h"
 
-// Gives an array without data the front of a buffer, NaNs as the device made them.
-typedef bool Transfer(Execution *execution, int32_t buffer, Array *array, Error *error);
-
-// An array that comes back `borrowed` is the buffer itself, and changes as that does.
-Transfer transfer_copy, transfer_borrow;
+// Gives an array without data the front of a buffer, NaNs as the device made them. One that comes
+// back `borrowed` is the buffer itself, and changes as that does.
+bool transfer_borrow(Execution *execution, int32_t buffer, Array *array, Error *error);
 
 // Fills the front of a buffer with an array of the reader's outline.
 bool transfer_to_device(Execution *execution, int32_t buffer, ArchiveReader *reader,

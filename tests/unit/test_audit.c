@@ -16,6 +16,7 @@ enum { TRIALS = 20 };
 static Error error;
 static Workunit *workunit;
 static Program program;
+static Execution *execution; // holds the arrays of the result
 static Archive result;
 static Audit audit;
 
@@ -29,18 +30,18 @@ static int compute_result(void **state) {
     assert_true(cpu_backend.list(&list, &error));
     Device *device = device_open(&list.devices[0], 1, &error);
     assert_non_null(device);
-    Execution *execution = execution_open(&program, device, &default_settings, &error);
+    execution = execution_open(&program, device, &default_settings, &error);
     assert_true(execution && execution_advance(execution, NULL, &error) &&
-                result_collect(workunit, &program, execution, &result, &error));
-    execution_close(execution);
+                result_borrow(workunit, &program, execution, &result, &error));
     audit = (Audit){workunit, &program, &result, device, &default_settings, 1, 1e9};
     return 0;
 }
 
 static int free_result(void **state) {
     (void)state;
-    device_close(audit.device);
     archive_free(&result);
+    execution_close(execution);
+    device_close(audit.device);
     program_free(&program);
     workunit_free(workunit);
     return 0;

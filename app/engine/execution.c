@@ -130,7 +130,7 @@ static bool take_turn(Execution *execution, bool one_statement, Error *error) {
     Queue *queue = &execution->queue;
     return queue_wants_more(queue) ? queue_submit(queue, &execution->cursor, execution->first_trial,
                                                   one_statement, error)
-                                   : queue_retire(queue, true, error);
+                                   : queue_retire(queue, error);
 }
 
 static bool rest(Execution *execution, Error *error) {

@@ -28,7 +28,7 @@ bool queue_create(Queue *queue, Error *error) {
 void queue_free(Queue *queue) {
     Error ignored;
     while (queue->count > 0 && !queue->device->hung) {
-        queue_retire(queue, false, &ignored);
+        queue_retire(queue, &ignored);
     }
     free(queue->launches);
 }
@@ -86,15 +86,22 @@ bool queue_submit(Queue *queue, Cursor *cursor, int64_t first_trial, bool one_st
     return true;
 }
 
+// Forecasts are kept rough, so that slices recur. One that does takes as long as it just took.
+static bool repeats_last_timed(const Queue *queue, const Slice *slice) {
+    return queue->pace->confirmed && slice->signature == queue->last_timed.signature &&
+           slice->repeats == queue->last_timed.repeats;
+}
+
 // With work queued behind the slice, look late, so that one look is enough. With none the device
 // would stand idle, so look early and often.
-static Wait plan_wait(const Queue *queue, double start, bool refilling) {
+static Wait plan_wait(const Queue *queue, double start) {
     const Flight *flight = flight_at(queue, 0);
-    double expected = flight->forecast.seconds;
-    double slack = refilling && queue->pace->confirmed ? seconds_behind_oldest(queue) / 4 : 0;
+    bool is_known = repeats_last_timed(queue, &flight->slice);
+    double expected = is_known ? queue->last_timed.seconds : flight->forecast.seconds;
+    double slack = queue->pace->confirmed ? seconds_behind_oldest(queue) / 4 : 0;
     double trust = 1;
     if (slack == 0 && flight->slice.count > 1) {
-        trust = queue->pace->confirmed ? 0.75 : 0.25;
+        trust = is_known ? 0.97 : queue->pace->confirmed ? 0.75 : 0.25;
     }
     return (Wait){.fence = queue->oldest,
                   .first_look = start + expected * trust + slack,
@@ -108,16 +115,17 @@ static void account(Queue *queue, const Flight *flight, double seconds) {
     if (flight->slice.untimed) {
         return;
     }
+    queue->last_timed = (Timing){flight->slice.signature, flight->slice.repeats, seconds};
     if (flight->slice.count == 1) {
         statistics->longest_launch = fmax(statistics->longest_launch, seconds);
     }
     pace_learn(queue->pace, &flight->slice, flight->forecast, seconds);
 }
 
-bool queue_retire(Queue *queue, bool refilling, Error *error) {
+bool queue_retire(Queue *queue, Error *error) {
     const Flight *flight = flight_at(queue, 0);
     double start = fmax(flight->submitted, queue->device_free);
-    Wait wait = plan_wait(queue, start, refilling);
+    Wait wait = plan_wait(queue, start);
     double seconds = 0;
     double last_seen_busy = start;
     bool done = wait_for_fence(queue->device, queue->settings->sync, &wait, &seconds,
@@ -135,7 +143,7 @@ bool queue_retire(Queue *queue, bool refilling, Error *error) {
 
 bool queue_drain(Queue *queue, Error *error) {
     while (queue->count > 0) {
-        if (!queue_retire(queue, false, error)) {
+        if (!queue_retire(queue, error)) {
             return false;
         }
     }

@@ -10,6 +10,12 @@ typedef struct Flight {
     Cursor end;
 } Flight;
 
+typedef struct Timing {
+    uint64_t signature;
+    int repeats;
+    double seconds;
+} Timing;
+
 typedef struct Queue {
     Device *device;
     Memory *const *buffers;
@@ -23,6 +29,7 @@ typedef struct Queue {
     int oldest, count;
     double device_free; // about when the device finished the last slice that was retired
     Cursor done;        // the end of that slice
+    Timing last_timed;
 } Queue;
 
 // The first five fields are the caller's to set.
@@ -37,7 +44,6 @@ bool queue_wants_more(const Queue *queue);
 bool queue_submit(Queue *queue, Cursor *cursor, int64_t first_trial, bool one_statement,
                   Error *error);
 
-// Waits for the oldest slice, or for all. `refilling` says that more will follow, so that waking
-// late costs nothing.
-bool queue_retire(Queue *queue, bool refilling, Error *error);
+// Waits for the oldest slice, or for all.
+bool queue_retire(Queue *queue, Error *error);
 bool queue_drain(Queue *queue, Error *error);

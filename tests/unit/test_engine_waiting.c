@@ -42,6 +42,33 @@ TEST(blocking_wakes_soon_after_each_kernel_without_a_queue) {
     assert_between(fake.busy / fake.now, 0.97, 1);
 }
 
+static Request ask_to_finish_at(void *deadline, double fraction_done) {
+    (void)fraction_done;
+    return fake.now < *(double *)deadline ? REQUEST_CONTINUE : REQUEST_FINISH_STATEMENT;
+}
+
+static void advance_for(Execution *execution, double seconds) {
+    double deadline = fake.now + seconds;
+    assert_true(execution_advance(execution, &(Watcher){ask_to_finish_at, &deadline}, &(Error){0}));
+}
+
+// The slowdowns are too slight to change the forecasts.
+TEST(emptying_the_queue_takes_few_looks_and_idles_the_device_little) {
+    const double slowdowns[] = {0.85, 1, 1.2};
+    for (int i = 0; i < COUNT_OF(slowdowns); i++) {
+        reset_to_chain(100e-6, 10);
+        Execution *execution = fake_open(&default_settings);
+        advance_for(execution, 0.2);
+        fake.slowdown = slowdowns[i];
+        int extra_sleeps = fake.sleeps - fake.slice_count;
+        double idle = fake.now - fake.busy;
+        advance_for(execution, 0.2);
+        assert_between(fake.sleeps - fake.slice_count - extra_sleeps, 0, 4);
+        assert_between(fake.now - fake.busy - idle, 0, 1e-3);
+        execution_close(execution);
+    }
+}
+
 TEST(only_blocking_sleeps_only_yield_yields_and_only_driver_waits_in_the_driver) {
     for (SyncMode mode = 0; mode < SYNC_COUNT; mode++) {
         reset_to_chain(1e-3, 0.2);
@@ -146,6 +173,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(blocking_sleeps_and_keeps_the_device_busy),
         cmocka_unit_test(blocking_wakes_soon_after_each_kernel_without_a_queue),
+        cmocka_unit_test(emptying_the_queue_takes_few_looks_and_idles_the_device_little),
         cmocka_unit_test(
             only_blocking_sleeps_only_yield_yields_and_only_driver_waits_in_the_driver),
         cmocka_unit_test(no_queue_waits_after_every_kernel),

@@ -18,6 +18,14 @@ static bool reduces_along(const Op *op) {
     return op->kind == OP_REDUCE && op->direction != ACROSS_ROWS;
 }
 
+static bool reduces_few_along(const Op *op) {
+    return reduces_along(op) && op->input_count <= FEW_INPUTS;
+}
+
+static bool reduces_many_along(const Op *op) {
+    return reduces_along(op) && op->input_count > FEW_INPUTS;
+}
+
 static bool reduces_down(const Op *op) {
     return op->kind == OP_REDUCE && op->direction == ACROSS_ROWS;
 }
@@ -81,13 +89,17 @@ const KnownAnswer known_answers[KNOWN_ANSWER_COUNT] = {
      DRAW("A", "9, 13") "output a = A[randint(11, 1, -20, 20), randint(1, 7, -20, 20)]\n",
      {0x46aa7129, 0x8be77e06, 0x6c4193ef, 0xf7968959}},
     {"reductions",
-     reduces_along,
+     reduces_few_along,
      DRAW("A", "67, 131") "output a = sum(A)\n"
                           "output b = min(A, axis=1)\n"
                           "output c = max(A)\n"
                           "output d = sum(where(A < 5, A, 1))\n"
                           "output e = sum(A - flipud(A) * 3)\n",
      {0xdf0a4d16, 0xada7fb37, 0xbbedb5dd, 0x0fd3e73f}},
+    {"reductions of many operands",
+     reduces_many_along,
+     DRAW("A", "7, 131") "output a = sum(A * flipud(A) - fliplr(A) + A[:, 3], axis=1)\n",
+     {0x69846775, 0x4ed1c2a0, 0x882ec54b, 0xf8ee2b0e}},
     {"reductions down columns",
      reduces_down,
      DRAW("A", "37, 13") "output a = sum(A, axis=0)\n"

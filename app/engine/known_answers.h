@@ -9,5 +9,5 @@ typedef struct KnownAnswer {
     uint32_t crc[TYPE_COUNT];     // of all outputs in order; 0 for a type that it is not for
 } KnownAnswer;
 
-enum { KNOWN_ANSWER_COUNT = 13 };
+enum { KNOWN_ANSWER_COUNT = 14 };
 extern const KnownAnswer known_answers[KNOWN_ANSWER_COUNT];

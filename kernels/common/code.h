@@ -8,6 +8,7 @@
 enum {
     MAX_INSTRUCTIONS = 24,
     MAX_INPUTS = 6,
+    FEW_INPUTS = 2, // a reduction of no more may get a kernel that is cheaper to launch
     MAX_CONSTANTS = 8,
     MAX_MOVING = 4,
     STACK_DEPTH = 2, // GPUs hold the stack in registers

@@ -7,6 +7,7 @@
 
 enum {
     BUFFER_COUNT = 1 + MAX_INPUTS,
+    FEW_BUFFERS = 1 + FEW_INPUTS,
     FIXED = -1,                 // in place of a moving number's slot
     TYPE_POSITION = TYPE_COUNT, // of an input without a buffer, whose positions are its elements
     QUAD = 4,                   // neighbouring elements that a thread takes together

@@ -1,4 +1,5 @@
-// What the shared kernel code needs of OpenCL C 1.2. The host defines HAS_F64 and GROUP_SIZE.
+// What the shared kernel code needs of OpenCL C 1.2. The host defines HAS_F64, GROUP_SIZE and
+// TAKES_ALL_BUFFERS.
 #pragma OPENCL FP_CONTRACT OFF
 #if HAS_F64
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
@@ -46,9 +47,18 @@ FUNCTION __global void *buffer_at(Buffers buffers, int index) {
 // Nothing is replayed, so the host has always added the moving numbers in.
 #define moving_number(buffers, slot) 0
 
+// Each buffer parameter, even a null one, adds to what a launch costs the host.
+#define FEW_PARAMETERS __global void *out, __global void *a, __global void *b
+#if TAKES_ALL_BUFFERS
+#define PARAMETERS                                                                                 \
+    FEW_PARAMETERS, __global void *c, __global void *d, __global void *e, __global void *f
+#define BUFFERS ((Buffers){out, a, b, c, d, e, f})
+#else
+#define PARAMETERS FEW_PARAMETERS
+#define BUFFERS ((Buffers){out, a, b, b, b, b, b}) // repeats leave buffer_at less to choose from
+#endif
+
 // The body sees BUFFERS and `arguments`.
 #define KERNEL(name, threads, resident, Arguments)                                                 \
     __kernel __attribute__((reqd_work_group_size(threads, 1, 1))) void name(                       \
-        __global void *out, __global void *a, __global void *b, __global void *c,                  \
-        __global void *d, __global void *e, __global void *f, const Arguments arguments)
-#define BUFFERS ((Buffers){out, a, b, c, d, e, f})
+        PARAMETERS, const Arguments arguments)

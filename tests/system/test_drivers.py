@@ -179,6 +179,15 @@ def test_a_driver_that_does_not_fuse_fma_is_caught(host, pocl):
     assert "failed its self-test" in host.runs(SINGLES, settings | NO_CUDA | AS_GPU, on="cpu")
 
 
+@pytest.mark.parametrize("takes_all, operand, test", [
+    (0, "A * A.T", "reductions in i32"), (1, "A * A.T - flipud(A)", "reductions of many operands")])
+def test_the_self_test_runs_the_reduction_kernel_in_use(host, pocl, takes_all, operand, test):
+    spoilt = f"#if TAKES_ALL_BUFFERS == {takes_all}\n#undef barrier\n#define barrier(_) return\n"
+    settings = {"MOCK_SOURCE": spoilt + "#endif", "LOCKSTEP_CACHE": host.folder / "cache"}
+    body = f"A = randint(9, 9, 0, 9, i32)\noutput x = max({operand}, axis=1)"
+    assert f"wrong answer for {test}" in host.fails(body, settings, *OPENCL)
+
+
 def test_a_compiler_that_refuses_is_quoted(host, pocl):
     settings = {"MOCK_SOURCE": "#error not today", "LOCKSTEP_CACHE": host.folder / "cache"}
     assert re.search("compiler refused.*not today", host.fails(INTEGERS, settings, *OPENCL), re.S)

@@ -17,6 +17,7 @@ output mapped = where(A[0:13, :] < B.T, fliplr(A)[1:14, :] * 3, A[0, :])
 output gathered = A[randint(5, 1, -50, 50), randint(1, 7, -50, 50)]
 output total = sum(A)
 output along = max(B, axis=1)
+output of_many = sum(B * flipud(B) - fliplr(B), axis=1)
 output down = sum(B, axis=0)
 output thin = A @ B[:, 0:3]
 A = A * 2

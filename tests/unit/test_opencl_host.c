@@ -1,4 +1,5 @@
 // The OpenCL back end's host code, on PoCL behind a loader that fails on demand.
+#include "device/opencl/opencl.h"
 #include "driver_faults.h"
 
 #include <glob.h>
@@ -25,20 +26,25 @@ static void empty_cache(void) {
 
 static void keep_cache(void) {}
 
+// Opens a trial on OpenCL, whose checksum is so far the CPU's.
+static void open_after_cpu(Trial *trial, const char *text) {
+    Error error = {0};
+    mock = (Mock){0};
+    if (!opencl_backend.list(&(DeviceList){0}, &error)) {
+        skip();
+    }
+    trial_open(trial, &cpu_backend, text);
+    assert_true(trial_run(trial, &error));
+    trial->backend = &opencl_backend;
+}
+
 static void fail_each_call_with(SyncMode mode, int threads, void (*before_each)(void)) {
     // Those on the way out, those of the cache, and one that passes a platform over.
     static const char *const harmless[] = {
         "Release",      "Finish",       "GetProgramInfo", "WithBinary",
         "BuildProgram", "CreateKernel", "GetDeviceIDs",   NULL};
     Trial trial;
-    Error error = {0};
-    mock = (Mock){0};
-    if (!opencl_backend.list(&(DeviceList){0}, &error)) {
-        skip();
-    }
-    trial_open(&trial, &cpu_backend, WORK);
-    assert_true(trial_run(&trial, &error));
-    trial.backend = &opencl_backend;
+    open_after_cpu(&trial, WORK);
     trial.settings.sync = mode;
     trial.threads = threads;
     assert_true(fail_each_call(&trial, trial.checksum, harmless, before_each) > 100);
@@ -53,12 +59,72 @@ TEST(likewise_with_cached_programs_on_a_sub_device) {
     fail_each_call_with(SYNC_DRIVER, 1, keep_cache);
 }
 
+// Demands the CPU's bits. Gives the number of calls of that function.
+static long count_calls(const char *function, const char *text) {
+    Trial trial;
+    open_after_cpu(&trial, text);
+    uint32_t expected = trial.checksum;
+    mock = (Mock){.fail_call = function};
+    assert_true(trial_run(&trial, &(Error){0}));
+    assert_int_equal(trial.checksum, expected);
+    trial_close(&trial);
+    return mock.calls;
+}
+
+static long count_arguments_set(int rounds, const char *addend) {
+    char text[256];
+    snprintf(text, sizeof text,
+             "lockstep 1\nA = i32([[1, 2], [3, 4]])\n"
+             "repeat %d as i\nB = A * 3 + %s\nA = B + B.T\nend\noutput a = A\n",
+             rounds, addend);
+    return count_calls("clSetKernelArg", text);
+}
+
+TEST(later_rounds_set_only_the_arguments_that_move) {
+    assert_int_equal(count_arguments_set(110, "1"), count_arguments_set(10, "1"));
+    assert_int_equal(count_arguments_set(110, "i32(i)"), count_arguments_set(10, "i32(i)") + 100);
+}
+
+TEST(a_loop_may_have_more_steps_than_are_kept_bound) {
+    static char text[KEPT_BINDINGS * 16];
+    int length = sprintf(text, "lockstep 1\nA = i64([[1, 2], [3, 4]])\nrepeat 3 as i\n");
+    for (int i = 0; i < KEPT_BINDINGS / MAX_STEPS / 2; i++) {
+        length += sprintf(text + length, "B = A * %d + i\nA = B - sum(B, axis=1) * 2\n", 2 * i + 3);
+    }
+    sprintf(text + length, "end\noutput a = A\n");
+    assert_true(count_calls("clCreateKernel", text) > KEPT_BINDINGS / MAX_STEPS);
+}
+
+TEST(executions_of_one_program_keep_to_their_own_buffers) {
+    Trial trial;
+    Error error = {0};
+    open_after_cpu(&trial, WORK);
+    Device *device = open_first_device(&opencl_backend, 0, &error);
+    assert_non_null(device);
+    Execution *executions[2];
+    for (int i = 0; i < 2; i++) {
+        executions[i] = execution_open(&trial.program, device, &default_settings, &error);
+        assert_true(executions[i] && execution_advance(executions[i], NULL, &error));
+    }
+    for (int i = 0; i < 2; i++) {
+        uint32_t checksum = 0;
+        assert_true(checksum_outputs(executions[i], &trial.program, &checksum, &error));
+        assert_int_equal(checksum, trial.checksum);
+        execution_close(executions[i]);
+    }
+    device_close(device);
+    trial_close(&trial);
+}
+
 int main(void) {
     setenv("OCL_ICD_VENDORS", "pocl.icd", true);
     setenv("LOCKSTEP_CACHE", "cache", true);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_fault_at_any_driver_call_is_reported_and_leaks_nothing),
         cmocka_unit_test(likewise_with_cached_programs_on_a_sub_device),
+        cmocka_unit_test(later_rounds_set_only_the_arguments_that_move),
+        cmocka_unit_test(a_loop_may_have_more_steps_than_are_kept_bound),
+        cmocka_unit_test(executions_of_one_program_keep_to_their_own_buffers),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

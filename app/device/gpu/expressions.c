@@ -143,8 +143,8 @@ static void call_reduce_along(Call *call, const Order *order) {
         !find_shortcut(op, &along->shortcut)) {
         along->shortcut.length = NO_SHORTCUT;
     }
-    call_start(call, order, ROLE_REDUCE_ALONG,
-               divide_up(lines * spans_per_line, SPAN_ALONG >> span_bits),
+    Role role = op->input_count <= FEW_INPUTS ? ROLE_REDUCE_FEW_ALONG : ROLE_REDUCE_ALONG;
+    call_start(call, order, role, divide_up(lines * spans_per_line, SPAN_ALONG >> span_bits),
                seconds_for(op, SPAN_ALONG));
 }
 

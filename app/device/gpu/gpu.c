@@ -8,22 +8,28 @@
 static const struct {
     const char *name;
     size_t argument_bytes;
+    int buffer_count;
 } roles[] = {
-    [ROLE_MAP] = {"map", sizeof(BlockArguments)},
-    [ROLE_REDUCE_ALONG] = {"reduce_along", sizeof(AlongArguments)},
-    [ROLE_REDUCE_DOWN] = {"reduce_down", sizeof(BlockArguments)},
-    [ROLE_DRAW] = {"draw", sizeof(DrawArguments)},
-    [ROLE_GATHER] = {"gather", sizeof(GatherArguments)},
-    [ROLE_FOLD] = {"fold", sizeof(FoldArguments)},
-    [ROLE_THIN] = {"thin", sizeof(ProductArguments)},
-    [ROLE_PACK_LIMBS] = {"pack_limbs", sizeof(LimbArguments)},
-    [ROLE_TILES] = {"tiled", sizeof(ProductArguments)},
+    [ROLE_MAP] = {"map", sizeof(BlockArguments), BUFFER_COUNT},
+    [ROLE_REDUCE_ALONG] = {"reduce_along", sizeof(AlongArguments), BUFFER_COUNT},
+    [ROLE_REDUCE_FEW_ALONG] = {"reduce_along", sizeof(AlongArguments), FEW_BUFFERS},
+    [ROLE_REDUCE_DOWN] = {"reduce_down", sizeof(BlockArguments), BUFFER_COUNT},
+    [ROLE_DRAW] = {"draw", sizeof(DrawArguments), FEW_BUFFERS},
+    [ROLE_GATHER] = {"gather", sizeof(GatherArguments), BUFFER_COUNT},
+    [ROLE_FOLD] = {"fold", sizeof(FoldArguments), FEW_BUFFERS},
+    [ROLE_THIN] = {"thin", sizeof(ProductArguments), FEW_BUFFERS},
+    [ROLE_PACK_LIMBS] = {"pack_limbs", sizeof(LimbArguments), FEW_BUFFERS},
+    [ROLE_TILES] = {"tiled", sizeof(ProductArguments), FEW_BUFFERS},
 };
 
 void call_start(Call *call, const Order *order, Role role, int64_t units, double unit_seconds) {
     const Op *op = order->op;
     const Traits *traits = &order->gpu->traits;
-    call->kernel = (Kernel){op->type, role, roles[role].name, NULL, traits->group_size, 0};
+    call->kernel = (Kernel){.type = op->type,
+                            .role = role,
+                            .name = roles[role].name,
+                            .threads = traits->group_size,
+                            .buffer_count = roles[role].buffer_count};
     call->step = (Step){units, (int64_t)traits->processors * 4, units, unit_seconds};
     call->is_last_step = true;
     call->argument_bytes = roles[role].argument_bytes;

@@ -10,6 +10,7 @@ typedef struct Variant Variant;
 typedef enum Role {
     ROLE_MAP,
     ROLE_REDUCE_ALONG,
+    ROLE_REDUCE_FEW_ALONG, // the same of at most FEW_INPUTS
     ROLE_REDUCE_DOWN,
     ROLE_DRAW,
     ROLE_GATHER,
@@ -26,7 +27,8 @@ typedef struct Kernel {
     const char *name;
     const Variant *variant; // for tiles and for packing limbs, else NULL
     int threads;
-    int ring_bytes; // shared memory that the launch must ask for
+    int ring_bytes;   // shared memory that the launch must ask for
+    int buffer_count; // FEW_BUFFERS or BUFFER_COUNT; it reads no others
 } Kernel;
 
 typedef struct Traits {

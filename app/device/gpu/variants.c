@@ -70,7 +70,8 @@ Kernel variant_kernel(const Gpu *gpu, Type type, int number) {
                     .name = variant->kernel,
                     .variant = variant,
                     .threads = threads_of(variant),
-                    .ring_bytes = variant->family == FAMILY_TILED ? 0 : local_bytes_of(variant)};
+                    .ring_bytes = variant->family == FAMILY_TILED ? 0 : local_bytes_of(variant),
+                    .buffer_count = FEW_BUFFERS};
 }
 
 int64_t variant_wave(const Gpu *gpu, const Variant *variant) {

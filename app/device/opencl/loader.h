@@ -13,7 +13,7 @@
     X(clEnqueueReadBuffer) X(clEnqueueMigrateMemObjects) X(clCreateProgramWithSource) \
     X(clCreateProgramWithBinary) X(clBuildProgram) X(clGetProgramBuildInfo) X(clGetProgramInfo) \
     X(clReleaseProgram) X(clCreateKernel) X(clReleaseKernel) X(clSetKernelArg) \
-    X(clGetKernelWorkGroupInfo) \
+    X(clGetKernelInfo) X(clGetKernelWorkGroupInfo) \
     X(clEnqueueNDRangeKernel) X(clFlush) X(clFinish) X(clGetEventInfo) \
     X(clGetEventProfilingInfo) X(clWaitForEvents) X(clReleaseEvent)
 // clang-format on

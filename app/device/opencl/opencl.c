@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 // With about a thousand launches queued, NVIDIA's driver spins inside the call that adds one.
-enum { SLICE_LAUNCHES = 256, MOST_IN_FLIGHT = 3 };
+enum { SLICE_LAUNCHES = 300, MOST_IN_FLIGHT = 3 };
 
 static void close_device(Device *device) {
     OpenCl *opencl = (OpenCl *)device;
@@ -19,6 +19,7 @@ static void close_device(Device *device) {
     for (int fence = 0; fence < MAX_FENCES; fence++) {
         opencl_clear_fence(opencl, fence);
     }
+    opencl_unbind_all(opencl);
     for (Type type = 0; type < TYPE_COUNT; type++) {
         for (int role = 0; role < ROLE_COUNT; role++) {
             if (opencl->gpu.kernels[type][role]) {
@@ -111,7 +112,9 @@ static Memory *allocate_memory(Device *device, int64_t bytes, Error *error) {
 }
 
 static void release_memory(Device *device, Memory *memory) {
-    ((OpenCl *)device)->loader.clReleaseMemObject((cl_mem)memory);
+    OpenCl *opencl = (OpenCl *)device;
+    opencl_unbind_all(opencl);
+    opencl->loader.clReleaseMemObject((cl_mem)memory);
 }
 
 static bool write_memory(Device *device, Memory *memory, const void *from, int64_t bytes,

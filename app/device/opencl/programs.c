@@ -21,9 +21,11 @@ static char *options_for(const Gpu *gpu, const Kernel *kernel, Error *error) {
     }
     unsigned abilities = gpu->device.info.abilities;
     return format_text(
-        error, "-cl-std=CL1.2 -w%s -DELEMENT_%s -DHAS_F64=%d -DGROUP_SIZE=%d%s",
+        error,
+        "-cl-std=CL1.2 -w%s -DELEMENT_%s -DHAS_F64=%d -DGROUP_SIZE=%d -DTAKES_ALL_BUFFERS=%d%s",
         abilities & ABILITY_F32_DIVISION ? " -cl-fp32-correctly-rounded-divide-sqrt" : "",
-        elements[kernel->type], (abilities & ABILITY_F64) != 0, gpu->traits.group_size, shape);
+        elements[kernel->type], (abilities & ABILITY_F64) != 0, gpu->traits.group_size,
+        kernel->buffer_count == BUFFER_COUNT, shape);
 }
 
 typedef struct Recipe {
@@ -45,6 +47,13 @@ static void add_build_log(const OpenCl *opencl, cl_program program, Error *error
     free(log);
 }
 
+static cl_kernel create_kernel(const Loader *loader, cl_program program, const char *name,
+                               Error *error) {
+    cl_int status = CL_SUCCESS;
+    cl_kernel kernel = loader->clCreateKernel(program, name, &status);
+    return opencl_succeeded(status, "clCreateKernel", error) ? kernel : NULL;
+}
+
 static cl_kernel build(const OpenCl *opencl, cl_program program, const Recipe *recipe,
                        Error *error) {
     if (!OPENCL_CALL(&opencl->loader, error, clBuildProgram, program, 1, &opencl->id,
@@ -52,9 +61,7 @@ static cl_kernel build(const OpenCl *opencl, cl_program program, const Recipe *r
         add_build_log(opencl, program, error);
         return NULL;
     }
-    cl_int status = CL_SUCCESS;
-    cl_kernel kernel = opencl->loader.clCreateKernel(program, recipe->name, &status);
-    return opencl_succeeded(status, "clCreateKernel", error) ? kernel : NULL;
+    return create_kernel(&opencl->loader, program, recipe->name, error);
 }
 
 static cl_kernel build_from_cache(const OpenCl *opencl, const Recipe *recipe) {
@@ -112,8 +119,12 @@ static bool fits(const OpenCl *opencl, cl_kernel built, const Kernel *kernel, Er
                  kernel->name, kernel->threads, opencl->gpu.device.info.name, most));
 }
 
+static const char *function_name(const Kernel *kernel) {
+    return kernel->variant ? "tiled" : kernel->name;
+}
+
 void *opencl_load_kernel(Gpu *gpu, const Kernel *kernel, Error *error) {
-    const char *name = kernel->variant ? "tiled" : kernel->name;
+    const char *name = function_name(kernel);
     char file[32];
     snprintf(file, sizeof file, "%s.cl", name);
     const char *source = embedded_file(file);
@@ -132,4 +143,15 @@ void *opencl_load_kernel(Gpu *gpu, const Kernel *kernel, Error *error) {
     free(subject);
     free(options);
     return built;
+}
+
+// OpenCL 1.2 has no clCloneKernel.
+cl_kernel opencl_copy_kernel(const OpenCl *opencl, const Kernel *loaded, Error *error) {
+    cl_program program = NULL;
+    if (!OPENCL_CALL(&opencl->loader, error, clGetKernelInfo,
+                     opencl->gpu.kernels[loaded->type][loaded->role], CL_KERNEL_PROGRAM,
+                     sizeof(cl_program), &program, NULL)) {
+        return NULL;
+    }
+    return create_kernel(&opencl->loader, program, function_name(loaded), error);
 }

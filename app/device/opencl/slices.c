@@ -13,44 +13,15 @@ void opencl_clear_fence(OpenCl *opencl, int fence) {
     *events = (Fence){0};
 }
 
-// The buffers that each kernel has been given in this slice. A kernel keeps its arguments, and
-// setting all of them anew is a good part of the cost of a launch.
-typedef struct Bindings {
-    bool is_set[TYPE_COUNT][ROLE_COUNT];
-    int32_t buffers[TYPE_COUNT][ROLE_COUNT][BUFFER_COUNT];
-} Bindings;
-
-static bool bind_buffers(const OpenCl *opencl, const Slice *slice, const Call *call,
-                         Bindings *bindings, Error *error) {
-    cl_kernel kernel = opencl->gpu.kernels[call->kernel.type][call->kernel.role];
-    bool *is_set = &bindings->is_set[call->kernel.type][call->kernel.role];
-    int32_t *bound = bindings->buffers[call->kernel.type][call->kernel.role];
-    for (cl_uint i = 0; i < BUFFER_COUNT; i++) {
-        int32_t number = call->buffers[i];
-        cl_mem buffer = number == NO_BUFFER ? NULL : (cl_mem)slice->buffers[number];
-        if (!(*is_set && bound[i] == number) && !OPENCL_CALL(&opencl->loader, error, clSetKernelArg,
-                                                             kernel, i, sizeof(cl_mem), &buffer)) {
-            return false;
-        }
-        bound[i] = number;
+static bool enqueue(OpenCl *opencl, const Slice *slice, const Launch *launch, cl_event *event,
+                    Error *error) {
+    const Binding *binding = opencl_bind(opencl, slice, launch, error);
+    if (!binding) {
+        return false;
     }
-    *is_set = true;
-    return true;
-}
-
-static bool enqueue(const OpenCl *opencl, const Slice *slice, const Launch *launch,
-                    Bindings *bindings, cl_event *event, Error *error) {
-    const Loader *loader = &opencl->loader;
-    Call call;
-    gpu_call(&opencl->gpu, launch, false, &call);
-    cl_kernel kernel = opencl->gpu.kernels[call.kernel.type][call.kernel.role];
-    size_t group = (size_t)call.kernel.threads;
-    size_t all = group * (size_t)launch->count;
-    return bind_buffers(opencl, slice, &call, bindings, error) &&
-           OPENCL_CALL(loader, error, clSetKernelArg, kernel, BUFFER_COUNT, call.argument_bytes,
-                       &call.arguments) &&
-           OPENCL_CALL(loader, error, clEnqueueNDRangeKernel, opencl->queue, kernel, 1, NULL, &all,
-                       &group, 0, NULL, event);
+    size_t all = binding->threads * (size_t)launch->count;
+    return OPENCL_CALL(&opencl->loader, error, clEnqueueNDRangeKernel, opencl->queue,
+                       binding->kernel, 1, NULL, &all, &binding->threads, 0, NULL, event);
 }
 
 bool opencl_submit(Device *device, const Slice *slice, int fence, Error *error) {
@@ -58,10 +29,9 @@ bool opencl_submit(Device *device, const Slice *slice, int fence, Error *error) 
     Fence *events = &opencl->fences[fence];
     opencl_clear_fence(opencl, fence);
     events->is_timed = !slice->untimed;
-    Bindings bindings = {0};
     for (int i = 0; i < slice->count; i++) {
         cl_event *first = i == 0 ? &events->first : NULL;
-        if (!enqueue(opencl, slice, &slice->launches[i], &bindings,
+        if (!enqueue(opencl, slice, &slice->launches[i],
                      i == slice->count - 1 ? &events->last : first, error)) {
             return false;
         }

@@ -56,7 +56,7 @@ bool queue_wants_more(const Queue *queue) {
     int most = queue->device->most_in_flight ? queue->device->most_in_flight : MAX_FENCES;
     // What follows a probe is cut by the probe's time.
     return queue->count < most && !flight_at(queue, queue->count - 1)->forecast.is_probe &&
-           seconds_behind_oldest(queue) < queue_seconds(queue) / 3;
+           seconds_behind_oldest(queue) < queue_seconds(queue) / 2;
 }
 
 bool queue_submit(Queue *queue, Cursor *cursor, int64_t first_trial, bool one_statement,
@@ -65,7 +65,7 @@ bool queue_submit(Queue *queue, Cursor *cursor, int64_t first_trial, bool one_st
     int fence = (queue->oldest + queue->count) % MAX_FENCES;
     Flight *flight = &queue->flights[fence];
     bool classic = queue_seconds(queue) == 0;
-    Budget budget = {queue_seconds(queue) / 2, queue->settings->kernel_seconds,
+    Budget budget = {queue_seconds(queue) / 3, queue->settings->kernel_seconds,
                      classic ? 1 : device->slice_launches, one_statement, device->slice_repeats};
     Launch *launches = queue->launches + (size_t)fence * (size_t)device->slice_launches;
 
@@ -92,20 +92,22 @@ static bool repeats_last_timed(const Queue *queue, const Slice *slice) {
            slice->repeats == queue->last_timed.repeats;
 }
 
-// With work queued behind the slice, look late, so that one look is enough. With none the device
-// would stand idle, so look early and often.
+// With work queued behind the slice, look late: when a quarter of a full queue is left. Waking is
+// dear, and one look then retires two slices. With none the device would stand idle, so look early
+// and often.
 static Wait plan_wait(const Queue *queue, double start) {
     const Flight *flight = flight_at(queue, 0);
     bool is_known = repeats_last_timed(queue, &flight->slice);
     double expected = is_known ? queue->last_timed.seconds : flight->forecast.seconds;
-    double slack = queue->pace->confirmed ? seconds_behind_oldest(queue) / 4 : 0;
+    double behind = queue->pace->confirmed ? seconds_behind_oldest(queue) : 0;
+    double slack = fmax(behind / 4, behind - queue_seconds(queue) / 4);
     double trust = 1;
     if (slack == 0 && flight->slice.count > 1) {
         trust = is_known ? 0.97 : queue->pace->confirmed ? 0.75 : 0.25;
     }
     return (Wait){.fence = queue->oldest,
                   .first_look = start + expected * trust + slack,
-                  .interval = fmax(SHORTEST_SLEEP, fmax(slack / 2, expected / 64)),
+                  .interval = fmax(SHORTEST_SLEEP, fmax(behind / 8, expected / 64)),
                   .patience = queue->settings->deadline_seconds + 10 * expected};
 }
 

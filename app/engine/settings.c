@@ -4,7 +4,7 @@
 
 // Two slices of 30 ms: waking costs the host up to 0.1 ms, which is then a third of a per cent.
 const Settings default_settings = {
-    .sync = SYNC_BLOCKING, .queue_seconds = 0.06, .kernel_seconds = 0.02, .deadline_seconds = 60};
+    .sync = SYNC_BLOCKING, .queue_seconds = 0.09, .kernel_seconds = 0.02, .deadline_seconds = 60};
 
 const char *sync_name(SyncMode mode) {
     static const char *const names[SYNC_COUNT] = {"blocking", "spin", "yield", "driver"};

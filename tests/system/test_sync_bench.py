@@ -107,14 +107,14 @@ def made_up(folder, *rows, backend="cuda", vendor="nvidia"):
 
 
 @pytest.mark.parametrize("rows, cmdline, ngpus, avg_ncpus", [
-    ([("blocking", 60, 1, 995, 0, 0.01), ("spin", 60, 1, 1000, 0, 1), ("spin", 0, 1, 900, 0, 1)],
-     "--sync blocking --queue-ms 60", 1, 0.05),
-    ([("blocking", 60, 1, 900, 0.01, 0.01), ("spin", 60, 1, 1000, 0.01, 1)],
-     "--sync spin --queue-ms 60", 1, 1),
-    ([("blocking", 60, 1, 900, 0.2, 0.01), ("spin", 60, 1, 1000, 0.2, 1)],
-     "--sync blocking --queue-ms 60", 1, 0.05),
-    ([("blocking", 60, 1, 700, 0, 0.01), ("blocking", 60, 3, 1000, 0, 0.9)],
-     "--sync blocking --queue-ms 60", 0.33, 0.3),
+    ([("blocking", 90, 1, 995, 0, 0.01), ("spin", 90, 1, 1000, 0, 1), ("spin", 0, 1, 900, 0, 1)],
+     "--sync blocking --queue-ms 90", 1, 0.05),
+    ([("blocking", 90, 1, 900, 0.01, 0.01), ("spin", 90, 1, 1000, 0.01, 1)],
+     "--sync spin --queue-ms 90", 1, 1),
+    ([("blocking", 90, 1, 900, 0.2, 0.01), ("spin", 90, 1, 1000, 0.2, 1)],
+     "--sync blocking --queue-ms 90", 1, 0.05),
+    ([("blocking", 90, 1, 700, 0, 0.01), ("blocking", 90, 3, 1000, 0, 0.9)],
+     "--sync blocking --queue-ms 90", 0.33, 0.3),
 ], ids=["as fast", "slower", "within the noise", "several tasks"])
 def test_the_advice_is_the_lightest_of_the_fastest(rows, cmdline, ngpus, avg_ncpus, tmp_path):
     text = lockstep("sync-bench", *made_up(tmp_path, *rows)).stdout

@@ -27,7 +27,7 @@ def test_every_mode_and_queue_gives_the_same_file(device, tmp_path):
     workunit = write_workunit(tmp_path, LOOPS)
     lockstep("run", workunit, "-o", tmp_path / "plain.npz", *CPU)
     for mode in MODES:
-        for queue in ["0", "0.2", "60", "500"] if mode == "blocking" else ["0", "60"]:
+        for queue in ["0", "0.2", "90", "500"] if mode == "blocking" else ["0", "90"]:
             result = tmp_path / f"{mode}{queue}.npz"
             done = lockstep("run", workunit, "-o", result, *device, "--sync", mode,
                             "--queue-ms", queue, "--json")

@@ -32,8 +32,9 @@ double clock_seconds(void) {
 void clock_sleep(double seconds) {
     assert_true(seconds > 0);
     fake.sleeps++;
-    fake.slept += seconds + WAKE_SECONDS;
-    fake.now += seconds + WAKE_SECONDS;
+    seconds += WAKE_SECONDS + fake.oversleep;
+    fake.slept += seconds;
+    fake.now += seconds;
 }
 
 double process_cpu_seconds(void) {

@@ -31,7 +31,7 @@ typedef struct Fake {
 
     // For a test to set. Faults name a slice, counted from 0.
     FakeKernel kernels[26]; // by letter
-    double slowdown;
+    double slowdown, oversleep;
     int fails_to_submit, fails_at_fence, hangs_at;
 
     double now, slept, busy;

@@ -169,7 +169,7 @@ TEST(signatures_recur_across_loop_rounds) {
         fake.kernels[3] = LARGE;
         fake_run(&default_settings);
         assert_between(fake.slice_count, 100, 1000);
-        assert_between(count_signatures(), 1, 20);
+        assert_between(count_signatures(), 1, 30);
     }
 }
 

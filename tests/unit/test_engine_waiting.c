@@ -52,6 +52,19 @@ static void advance_for(Execution *execution, double seconds) {
     assert_true(execution_advance(execution, &(Watcher){ask_to_finish_at, &deadline}, &(Error){0}));
 }
 
+TEST(one_waking_refills_two_slices) {
+    reset_to_chain(1e-3, 30);
+    fake_run(&default_settings);
+    assert_between(fake.sleeps, 0.4 * fake.slice_count, 0.6 * fake.slice_count);
+}
+
+TEST(a_thread_that_wakes_late_still_keeps_the_device_busy) {
+    reset_to_chain(1e-3, 30);
+    fake.oversleep = 0.02;
+    fake_run(&default_settings);
+    assert_between(fake.busy / fake.now, 0.995, 1);
+}
+
 // The slowdowns are too slight to change the forecasts.
 TEST(emptying_the_queue_takes_few_looks_and_idles_the_device_little) {
     const double slowdowns[] = {0.85, 1, 1.2};
@@ -60,10 +73,10 @@ TEST(emptying_the_queue_takes_few_looks_and_idles_the_device_little) {
         Execution *execution = fake_open(&default_settings);
         advance_for(execution, 0.2);
         fake.slowdown = slowdowns[i];
-        int extra_sleeps = fake.sleeps - fake.slice_count;
+        int sleeps = fake.sleeps;
         double idle = fake.now - fake.busy;
         advance_for(execution, 0.2);
-        assert_between(fake.sleeps - fake.slice_count - extra_sleeps, 0, 4);
+        assert_between(fake.sleeps - sleeps, 1, 10);
         assert_between(fake.now - fake.busy - idle, 0, 1e-3);
         execution_close(execution);
     }
@@ -92,7 +105,7 @@ TEST(no_queue_waits_after_every_kernel) {
 }
 
 TEST(the_queue_is_bounded_by_time) {
-    const double depths[] = {0.005, 0.06, 0.2};
+    const double depths[] = {0.005, 0.09, 0.2};
     for (int i = 0; i < COUNT_OF(depths); i++) {
         reset_to_chain(1e-3, 2);
         Settings settings = settings_of(SYNC_BLOCKING, depths[i]);
@@ -173,6 +186,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(blocking_sleeps_and_keeps_the_device_busy),
         cmocka_unit_test(blocking_wakes_soon_after_each_kernel_without_a_queue),
+        cmocka_unit_test(one_waking_refills_two_slices),
+        cmocka_unit_test(a_thread_that_wakes_late_still_keeps_the_device_busy),
         cmocka_unit_test(emptying_the_queue_takes_few_looks_and_idles_the_device_little),
         cmocka_unit_test(
             only_blocking_sleeps_only_yield_yields_and_only_driver_waits_in_the_driver),

@@ -1,5 +1,5 @@
-// Submits slices and watches their fences. Event callbacks are avoided: after one, NVIDIA's driver
-// keeps a core busy for seconds.
+// Submits slices and watches their fences. Event callbacks and user events are avoided: after one,
+// NVIDIA's driver keeps a core busy for seconds.
 #include "device/opencl/opencl.h"
 
 void opencl_clear_fence(OpenCl *opencl, int fence) {

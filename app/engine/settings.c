@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-// Two slices of 30 ms: waking costs the host up to 0.1 ms, which is then a third of a per cent.
+// Three slices of 30 ms: waking costs the host up to 0.1 ms, and comes once for every two slices.
 const Settings default_settings = {
     .sync = SYNC_BLOCKING, .queue_seconds = 0.09, .kernel_seconds = 0.02, .deadline_seconds = 60};
 

@@ -243,6 +243,19 @@ Execution *fake_open(const Settings *settings) {
     return execution;
 }
 
+static Request follow(void *context, double fraction_done) {
+    Script *script = context;
+    assert_between(fraction_done, script->fraction, 1);
+    script->fraction = fraction_done;
+    return fake.now >= script->from && fake.now < script->until ? script->request
+                                                                : REQUEST_CONTINUE;
+}
+
+void fake_advance(Execution *execution, Script script) {
+    Error error = {0};
+    assert_true(execution_advance(execution, &(Watcher){follow, &script}, &error));
+}
+
 Statistics fake_run(const Settings *settings) {
     Error error = {0};
     Execution *execution = fake_open(settings);

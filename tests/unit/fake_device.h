@@ -55,6 +55,14 @@ FakeKernel whole_kernel(double seconds);
 
 Execution *fake_open(const Settings *settings);
 
+// Answers `request` from clock time `from` to `until`, and notes the progress that it is told.
+typedef struct Script {
+    Request request;
+    double from, until, fraction;
+} Script;
+
+void fake_advance(Execution *execution, Script script);
+
 // Runs the program to its end, which must succeed, and closes it.
 Statistics fake_run(const Settings *settings);
 

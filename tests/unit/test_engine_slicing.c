@@ -215,32 +215,13 @@ TEST(launches_shrink_when_the_device_slows_down) {
     assert_every_unit_ran_once();
 }
 
-// Answers `request` from clock time `from` to `until`, and notes the progress that it is told.
-typedef struct Script {
-    Request request;
-    double from, until, fraction;
-} Script;
-
-static Request follow(void *context, double fraction_done) {
-    Script *script = context;
-    assert_between(fraction_done, script->fraction, 1);
-    script->fraction = fraction_done;
-    return fake.now >= script->from && fake.now < script->until ? script->request
-                                                                : REQUEST_CONTINUE;
-}
-
-static void advance_by(Execution *execution, Script script) {
-    Error error = {0};
-    assert_true(execution_advance(execution, &(Watcher){follow, &script}, &error));
-}
-
 TEST(finishing_statements_loses_and_repeats_nothing) {
     for (int seed = 0; seed < 50; seed++) {
         reset_to_random_work(seed);
         Execution *execution = fake_open(&default_settings);
         for (int stops = 0; !execution_finished(execution); stops++) {
             assert_in_range(stops, 0, 100);
-            advance_by(execution, (Script){REQUEST_FINISH_STATEMENT, 0, INFINITY, 0});
+            fake_advance(execution, (Script){REQUEST_FINISH_STATEMENT, 0, INFINITY, 0});
         }
         execution_close(execution);
         assert_every_unit_ran_once();
@@ -251,7 +232,7 @@ TEST(a_stop_is_prompt_and_goes_back_to_the_start_of_its_statement) {
     fake_reset("3(a bC)");
     fake.kernels[1] = (FakeKernel){1, 1000, 1, 1000, 1e-3, 10};
     Execution *execution = fake_open(&default_settings);
-    advance_by(execution, (Script){REQUEST_STOP, 1.5, INFINITY, 0});
+    fake_advance(execution, (Script){REQUEST_STOP, 1.5, INFINITY, 0});
     assert_between(fake.now, 1.5, 1.6);
     Position position = execution_position(execution);
     assert_int_equal(position.statement, 2);
@@ -263,7 +244,7 @@ TEST(a_stop_lets_an_overwriting_operation_finish) {
     fake_reset("aB c");
     fake.kernels[1] = (FakeKernel){1, 1000, 1, 1000, 1e-3, 10};
     Execution *execution = fake_open(&default_settings);
-    advance_by(execution, (Script){REQUEST_STOP, 0.5, INFINITY, 0});
+    fake_advance(execution, (Script){REQUEST_STOP, 0.5, INFINITY, 0});
     assert_between(fake.now, 1, 1.1);
     assert_int_equal(execution_position(execution).statement, 1);
     execution_close(execution);
@@ -272,7 +253,7 @@ TEST(a_stop_lets_an_overwriting_operation_finish) {
 TEST(a_pause_idles_the_device_and_is_not_compute_time) {
     fake_reset("1000(a)");
     Execution *execution = fake_open(&default_settings);
-    advance_by(execution, (Script){REQUEST_PAUSE, 0.3, 100, 0});
+    fake_advance(execution, (Script){REQUEST_PAUSE, 0.3, 100, 0});
     assert_between(fake.now, 100.6, 100.9);
     assert_between(execution_statistics(execution)->compute_seconds, 1, 1.05);
     execution_close(execution);

@@ -2,6 +2,7 @@
 #include "base/numbers.h"
 #include "fake_device.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -42,14 +43,8 @@ TEST(blocking_wakes_soon_after_each_kernel_without_a_queue) {
     assert_between(fake.busy / fake.now, 0.97, 1);
 }
 
-static Request ask_to_finish_at(void *deadline, double fraction_done) {
-    (void)fraction_done;
-    return fake.now < *(double *)deadline ? REQUEST_CONTINUE : REQUEST_FINISH_STATEMENT;
-}
-
 static void advance_for(Execution *execution, double seconds) {
-    double deadline = fake.now + seconds;
-    assert_true(execution_advance(execution, &(Watcher){ask_to_finish_at, &deadline}, &(Error){0}));
+    fake_advance(execution, (Script){REQUEST_FINISH_STATEMENT, fake.now + seconds, INFINITY, 0});
 }
 
 TEST(one_waking_refills_two_slices) {

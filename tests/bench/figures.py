@@ -8,7 +8,7 @@ import re
 import subprocess
 import tempfile
 
-from table import CUDA_PEER, MOST_ROUNDS, Work, example, normal, rounds_of
+from table import CUDA_PEER, Work, example, normal, rounds_of
 from timing import Job
 from workers import Failure, last_line
 
@@ -106,8 +106,8 @@ def short_launches(bench):
 def whole_run(bench, type):
     """Products through `lockstep run`, first timings and supervisor included, beside cuBLAS."""
     n, rounds = bench.size(4096), bench.size(400)
-    text = rounds_of("A @ B", A=normal(n, n, type), B=normal(n, n, type)).text
-    report = run(bench, "cuda", Work(text.replace(f"repeat {MOST_ROUNDS}", f"repeat {rounds}")))
+    work = rounds_of("A @ B", rounds, A=normal(n, n, type), B=normal(n, n, type))
+    report = run(bench, "cuda", work)
     ours = 2e-12 * n**3 * rounds / report["seconds"]["compute"]
     peer = Job(bench.workers[CUDA_PEER], f"{type} {n} {n} {n} nn")
     peer.run()

@@ -30,10 +30,10 @@ class Row:
     checked_work: Work = None  # where the CPU would take too long over `work`
 
 
-def rounds_of(expression, **operands):
+def rounds_of(expression, rounds=MOST_ROUNDS, **operands):
     """A workunit in the form that engine.c times."""
     return Work("\n".join(["lockstep 1", "seed 7", *(f"{a} = {b}" for a, b in operands.items()),
-                           f"repeat {MOST_ROUNDS}", f"C = {expression}", "end",
+                           f"repeat {rounds}", f"C = {expression}", "end",
                            "output corner = C[0:1, 0:1]", ""]))
 
 

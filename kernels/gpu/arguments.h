@@ -45,6 +45,8 @@ typedef struct BlockArguments {
     Access out;
     u32 first_group, blocks_across;
     u32 low_bits, row_bits;
+    u32 pads_rows; // maps only: a row's last quad is stored whole
+    u32 unused;
 } BlockArguments;
 
 // Most reduced expressions are a few cheap steps on one dense input. These run without the

@@ -8,6 +8,7 @@ KERNEL(map, GROUP_SIZE, INTERPRETERS_RESIDENT, BlockArguments) {
     i64 offset = arguments.out.offset + moving_number(BUFFERS, arguments.out.moving);
     EACH(i, THREAD_QUADS) {
         i64 at = offset + quads[i].row * arguments.out.row_stride + quads[i].col;
-        store_quad((GLOBAL T *)buffer_at(BUFFERS, 0), at, quads[i].count, values + i * QUAD);
+        int count = arguments.pads_rows && quads[i].count > 0 ? QUAD : quads[i].count;
+        store_quad((GLOBAL T *)buffer_at(BUFFERS, 0), at, count, values + i * QUAD);
     }
 }

@@ -1,4 +1,4 @@
-"""The OpenCL kernels on Oclgrind, which simulates a device and reports races and bad accesses.
+"""The OpenCL kernels on Oclgrind, which reports races, bad accesses and uninitialised values.
 
 It is reached as an ICD, since its wrapper command misses a loader that is opened at run time.
 """
@@ -38,6 +38,7 @@ def oclgrind(tmp_path):
     (tmp_path / "oclgrind.icd").write_text(f"{library}\n")
     return {"OCL_ICD_VENDORS": str(tmp_path), "OCLGRIND_DATA_RACES": "1",
             "OCLGRIND_LOG": str(tmp_path / "findings"), "OCLGRIND_CHECK_API": "1",
+            "OCLGRIND_UNINITIALIZED": "1",
             "OCLGRIND_BUILD_OPTIONS": "-cl-opt-disable -Dalways_inline=unused"}
 
 

@@ -79,6 +79,7 @@ static void start_blocks(Call *call, const Order *order, Role role, int row_bits
     block->blocks_across = (u32)across;
     block->row_bits = (u32)row_bits;
     block->low_bits = (u32)low_bits;
+    block->pads_rows = block->unused = 0;
 }
 
 static bool reads_down_columns(const Op *op) {

@@ -57,6 +57,7 @@ static void call_repack(Call *call, const Order *order, const Variant *variant, 
         copy.inputs[0] = view_transposed(copy.inputs[0]);
     }
     call_map(call, &(Order){order->gpu, &copy, order->first, order->moving});
+    call->arguments.block.pads_rows = 1; // the tiles load whole vectors, even at the edge
 }
 
 static void call_pack_limbs(Call *call, const Order *order, const Variant *variant,

@@ -12,6 +12,8 @@ TYPES = {"f32": np.float32, "f64": np.float64, "i32": np.int32, "i64": np.int64}
 CUT_SMALL = ["--kernel-ms", "0.001"]
 MOST_REPORTED = 12
 
+each_type = pytest.mark.parametrize("type", TYPES)
+
 
 @functools.cache
 def described(*device):

@@ -4,15 +4,14 @@ import shutil
 
 import pytest
 
-from agreement import TYPES, Cases, variant_options
+from agreement import Cases, each_type, variant_options
 from support import CPU, EXAMPLES, LOCKSTEP, call, device_options, lockstep
 from test_examples import NAMES, SMALLER
-from test_kernel_elementwise import directed_cases
+from test_kernel_elementwise import directed_cases, each_kind
 from test_kernel_products import add_product, directed_products, operands
 
 MEMORY_TOOLS = ["memcheck", "initcheck"]
 BARRIER_TOOLS = ["racecheck", "synccheck"]
-each_type = pytest.mark.parametrize("type", TYPES)
 
 
 @pytest.fixture
@@ -52,7 +51,7 @@ def test_examples(name, tool, cuda, tmp_path):
 
 @each_type
 @pytest.mark.parametrize("tool", MEMORY_TOOLS)
-@pytest.mark.parametrize("kind", ["maps", "reductions", "gathers", "draws"])
+@each_kind
 def test_memory_of_elementwise_work(kind, tool, type, cuda, tmp_path):
     check(tool, tmp_path, [directed_cases(kind, type).write(tmp_path)], [cuda])
 

@@ -7,9 +7,9 @@ import functools
 import numpy as np
 import pytest
 
-from agreement import CUT_SMALL, TYPES, Cases, drawn_noise, is_gpu, noise
+from agreement import CUT_SMALL, TYPES, Cases, drawn_noise, each_type, is_gpu, noise
 
-each_type = pytest.mark.parametrize("type", TYPES)
+each_kind = pytest.mark.parametrize("kind", ["maps", "reductions", "gathers", "draws"])
 
 MAP_SHAPES = [(1, 1), (1, 7), (5, 1), (3, 4), (31, 33), (32, 64), (65, 63), (2, 2049), (1030, 3),
               (130, 260)]
@@ -188,7 +188,7 @@ def directed_cases(kind, type):
 
 
 @each_type
-@pytest.mark.parametrize("kind", ["maps", "reductions", "gathers", "draws"])
+@each_kind
 def test_small_cases_equal_the_evaluator(kind, type, device, tmp_path):
     directed_cases(kind, type).check(tmp_path, device, [[], CUT_SMALL])
 

@@ -8,9 +8,8 @@ import itertools
 import numpy as np
 import pytest
 
-from agreement import CUT_SMALL, TYPES, Cases, drawn_noise, is_gpu, noise, variant_options
-
-each_type = pytest.mark.parametrize("type", TYPES)
+from agreement import (CUT_SMALL, TYPES, Cases, drawn_noise, each_type, is_gpu, noise,
+                       variant_options)
 
 AROUND_TILES = [
     (15, 17, 129), (16, 16, 16), (17, 15, 65), (31, 33, 63), (32, 32, 64), (33, 31, 100),

@@ -4,7 +4,6 @@
 #include "base/thread.h"
 #include "base/version.h"
 #include "workunit/checker.h"
-#include "workunit/doubts.h"
 #include "workunit/parser.h"
 
 #include <inttypes.h>
@@ -36,11 +35,7 @@ static Workunit *build(const char *path, char *text, size_t length, const Workun
 Workunit *workunit_read(const char *path, const WorkunitOptions *options, Error *error) {
     size_t length = 0;
     char *text = file_read(path, MAX_SOURCE_BYTES, &length, error);
-    Workunit *workunit = text ? build(path, text, length, options, error) : NULL;
-    if (workunit) {
-        note_doubts(workunit);
-    }
-    return workunit;
+    return text ? build(path, text, length, options, error) : NULL;
 }
 
 Workunit *workunit_parse(const char *path, const char *text, size_t length,

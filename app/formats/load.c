@@ -35,15 +35,16 @@ static const Format *find_format(const char *name, Error *error) {
 }
 
 bool matrix_load(const char *path, const char *name, const Type *type, Matrix *matrix,
-                 Error *error) {
+                 FileTraits *traits, Error *error) {
     *matrix = (Matrix){0};
+    *traits = (FileTraits){0};
     const Format *format = find_format(name, error);
     Source source;
     Lines lines = {.source = &source, .name = name};
     bool done = format && source_open(&source, path, CAUSE_INPUT, error);
     if (done) {
         done = format->read_text ? format->read_text(&lines, type, matrix, error)
-                                 : npy_read(&source, type, matrix, error);
+                                 : npy_read(&source, type, matrix, traits, error);
         source_close(&source);
     }
     if (!done) {

@@ -109,7 +109,7 @@ static bool expect_end(Source *source, Error *error) {
            (got == 0 || fail(error, CAUSE_INPUT, "more data follows the array"));
 }
 
-bool npy_read(Source *source, const Type *type, Matrix *matrix, Error *error) {
+bool npy_read(Source *source, const Type *type, Matrix *matrix, FileTraits *traits, Error *error) {
     NpyHeader header;
     if (!npy_header_read(read_exactly, source, &header, error)) {
         return false;
@@ -118,6 +118,7 @@ bool npy_read(Source *source, const Type *type, Matrix *matrix, Error *error) {
         return fail(error, CAUSE_INPUT, "the shape %s is not a matrix; reshape it to two axes",
                     tuple_text(header.rank, header.shape).text);
     }
+    *traits = (FileTraits){.one_dimensional = header.rank == 1, .boolean = header.kind == 'b'};
     Type own;
     bool native = npy_native_type(&header, &own);
     own = header.kind == 'u' && header.item_size == 4 ? TYPE_I64 : own;

@@ -116,12 +116,15 @@ static bool read_input(Checker *checker, Input *input, int type) {
         return fail(checker->error, CAUSE_INPUT, "cannot find %s; write / between folders", name);
     }
     Type wanted = type;
+    FileTraits traits;
     Known *known = add_known(checker);
     if (!known || !(known->digest = allocate(1, sizeof(Digest), checker->error)) ||
-        !matrix_load(input->path, name, type == OWN_TYPE ? NULL : &wanted, &known->matrix,
+        !matrix_load(input->path, name, type == OWN_TYPE ? NULL : &wanted, &known->matrix, &traits,
                      checker->error)) {
         return false;
     }
+    known->one_dimensional = traits.one_dimensional;
+    known->boolean = traits.boolean;
     int32_t index = (int32_t)checker->workunit->known_count - 1;
     input->loaded_as[type] = index;
     return true;

@@ -17,6 +17,9 @@ typedef struct Known {
     Matrix matrix;
     int32_t last_use; // the last clause that needs its values, or NONE
     Digest *digest;   // of a file's values; NULL for a literal
+
+    bool one_dimensional; // a 1-D .npy, which is read as a row
+    bool boolean;         // a .npy of bools, whatever type it is cast to
 } Known;
 
 typedef struct Input {

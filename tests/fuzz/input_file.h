@@ -38,8 +38,9 @@ static inline int fuzz_load(const char *name, const uint8_t *data, size_t size) 
     Type type = (Type)(size % (TYPE_COUNT + 1));
     Matrix matrix;
     Error error = {0};
+    FileTraits traits;
     if (matrix_load(input_file(data, size), name, type < TYPE_COUNT ? &type : NULL, &matrix,
-                    &error)) {
+                    &traits, &error)) {
         canonicalize_nans(matrix.type, matrix.data, matrix.rows * matrix.cols); // reads it all
         matrix_free(&matrix);
     } else if (error.cause != CAUSE_INPUT && error.cause != CAUSE_NO_MEMORY) {

@@ -6,6 +6,7 @@
 #include "base/thread.h"
 #include "device/tuning.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 const Backend *const backends[BACKEND_COUNT] = {&cuda_backend, &opencl_backend, &cpu_backend};
@@ -82,9 +83,28 @@ bool device_suits(const DeviceInfo *info, const Program *program, Error *error) 
     return has_abilities(info, program->needs, error) && has_memory(info, program, error);
 }
 
-bool device_plan(Device *device, const Op *op, const char *variant, Plan *plan, Error *error) {
-    *plan = (Plan){.variant = ANY_VARIANT};
-    return op->kind == OP_LOOP || op->kind == OP_END ||
-           device->info.backend->plan(device, op, device_variant(device, op->type, variant), plan,
-                                      error);
+bool device_plan(Device *device, const PlanRequest *request, Plan *plan, Error *error) {
+    *plan = (Plan){.lanes = request->lanes, .variant = ANY_VARIANT};
+    return op_is_marker(request->op) || device->info.backend->plan(device, request, plan, error);
+}
+
+void device_discard(Device *device, Plan *plan) {
+    if (plan->step_count > 0 && !device->hung) {
+        device->info.backend->discard(device, plan);
+    }
+    free(plan->steps);
+    *plan = (Plan){0};
+}
+
+Step *plan_add_step(Plan *plan, Error *error) {
+    Step *steps = allocate((size_t)plan->step_count + 1, sizeof *steps, error);
+    if (!steps) {
+        return NULL;
+    }
+    for (int i = 0; i < plan->step_count; i++) {
+        steps[i] = plan->steps[i];
+    }
+    free(plan->steps);
+    plan->steps = steps;
+    return &steps[plan->step_count++];
 }

@@ -1,11 +1,10 @@
 // The one interface to CUDA, OpenCL and the CPU. One thread at a time may use a device.
 #pragma once
-#include "workunit/program.h"
+#include "program/program.h"
 
 enum {
     MAX_DEVICES = 32,
     MAX_VARIANTS = 16,
-    MAX_STEPS = 4,
     MAX_FENCES = 8,
     ANY_VARIANT = -1,
 };
@@ -49,35 +48,54 @@ typedef struct Device {
     bool hung;                // a launch never returned, so nothing may wait for the driver again
 } Device;
 
-// One kernel's share of an operation, in units that a launch may take any range of.
+// One kernel's share of an operation, in units that a launch may take any range of. On every back
+// end, unit u of a kernel that has tiles is tile u % tiles of lane u / tiles.
 typedef struct Step {
     int64_t units;
     int64_t grain;       // units that run side by side: launches take multiples where they can
     int64_t period;      // a launch never crosses a multiple of this; `units` if there is no need
-    double unit_seconds; // a guess for a very slow device, until the engine has measured
+    double unit_seconds; // for one round: a guess for a very slow device, until it is measured
+    void *call;          // what the back end needs to launch it
 } Step;
 
+// How a device runs one operation for so many lanes.
 typedef struct Plan {
+    int64_t lanes;
     int variant;
     int step_count;
-    Step steps[MAX_STEPS];
+    Step *steps;
 } Plan;
+
+// What a plan is asked for.
+typedef struct PlanRequest {
+    const Op *op;
+    int64_t lanes;      // 1 outside `trials`
+    int64_t most_lanes; // in any batch of this run. Generated code may depend on it, unlike `lanes`
+    int variant;        // a wish, or ANY_VARIANT
+} PlanRequest;
 
 typedef struct Launch {
     const Op *op;
-    int variant, step;
-    int64_t first, count; // units
-    int64_t moving[MAX_MOVING];
-    int64_t moving_step[MAX_MOVING]; // added at each repeat of its slice
+    const Plan *plan;
+    int step;
+    int64_t first, count;           // units
+    int64_t rounds[MAX_LOOP_DEPTH]; // of the open loops; the first to run, in a kernel's own loop
+    int64_t round_count;            // to run in the kernel's `launch_loop`; else 1
 } Launch;
 
 // Launches that run one after another, after all earlier slices. It stays valid until its fence is
-// seen done. Slices with equal signatures differ in moving numbers and repeats only.
+// seen done. Slices with equal signatures differ only in their repeats, and by one shift of the
+// rounds of all their launches.
 typedef struct Slice {
     Memory *const *buffers;
+    int64_t first_trial;
     const Launch *launches;
     int count;
-    int repeats; // times that all its launches run again
+
+    int repeats;           // times that all its launches run again
+    int repeat_depth;      // of the loop that goes on meanwhile
+    int64_t repeat_stride; // added to its round at each repeat
+
     uint64_t signature;
     bool untimed; // the engine will not read its time, so the back end may save the cost
 } Slice;
@@ -100,12 +118,24 @@ struct Backend {
     Memory *(*allocate)(Device *device, int64_t bytes, Error *error);
     void (*release)(Device *device, Memory *memory);
 
-    // Both start at the front of the buffer and return when done. No slice is in flight.
-    bool (*write)(Device *device, Memory *memory, const void *from, int64_t bytes, Error *error);
-    bool (*read)(Device *device, Memory *memory, void *to, int64_t bytes, Error *error);
+    // These take bytes from `offset` on, and return when done. No slice is in flight.
+    bool (*write)(Device *device, Memory *memory, int64_t offset, const void *from, int64_t bytes,
+                  Error *error);
+    bool (*read)(Device *device, Memory *memory, int64_t offset, void *to, int64_t bytes,
+                 Error *error);
 
-    // Chooses kernels for an operation and makes them ready. `variant` is a wish or ANY_VARIANT.
-    bool (*plan)(Device *device, const Op *op, int variant, Plan *plan, Error *error);
+    // Zeroes the first bytes of a buffer, a multiple of 4, in the same way.
+    bool (*clear)(Device *device, Memory *memory, int64_t bytes, Error *error);
+
+    // As few lanes as keep the device busy, from 1 to the program's `most_lanes`.
+    int64_t (*choose_lanes)(const Device *device, const Program *program);
+
+    // Chooses or generates the kernels for an operation, and makes them ready. The plan has no
+    // steps yet, and is discarded even after a failure. It serves one set of buffers.
+    bool (*plan)(Device *device, const PlanRequest *request, Plan *plan, Error *error);
+
+    // Frees what the steps' calls hold. No slice with the plan is in flight.
+    void (*discard)(Device *device, Plan *plan);
 
     // Returns at once. Fences are numbered from 0 to MAX_FENCES - 1, and reused once seen done.
     bool (*submit)(Device *device, const Slice *slice, int fence, Error *error);
@@ -138,5 +168,9 @@ int device_variant(const Device *device, Type type, const char *name);
 // Refuses, by name, what the program needs and the device lacks: an ability, or memory.
 bool device_suits(const DeviceInfo *info, const Program *program, Error *error);
 
-// Plans an operation with the variant of that name, if the type has one. A marker gets no steps.
-bool device_plan(Device *device, const Op *op, const char *variant, Plan *plan, Error *error);
+// A marker gets no steps. Every plan, even a failed one, ends in device_discard.
+bool device_plan(Device *device, const PlanRequest *request, Plan *plan, Error *error);
+void device_discard(Device *device, Plan *plan);
+
+// For back ends: a further step, zeroed, or NULL. It moves the earlier ones.
+Step *plan_add_step(Plan *plan, Error *error);

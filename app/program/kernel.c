@@ -80,8 +80,9 @@ Tiling tiling_flat(int64_t rows, int64_t cols, int64_t tile_elements) {
 }
 
 Tiling tiling_rectangles(int64_t rows, int64_t cols, int64_t tile_rows, int64_t tile_cols) {
-    return (Tiling){tile_rows,        tile_cols, divide_up(rows, tile_rows),
-                    divide_up(cols, tile_cols), TILES_RECTANGLES, 0};
+    return (Tiling){
+        tile_rows,        tile_cols, divide_up(rows, tile_rows), divide_up(cols, tile_cols),
+        TILES_RECTANGLES, 0};
 }
 
 Tiling tiling_for_reduction(Axis axis, int64_t rows, int64_t cols) {

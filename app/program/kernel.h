@@ -12,7 +12,7 @@ enum {
     MAX_LOOP_DEPTH = 8,
     NO_LOOP = MAX_LOOP_DEPTH, // in place of a depth
     NO_OPERAND = -1,
-    TILE_ELEMENTS = 4096,   // the most in a tile; a power of two, as the pairwise sum needs
+    TILE_ELEMENTS = 4096,    // the most in a tile; a power of two, as the pairwise sum needs
     MAX_KERNEL_BUFFERS = 60, // OpenCL promises only 1024 bytes of arguments
 
     // Limits on what one run of a kernel keeps beside its buffers, which every device can meet.

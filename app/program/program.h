@@ -20,7 +20,7 @@ typedef enum LoopKind {
 
 typedef struct Op {
     OpKind kind;
-    bool per_lane; // it stands in `trials`, and runs for each lane of the batch
+    bool per_lane; // it runs for each lane of the batch; never outside `trials`
 
     // It destroys a variable of its boundary, or follows an operation that has. Once such an
     // operation has begun, the state is whole again only at the next boundary.
@@ -29,8 +29,8 @@ typedef struct Op {
     int32_t first_statement, last_statement; // whose work it does
     union {
         struct {
-            const Kernel *kernel;   // operations with equal kernels share one
-            int32_t *buffers;       // for each of its arrays that is not local
+            const Kernel *kernel; // operations with equal kernels share one
+            int32_t *buffers;     // for each of its arrays that is not local
         };
         Product product;
         struct {
@@ -97,7 +97,7 @@ typedef struct Variable {
     int32_t first_boundary, last_boundary;
 } Variable;
 
-// An output has a buffer to itself for the whole run, in the layout of the result.
+// An output lies at the start of its buffer, in the layout of the result, from its first value on.
 typedef struct Output {
     const char *name;
     Type type;
@@ -152,6 +152,8 @@ void program_free(Program *program);
 static inline bool op_is_marker(const Op *op) {
     return op->kind == OP_LOOP || op->kind == OP_END;
 }
+
+int64_t output_elements(const Output *output);
 
 // Roughly the machine instructions of an operation, for one lane and one round. 0 for a marker.
 double op_work(const Op *op);

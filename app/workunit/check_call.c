@@ -160,19 +160,20 @@ bool check_call(Checker *checker, Node *node) {
         return false;
     }
     switch (form_rules[node->form].family) {
-    case FAMILY_UNARY:
-    case FAMILY_BINARY: return check_elementwise(checker, node);
+    case FAMILY_ELEMENTWISE: return check_elementwise(checker, node);
+    case FAMILY_WHERE: return check_where(checker, node);
     case FAMILY_PATTERN: return check_pattern(checker, node);
     case FAMILY_RANDOM: return check_draw(checker, node);
     case FAMILY_REDUCTION: return check_reduction(checker, node);
-    default: break;
+    case FAMILY_CAST:
+    case FAMILY_REARRANGEMENT:
+        return node->form == FORM_RESHAPE ? check_reshape(checker, node)
+                                          : check_same_size(checker, node);
+    case FAMILY_POWER: // these three are operators
+    case FAMILY_INDEX:
+    case FAMILY_PRODUCT:
+    case FAMILY_OTHER: break;
     }
-    switch (node->form) {
-    case FORM_WHERE: return check_where(checker, node);
-    case FORM_ROWS:
-    case FORM_COLS: return check_measure(checker, node);
-    case FORM_LOAD: return check_load(checker, node, type_option(node, OWN_TYPE));
-    case FORM_RESHAPE: return check_reshape(checker, node);
-    default: return check_same_size(checker, node);
-    }
+    return node->form == FORM_LOAD ? check_load(checker, node, type_option(node, OWN_TYPE))
+                                   : check_measure(checker, node);
 }

@@ -10,6 +10,7 @@
 #include "base/numbers.h"
 #include "workunit/contents.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 enum {
@@ -403,39 +404,44 @@ static void assign(Tally *tally, const Clause *clause) {
 
 // Expressions and statements
 
-static Pass other_form(Tally *tally, const Node *node) {
-    const Form form = node->form;
+static Pass rearrangement(Tally *tally, const Node *node) {
     const Shape shape = node->shape;
-    if (form == FORM_WHERE || form == FORM_INDEX) {
-        return form == FORM_WHERE ? where(tally, node) : indexing(tally, node);
-    }
-    Pass pass = expression(tally, node->operands);
-    const Node *second = node->operands->next;
-    switch (form) {
-    case FORM_POWER: return add_step(tally, pass, (int)larger(node_integer(second) - 1, 0));
-    case FORM_PRODUCT:
-        end_pass(tally, pass);
-        end_pass(tally, expression(tally, second));
-        return compute(tally, shape, 2.0 * pass.shape.cols);
-    case FORM_TRANSPOSE: return pick(pass, shape, ramp(0, 0, 1), ramp(0, 1, 0));
-    case FORM_FLIPUD: return pick(pass, shape, ramp(shape.rows - 1, -1, 0), ramp(0, 0, 1));
-    case FORM_FLIPLR: return pick(pass, shape, ramp(0, 1, 0), ramp(shape.cols - 1, 0, -1));
-    case FORM_RESHAPE: return reshape(tally, pass, shape);
-    default: abort(); // a form with no count would earn no credit, unnoticed
-    }
+    const Pass pass = expression(tally, node->operands);
+    return node->form == FORM_TRANSPOSE ? pick(pass, shape, ramp(0, 0, 1), ramp(0, 1, 0))
+           : node->form == FORM_FLIPUD
+               ? pick(pass, shape, ramp(shape.rows - 1, -1, 0), ramp(0, 0, 1))
+           : node->form == FORM_FLIPLR
+               ? pick(pass, shape, ramp(0, 1, 0), ramp(shape.cols - 1, 0, -1))
+               : reshape(tally, pass, shape);
+}
+
+static Pass product(Tally *tally, const Node *node) {
+    const Pass left = expression(tally, node->operands);
+    end_pass(tally, left);
+    end_pass(tally, expression(tally, node->operands->next));
+    return compute(tally, node->shape, 2.0 * left.shape.cols);
 }
 
 static Pass computed(Tally *tally, const Node *node) {
     switch (form_rules[node->form].family) {
-    case FAMILY_UNARY: return add_step(tally, expression(tally, node->operands), 1);
-    case FAMILY_BINARY: return binary(tally, node);
+    case FAMILY_ELEMENTWISE:
+        return node->operands->next ? binary(tally, node)
+                                    : add_step(tally, expression(tally, node->operands), 1);
+    case FAMILY_POWER:
+        return add_step(tally, expression(tally, node->operands),
+                        (int)larger(node_integer(node->operands->next) - 1, 0));
+    case FAMILY_WHERE: return where(tally, node);
     case FAMILY_CAST: return operand_as(tally, node, 0);
     case FAMILY_PATTERN: return pattern(tally, node);
     case FAMILY_RANDOM: return compute(tally, node->shape, 1);
+    case FAMILY_REARRANGEMENT: return rearrangement(tally, node);
+    case FAMILY_INDEX: return indexing(tally, node);
     case FAMILY_REDUCTION: return reduction(tally, node);
-    case FAMILY_OTHER: break;
+    case FAMILY_PRODUCT: return product(tally, node);
+    case FAMILY_OTHER: break; // the checker has given these their meanings
     }
-    return other_form(tally, node);
+    assert(false);
+    return (Pass){0};
 }
 
 // Counts the passes that end within an expression, and gives the one that is still open.

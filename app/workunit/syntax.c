@@ -7,42 +7,28 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define ELEMENTWISE_RULE(name, word, operands, domain, ...)                                        \
+    [FORM_##name] = {                                                                              \
+        word,         FAMILY_ELEMENTWISE, domain, operands, 0, (operands) == 1 ? "A" : "A, B",     \
+        OPCODE_##name},
+
 const FormRule form_rules[FORM_COUNT] = {
-    [FORM_OMITTED] = {.word = "."},
+    OPERATORS(ELEMENTWISE_RULE) //
+    FUNCTIONS(ELEMENTWISE_RULE) //
+        [FORM_OMITTED] = {.word = "."},
     [FORM_AXIS] = {.word = "axis"},
     [FORM_SLICE] = {.word = "slice"},
     [FORM_LIST] = {.word = "list"},
-    [FORM_INDEX] = {.word = "index"},
-    [FORM_TRANSPOSE] = {.word = ".T"},
-    [FORM_NEGATE] = {.word = "-", FAMILY_UNARY},
-    [FORM_POWER] = {.word = "**"},
-    [FORM_PRODUCT] = {.word = "@"},
-    [FORM_ADD] = {.word = "+", FAMILY_BINARY},
-    [FORM_SUBTRACT] = {.word = "-", FAMILY_BINARY},
-    [FORM_MULTIPLY] = {.word = "*", FAMILY_BINARY},
-    [FORM_DIVIDE] = {.word = "/", FAMILY_BINARY, FLOATS_ONLY},
-    [FORM_FLOOR_DIVIDE] = {.word = "//", FAMILY_BINARY, INTEGERS_ONLY},
-    [FORM_MODULO] = {.word = "%", FAMILY_BINARY, INTEGERS_ONLY},
-    [FORM_LESS] = {.word = "<", FAMILY_BINARY},
-    [FORM_LESS_EQUAL] = {.word = "<=", FAMILY_BINARY},
-    [FORM_GREATER] = {.word = ">", FAMILY_BINARY},
-    [FORM_GREATER_EQUAL] = {.word = ">=", FAMILY_BINARY},
-    [FORM_EQUAL] = {.word = "==", FAMILY_BINARY},
-    [FORM_NOT_EQUAL] = {.word = "!=", FAMILY_BINARY},
+    [FORM_INDEX] = {.word = "index", FAMILY_INDEX},
+    [FORM_TRANSPOSE] = {.word = ".T", FAMILY_REARRANGEMENT},
+    [FORM_POWER] = {.word = "**", FAMILY_POWER},
+    [FORM_PRODUCT] = {.word = "@", FAMILY_PRODUCT},
 
     [FORM_F32] = {"f32", FAMILY_CAST, ANY_TYPE, 1, 0, "A"},
     [FORM_F64] = {"f64", FAMILY_CAST, ANY_TYPE, 1, 0, "A"},
     [FORM_I32] = {"i32", FAMILY_CAST, ANY_TYPE, 1, 0, "A"},
     [FORM_I64] = {"i64", FAMILY_CAST, ANY_TYPE, 1, 0, "A"},
-    [FORM_ABS] = {"abs", FAMILY_UNARY, ANY_TYPE, 1, 0, "A"},
-    [FORM_MINIMUM] = {"minimum", FAMILY_BINARY, ANY_TYPE, 2, 0, "A, B"},
-    [FORM_MAXIMUM] = {"maximum", FAMILY_BINARY, ANY_TYPE, 2, 0, "A, B"},
-    [FORM_WHERE] = {"where", FAMILY_OTHER, ANY_TYPE, 3, 0, "condition, A, B"},
-    [FORM_SQRT] = {"sqrt", FAMILY_UNARY, FLOATS_ONLY, 1, 0, "A"},
-    [FORM_EXP] = {"exp", FAMILY_UNARY, FLOATS_ONLY, 1, 0, "A"},
-    [FORM_LOG] = {"log", FAMILY_UNARY, FLOATS_ONLY, 1, 0, "A"},
-    [FORM_SINPI] = {"sinpi", FAMILY_UNARY, FLOATS_ONLY, 1, 0, "A"},
-    [FORM_COSPI] = {"cospi", FAMILY_UNARY, FLOATS_ONLY, 1, 0, "A"},
+    [FORM_WHERE] = {"where", FAMILY_WHERE, ANY_TYPE, 3, 0, "condition, A, B"},
     [FORM_ROWS] = {"rows", FAMILY_OTHER, ANY_TYPE, 1, 0, "A"},
     [FORM_COLS] = {"cols", FAMILY_OTHER, ANY_TYPE, 1, 0, "A"},
     [FORM_LOAD] = {"load", FAMILY_OTHER, ANY_TYPE, 1, FORM_TYPE, "\"file\""},
@@ -54,9 +40,9 @@ const FormRule form_rules[FORM_COUNT] = {
     [FORM_UNIFORM] = {"uniform", FAMILY_RANDOM, FLOATS_ONLY, 2, FORM_TYPE, "rows, cols"},
     [FORM_NORMAL] = {"normal", FAMILY_RANDOM, FLOATS_ONLY, 2, FORM_TYPE, "rows, cols"},
     [FORM_RANDINT] = {"randint", FAMILY_RANDOM, ANY_TYPE, 4, FORM_TYPE, "rows, cols, low, high"},
-    [FORM_FLIPUD] = {"flipud", FAMILY_OTHER, ANY_TYPE, 1, 0, "A"},
-    [FORM_FLIPLR] = {"fliplr", FAMILY_OTHER, ANY_TYPE, 1, 0, "A"},
-    [FORM_RESHAPE] = {"reshape", FAMILY_OTHER, ANY_TYPE, 3, 0, "A, rows, cols"},
+    [FORM_FLIPUD] = {"flipud", FAMILY_REARRANGEMENT, ANY_TYPE, 1, 0, "A"},
+    [FORM_FLIPLR] = {"fliplr", FAMILY_REARRANGEMENT, ANY_TYPE, 1, 0, "A"},
+    [FORM_RESHAPE] = {"reshape", FAMILY_REARRANGEMENT, ANY_TYPE, 3, 0, "A, rows, cols"},
     [FORM_SUM] = {"sum", FAMILY_REDUCTION, ANY_TYPE, 1, FORM_AXIS, "A"},
     [FORM_MIN] = {"min", FAMILY_REDUCTION, ANY_TYPE, 1, FORM_AXIS, "A"},
     [FORM_MAX] = {"max", FAMILY_REDUCTION, ANY_TYPE, 1, FORM_AXIS, "A"},

@@ -1,10 +1,13 @@
 // The syntax tree. The parser builds it, the checker fills in what each part means, and the digest,
 // lowering and part text only read it.
 #pragma once
+#include "program/program.h"
 #include "workunit/number.h"
 #include "workunit/source_text.h"
 
-enum { MAX_EXPRESSION_DEPTH = 256, NONE = -1 };
+enum { MAX_EXPRESSION_DEPTH = 256 };
+
+#define FORM_OF_OPCODE(name, ...) FORM_##name,
 
 typedef enum Form {
     FORM_NUMBER,
@@ -17,35 +20,16 @@ typedef enum Form {
     FORM_LIST,
     FORM_INDEX,
     FORM_TRANSPOSE,
-    FORM_NEGATE,
     FORM_POWER,
     FORM_PRODUCT,
-    FORM_ADD,
-    FORM_SUBTRACT,
-    FORM_MULTIPLY,
-    FORM_DIVIDE,
-    FORM_FLOOR_DIVIDE,
-    FORM_MODULO,
-    FORM_LESS,
-    FORM_LESS_EQUAL,
-    FORM_GREATER,
-    FORM_GREATER_EQUAL,
-    FORM_EQUAL,
-    FORM_NOT_EQUAL,
+    OPERATORS(FORM_OF_OPCODE) // such as FORM_ADD
 
     FORM_F32, // calls from here on; the casts are in the order of Type
     FORM_F64,
     FORM_I32,
     FORM_I64,
-    FORM_ABS,
-    FORM_MINIMUM,
-    FORM_MAXIMUM,
+    FUNCTIONS(FORM_OF_OPCODE) // such as FORM_EXP
     FORM_WHERE,
-    FORM_SQRT,
-    FORM_EXP,
-    FORM_LOG,
-    FORM_SINPI,
-    FORM_COSPI,
     FORM_ROWS,
     FORM_COLS,
     FORM_LOAD,
@@ -72,16 +56,18 @@ typedef enum Form {
 
 // Forms of one family are checked and lowered alike.
 typedef enum Family {
-    FAMILY_OTHER,
-    FAMILY_UNARY,  // element-wise
-    FAMILY_BINARY, // element-wise
+    FAMILY_OTHER, // it computes nothing when the job runs
+    FAMILY_ELEMENTWISE,
+    FAMILY_POWER,
+    FAMILY_WHERE,
     FAMILY_CAST,
     FAMILY_PATTERN,
     FAMILY_RANDOM,
+    FAMILY_REARRANGEMENT,
+    FAMILY_INDEX,
     FAMILY_REDUCTION,
+    FAMILY_PRODUCT,
 } Family;
-
-typedef enum Domain { ANY_TYPE, FLOATS_ONLY, INTEGERS_ONLY } Domain;
 
 typedef struct FormRule {
     const char *word; // as typed, and as hashed into digests: never to be changed
@@ -90,6 +76,7 @@ typedef struct FormRule {
     int operands;       // that a call must have
     Form option;        // FORM_TYPE or FORM_AXIS if a call may end with one
     const char *params; // of a call, for messages
+    Opcode opcode;      // of FAMILY_ELEMENTWISE
 } FormRule;
 
 extern const FormRule form_rules[FORM_COUNT];

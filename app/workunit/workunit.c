@@ -124,6 +124,17 @@ int workunit_input_count(const Workunit *workunit) {
     return (int)workunit->input_count;
 }
 
+// Each count goes on from the statement before, so that a long text is read only once.
+void workunit_statement_lines(const Workunit *workunit, int *lines) {
+    SourceText rest = workunit->source;
+    for (size_t i = 0; i < workunit->syntax.clause_count; i++) {
+        const int32_t from = i ? workunit->syntax.clauses[i - 1].at : 0;
+        rest.text = workunit->source.text + from;
+        lines[i] =
+            (i ? lines[i - 1] - 1 : 0) + source_line(&rest, workunit->syntax.clauses[i].at - from);
+    }
+}
+
 const char *workunit_input_name(const Workunit *workunit, int input) {
     return workunit->inputs[input].name->text;
 }

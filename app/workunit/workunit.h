@@ -1,6 +1,6 @@
 // A workunit: its text parsed and checked, its inputs loaded, and the program that it lowers to.
 #pragma once
-#include "workunit/program.h"
+#include "program/program.h"
 
 #include <jansson.h>
 
@@ -24,12 +24,6 @@ Workunit *workunit_parse(const char *path, const char *text, size_t length,
                          const WorkunitOptions *options, Error *error);
 void workunit_free(Workunit *workunit);
 
-bool workunit_lower(const Workunit *workunit, Program *program, Error *error);
-
-// Lowers as if `trials` named this range. A workunit without `trials` ignores it.
-bool workunit_lower_trials(const Workunit *workunit, int64_t first, int64_t count, Program *program,
-                           Error *error);
-
 // Frees the data of loaded files, once a device has it. Presets must not be read afterwards.
 void workunit_drop_inputs(Workunit *workunit);
 
@@ -39,6 +33,9 @@ const char *workunit_digest(const Workunit *workunit);
 // A new `lockstep.json` for a result over the trials of `program`:
 // {"format", "digest", "params": {NAME: number}, "seed", "trials": {"first", "count"} or null}
 json_t *workunit_manifest(const Workunit *workunit, const Program *program, Error *error);
+
+// Fills in the line of the text on which each statement begins.
+void workunit_statement_lines(const Workunit *workunit, int *lines);
 
 // The distinct files that it loads: as the workunit names them, and where they were found.
 int workunit_input_count(const Workunit *workunit);

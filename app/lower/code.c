@@ -1,0 +1,258 @@
+// Writes each pass's instructions: its stored values, and on the way all that they need. A value is
+// always computed at some row and column, which views and gathers change on the way down.
+#include "base/numbers.h"
+#include "lower/writer.h"
+
+#include <assert.h>
+#include <stdlib.h>
+
+// Two i32 instructions, whose values lie within the matrix that they index.
+typedef struct Coordinates {
+    int row, col;
+} Coordinates;
+
+static int write_value(Writer *writer, int32_t index, Coordinates at);
+
+static int write_scaled(Writer *writer, int sum, int term, int64_t factor) {
+    Type type = written(writer, term)->type;
+    int product =
+        write_arithmetic(writer, OPCODE_MULTIPLY, term, write_integer(writer, type, factor));
+    return write_arithmetic(writer, OPCODE_ADD, sum, product);
+}
+
+static int write_linear(Writer *writer, Linear linear, Coordinates at) {
+    int sum = write_integer(writer, TYPE_I32, linear.offset);
+    sum = linear.per_row == 0 ? sum : write_scaled(writer, sum, at.row, linear.per_row);
+    return linear.per_col == 0 ? sum : write_scaled(writer, sum, at.col, linear.per_col);
+}
+
+static int write_round(Writer *writer, const Loop *loop) {
+    Instruction round = instruction_of(ACTION_ROUND, TYPE_I64, NO_OPERAND, NO_OPERAND, NO_OPERAND);
+    round.depth = loop->depth;
+    // Kernels are the same for any range of trials, so that the parts of a job share them.
+    return write_ranged(writer, round, 0, loop->is_trials ? TRIAL_LIMIT : loop->count - 1);
+}
+
+static int write_trial_number(Writer *writer, const Loop *trials) {
+    Instruction source = instruction_of(ACTION_LANE, TYPE_I32, NO_OPERAND, NO_OPERAND, NO_OPERAND);
+    int lane = write_cast(writer, write_ranged(writer, source, 0, INT32_MAX), TYPE_I64);
+    source = instruction_of(ACTION_FIRST_TRIAL, TYPE_I64, NO_OPERAND, NO_OPERAND, NO_OPERAND);
+    int first = write_ranged(writer, source, 0, TRIAL_LIMIT);
+    first = write_arithmetic(writer, OPCODE_ADD, first, write_round(writer, trials));
+    return write_arithmetic(writer, OPCODE_ADD, first, lane);
+}
+
+static int write_affine(Writer *writer, const Affine *affine) {
+    const Compiler *compiler = writer->compiler;
+    int sum = write_integer(writer, TYPE_I64, (int64_t)affine->constant);
+    for (int32_t open = compiler->blocks.at[writer->pass->block].loop; open != NONE;
+         open = compiler->loops.at[open].outer) {
+        const Loop *loop = &compiler->loops.at[open];
+        if (affine->per_round[loop->depth] != 0) {
+            sum = write_scaled(writer, sum, write_round(writer, loop),
+                               (int64_t)affine->per_round[loop->depth]);
+        }
+        if (affine->adds_trial && loop->is_trials) {
+            sum = write_arithmetic(writer, OPCODE_ADD, sum, write_trial_number(writer, loop));
+        }
+    }
+    return sum;
+}
+
+// Reads a stored value as a matrix of this value's shape.
+static int write_load(Writer *writer, const Value *shape, int32_t stored, Coordinates at) {
+    value_at(writer->compiler, stored)->stored = true;
+    const int64_t row_stride = shape->is.rows == 1 ? 0 : shape->is.cols;
+    const int64_t col_stride = shape->is.cols == 1 ? 0 : 1;
+    const Facts row = writer->facts.at[at.row];
+    const Facts col = writer->facts.at[at.col];
+    if (!row.is_linear || !col.is_linear) {
+        Instruction gather =
+            instruction_of(ACTION_GATHER, shape->is.type, at.row, at.col, NO_OPERAND);
+        gather.view = (View){0, row_stride, col_stride, stored};
+        return write_instruction(writer, gather);
+    }
+    Instruction load =
+        instruction_of(ACTION_LOAD, shape->is.type, NO_OPERAND, NO_OPERAND, NO_OPERAND);
+    load.view = (View){row.offset * row_stride + col.offset * col_stride,
+                       row.per_row * row_stride + col.per_row * col_stride,
+                       row.per_col * row_stride + col.per_col * col_stride, stored};
+    return write_instruction(writer, load);
+}
+
+// An operand that broadcasts.
+static int write_operand(Writer *writer, const Value *value, int place, Coordinates at) {
+    const int32_t operand = value->is.operands[place];
+    if (operand == NONE) {
+        return NO_OPERAND;
+    }
+    const Definition *shape = &value_at(writer->compiler, operand)->is;
+    at.row = shape->rows == 1 ? write_integer(writer, TYPE_I32, 0) : at.row;
+    at.col = shape->cols == 1 ? write_integer(writer, TYPE_I32, 0) : at.col;
+    return write_value(writer, operand, at);
+}
+
+static int write_wrapped(Writer *writer, int index, int64_t length) {
+    int divisor = write_integer(writer, written(writer, index)->type, length);
+    return write_cast(writer, write_arithmetic(writer, OPCODE_MODULO, index, divisor), TYPE_I32);
+}
+
+static int write_gather(Writer *writer, const Value *value, Coordinates at) {
+    const Definition *source = &value_at(writer->compiler, value->is.operands[0])->is;
+    const int row = write_wrapped(writer, write_operand(writer, value, 1, at), source->rows);
+    const int col = write_wrapped(writer, write_operand(writer, value, 2, at), source->cols);
+    return write_value(writer, value->is.operands[0], (Coordinates){row, col});
+}
+
+static int write_draw(Writer *writer, const Value *value, Coordinates at) {
+    const Node *call = value->is.draw;
+    const int number = write_operand(writer, value, 0, at);
+    const int stream = write_cast(writer, write_operand(writer, value, 1, at), TYPE_I32);
+    Instruction draw = instruction_of(ACTION_DRAW, value->is.type, number, stream, NO_OPERAND);
+    draw.draw.seed = (uint64_t)writer->compiler->workunit->seed;
+    if (call->form != FORM_RANDINT) {
+        draw.draw.distribution = call->form == FORM_UNIFORM ? DRAW_UNIFORM : DRAW_NORMAL;
+        return write_instruction(writer, draw);
+    }
+    const int64_t low = node_integer(node_operand(call, 2));
+    const int64_t last = node_integer(node_operand(call, 3)) - 1;
+    draw.type = low >= INT32_MIN && last <= INT32_MAX ? TYPE_I32 : TYPE_I64;
+    draw.draw.distribution = DRAW_INTEGER;
+    draw.draw.low = low;
+    draw.draw.range = (uint64_t)last - (uint64_t)low + 1;
+    return write_cast(writer, write_ranged(writer, draw, low, last), value->is.type);
+}
+
+static int write_select(Writer *writer, const Value *value, Coordinates at) {
+    int operands[3];
+    for (int place = 0; place < 3; place++) {
+        operands[place] = write_operand(writer, value, place, at);
+    }
+    return write_instruction(writer, instruction_of(ACTION_SELECT, value->is.type, operands[0],
+                                                    operands[1], operands[2]));
+}
+
+static int write_product(Writer *writer, const Value *value) {
+    const Compiler *compiler = writer->compiler;
+    Instruction product =
+        instruction_of(ACTION_PRODUCT, value->is.type, NO_OPERAND, NO_OPERAND, NO_OPERAND);
+    product.product.left = stored_view(compiler, value->is.operands[0], value->is.block);
+    product.product.right = stored_view(compiler, value->is.operands[1], value->is.block);
+    product.product.depth = value_at(compiler, value->is.operands[0])->is.cols;
+    return write_instruction(writer, product);
+}
+
+static int write_computed(Writer *writer, int32_t index, Coordinates at) {
+    const Compiler *compiler = writer->compiler;
+    const Value *value = value_at(compiler, index);
+    switch (value->is.kind) {
+    case VALUE_CONSTANT: return write_constant(writer, value->is.type, value->is.bits);
+    case VALUE_ROW: return write_cast(writer, at.row, TYPE_I64);
+    case VALUE_COL: return write_cast(writer, at.col, TYPE_I64);
+    case VALUE_AFFINE: return write_affine(writer, &compiler->affines.at[value->is.affine]);
+    case VALUE_DRAW: return write_draw(writer, value, at);
+    case VALUE_ARITHMETIC: {
+        int a = write_operand(writer, value, 0, at);
+        return write_arithmetic(writer, value->is.opcode, a, write_operand(writer, value, 1, at));
+    }
+    case VALUE_CAST: return write_cast(writer, write_operand(writer, value, 0, at), value->is.type);
+    case VALUE_SELECT: return write_select(writer, value, at);
+    case VALUE_VIEW: {
+        int row = write_linear(writer, value->is.view.row, at);
+        int col = write_linear(writer, value->is.view.col, at);
+        return write_value(writer, value->is.operands[0], (Coordinates){row, col});
+    }
+    case VALUE_RESHAPE:
+        return write_load(writer, value, value_home(compiler, value->is.operands[0]), at);
+    case VALUE_GATHER: return write_gather(writer, value, at);
+    case VALUE_PRODUCT: return write_product(writer, value);
+    case VALUE_REDUCE: // these give what they reduce or store
+    case VALUE_COPY:
+    case VALUE_OUTPUT: return write_operand(writer, value, 0, at);
+    case VALUE_PRESET:
+    case VALUE_CARRIED:
+    case VALUE_EXIT: break;
+    }
+    return write_load(writer, value, value_home(compiler, index), at);
+}
+
+static Coordinates own_coordinates(Writer *writer) {
+    int row = write_row(writer);
+    return (Coordinates){row, write_col(writer)};
+}
+
+static int write_value(Writer *writer, int32_t index, Coordinates at) {
+    Compiler *compiler = writer->compiler;
+    if (compiler->failed) {
+        return 0;
+    }
+    Value *value = value_at(compiler, index);
+    const int32_t pass = (int32_t)(writer->pass - compiler->passes.at);
+    if (value->pass != NONE && value->pass < pass && !value->pattern) {
+        return write_load(writer, value, index, at);
+    }
+    const Coordinates own = own_coordinates(writer);
+    if (at.row != own.row || at.col != own.col) {
+        return write_computed(writer, index, at);
+    }
+    if (value->visit != pass) {
+        value->instruction = write_computed(writer, index, at);
+        value->visit = pass;
+    }
+    return value->instruction;
+}
+
+static Instruction sink_for(Writer *writer, int32_t index) {
+    const Compiler *compiler = writer->compiler;
+    const Value *value = value_at(compiler, index);
+    const Coordinates own = own_coordinates(writer);
+    Instruction sink = instruction_of(ACTION_STORE, value->is.type, write_value(writer, index, own),
+                                      NO_OPERAND, NO_OPERAND);
+    if (value->is.kind == VALUE_REDUCE) {
+        sink.action = ACTION_REDUCE;
+        sink.reduce.array = index;
+        sink.reduce.reduction = value->is.reduce.reduction;
+        sink.reduce.axis = value->is.reduce.axis;
+        return sink;
+    }
+    sink.view = (View){0, value->is.rows == 1 ? 0 : value->is.cols, value->is.cols != 1, index};
+    if (value->is.kind == VALUE_OUTPUT) {
+        sink.view.array = compiler->output_values[value->is.output];
+        sink.operands[1] = (int16_t)write_operand(writer, value, 1, own);
+    }
+    return sink;
+}
+
+static void write_pass(Writer *writer, Pass *pass) {
+    Compiler *compiler = writer->compiler;
+    writer->pass = pass;
+    writer->facts.count = 0;
+    pass->first_instruction = compiler->instructions.count;
+    own_coordinates(writer);
+    Instruction sinks[MAX_KERNEL_BUFFERS];
+    int count = 0;
+    for (int32_t i = pass->first_member; i != NONE && !compiler->failed;
+         i = value_at(compiler, i)->next) {
+        if (value_at(compiler, i)->stored) {
+            assert(count < MAX_KERNEL_BUFFERS);
+            sinks[count++] = sink_for(writer, i);
+        }
+    }
+    for (int i = 0; i < count; i++) {
+        write_instruction(writer, sinks[i]);
+    }
+}
+
+// The last pass comes first, so that each knows which of its values later ones load.
+void write_code(Compiler *compiler) {
+    Writer *writer = compiler_allocate(compiler, 1, sizeof *writer);
+    if (!writer) {
+        return;
+    }
+    writer->compiler = compiler;
+    for (int32_t i = compiler->passes.count - 1; i >= 0 && !compiler->failed; i--) {
+        write_pass(writer, &compiler->passes.at[i]);
+    }
+    free(writer->facts.at);
+    free(writer);
+}

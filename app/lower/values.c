@@ -1,0 +1,464 @@
+// Turns expressions into values of the graph. Equal values are shared, constants are folded, and a
+// value that a loop does not change goes into the loop's preamble. Float arithmetic stays as it is
+// written.
+#include "base/numbers.h"
+#include "lower/builder.h"
+
+#include <assert.h>
+#include <stdlib.h>
+#include <string.h>
+
+Definition definition_of(ValueKind kind, Type type, int64_t rows, int64_t cols) {
+    return (Definition){kind, type, (int32_t)rows, (int32_t)cols, {NONE, NONE, NONE}, .block = 0};
+}
+
+static const Definition *defined(const Builder *builder, int32_t value) {
+    return &value_at(builder->compiler, value)->is;
+}
+
+Definition definition_like(const Builder *builder, ValueKind kind, int32_t operand) {
+    const Definition *model = defined(builder, operand);
+    Definition definition = definition_of(kind, model->type, model->rows, model->cols);
+    definition.operands[0] = operand;
+    return definition;
+}
+
+static int32_t append_value(Builder *builder, Definition definition, int level) {
+    Compiler *compiler = builder->compiler;
+    const bool has_lanes = builder->in_trials && compiler->program->trial_count > 1;
+    int32_t index = APPEND(compiler, compiler->values,
+                           (Value){.is = definition,
+                                   .statement = builder->statement,
+                                   .next = NONE,
+                                   .level = level,
+                                   .per_lane = has_lanes && level > 0,
+                                   .pass = NONE,
+                                   .last_reader = NONE,
+                                   .visit = NONE});
+    if (compiler->failed || definition.block == NONE) {
+        return index;
+    }
+    Block *block = &compiler->blocks.at[definition.block];
+    *(block->last_value == NONE ? &block->first_value
+                                : &value_at(compiler, block->last_value)->next) = index;
+    block->last_value = index;
+    const Value *value = value_at(compiler, index);
+    builder->block_values++;
+    builder->block_work +=
+        (double)value_elements(value_domain(compiler, value)) * (double)value_cost(compiler, value);
+    return index;
+}
+
+int32_t add_value(Builder *builder, Definition definition) {
+    definition.block = builder->block;
+    return append_value(builder, definition, builder->level);
+}
+
+static int32_t *find_slot(const Builder *builder, const Definition *definition) {
+    uint64_t words[sizeof *definition / 8];
+    memcpy(words, definition, sizeof words);
+    uint64_t hash = 0;
+    for (int i = 0; i < COUNT_OF(words); i++) {
+        hash = hash_word(hash, words[i]);
+    }
+    for (;; hash++) {
+        int32_t *slot = &builder->table[hash & (builder->table_slots - 1)];
+        if (*slot == 0 || memcmp(defined(builder, *slot), words, sizeof words) == 0) {
+            return slot;
+        }
+    }
+}
+
+static bool grow_table(Builder *builder) {
+    int32_t *old = builder->table;
+    size_t old_slots = builder->table_slots;
+    size_t slots = 256;
+    while (slots < 4 * (size_t)builder->compiler->values.count) {
+        slots *= 2;
+    }
+    int32_t *table = compiler_allocate(builder->compiler, (int64_t)slots, sizeof *table);
+    if (!table) {
+        return false;
+    }
+    builder->table = table;
+    builder->table_slots = slots;
+    for (size_t i = 0; i < old_slots; i++) {
+        if (old[i] != 0) {
+            *find_slot(builder, defined(builder, old[i])) = old[i];
+        }
+    }
+    free(old);
+    return true;
+}
+
+static int32_t share_at_level(Builder *builder, Definition definition, int level) {
+    Compiler *compiler = builder->compiler;
+    if (compiler->options->unfused) {
+        return add_value(builder, definition);
+    }
+    if (compiler->failed ||
+        (2 * (size_t)compiler->values.count >= builder->table_slots && !grow_table(builder))) {
+        return 0;
+    }
+    definition.block = level < builder->level ? compiler->loops.at[builder->loops[level]].preamble
+                                              : builder->block;
+    int32_t *slot = find_slot(builder, &definition);
+    if (*slot == 0) {
+        *slot = append_value(builder, definition, level);
+    }
+    return *slot;
+}
+
+int32_t share_value(Builder *builder, Definition definition) {
+    int level = 0;
+    for (int i = 0; i < 3 && definition.operands[i] != NONE; i++) {
+        level = (int)larger(level, value_at(builder->compiler, definition.operands[i])->level);
+    }
+    return share_at_level(builder, definition, level);
+}
+
+static int32_t constant_value(Builder *builder, Number number, int64_t rows, int64_t cols) {
+    Definition definition = definition_of(VALUE_CONSTANT, number.type, rows, cols);
+    definition.bits = number_bits(number);
+    return share_value(builder, definition);
+}
+
+static int32_t integer_value(Builder *builder, int64_t integer, Type type) {
+    return constant_value(builder, number_cast(integer_number(integer), type), 1, 1);
+}
+
+void affine_add_round(Affine *affine, const Builder *builder, int depth, uint64_t factor) {
+    const OpenLoop *loop = &builder->open[depth];
+    affine->constant += factor * (uint64_t)loop->offset;
+    affine->per_round[depth] += loop->goes_round ? factor : 0;
+}
+
+int32_t affine_value(Builder *builder, Affine affine) {
+    Compiler *compiler = builder->compiler;
+    int level = affine.adds_trial ? 1 : 0;
+    for (int open = 0; open < builder->level; open++) {
+        level = affine.per_round[compiler->loops.at[builder->loops[open]].depth] ? open + 1 : level;
+    }
+    if (level == 0) {
+        return integer_value(builder, (int64_t)affine.constant, TYPE_I64);
+    }
+    Definition definition = definition_of(VALUE_AFFINE, TYPE_I64, 1, 1);
+    definition.affine = APPEND(compiler, compiler->affines, affine);
+    return share_at_level(builder, definition, level);
+}
+
+static int32_t loop_index_value(Builder *builder, int depth) {
+    Affine index = {.adds_trial = builder->open[depth].clause->kind == CLAUSE_TRIALS};
+    if (!index.adds_trial) {
+        affine_add_round(&index, builder, depth, 1);
+    }
+    return affine_value(builder, index);
+}
+
+static int32_t preset_value(Builder *builder, const Node *node) {
+    if (builder->presets[node->matrix] == 0) {
+        const Shape shape = node->shape;
+        Definition definition = definition_of(VALUE_PRESET, shape.type, shape.rows, shape.cols);
+        definition.known = node->matrix;
+        definition.block = NONE;
+        builder->presets[node->matrix] = append_value(builder, definition, 0);
+    }
+    return builder->presets[node->matrix];
+}
+
+static int32_t cast_value(Builder *builder, int32_t operand, Type type) {
+    const Definition from = *defined(builder, operand);
+    if (from.type == type) {
+        return operand;
+    }
+    if (from.kind == VALUE_CONSTANT) {
+        Number number = number_cast(number_of_bits(from.type, from.bits), type);
+        return constant_value(builder, number, from.rows, from.cols);
+    }
+    Definition definition = definition_like(builder, VALUE_CAST, operand);
+    definition.type = type;
+    return share_value(builder, definition);
+}
+
+// Sets an operand, and widens the definition's shape to take it in.
+static void broadcast_operand(const Builder *builder, Definition *definition, int place,
+                              int32_t operand) {
+    definition->operands[place] = operand;
+    definition->rows = (int32_t)larger(definition->rows, defined(builder, operand)->rows);
+    definition->cols = (int32_t)larger(definition->cols, defined(builder, operand)->cols);
+}
+
+// `b` is NONE for a unary opcode.
+static int32_t arithmetic_value(Builder *builder, Opcode opcode, int32_t a, int32_t b) {
+    Definition definition = definition_like(builder, VALUE_ARITHMETIC, a);
+    definition.opcode = opcode;
+    if (b != NONE) {
+        broadcast_operand(builder, &definition, 1, b);
+    }
+    const Definition *left = defined(builder, a);
+    const Definition *right = defined(builder, b == NONE ? a : b);
+    if (left->kind == VALUE_CONSTANT && right->kind == VALUE_CONSTANT) {
+        uint64_t bits = opcode_apply(opcode, left->type, left->bits, right->bits);
+        return constant_value(builder, number_of_bits(left->type, bits), definition.rows,
+                              definition.cols);
+    }
+    return share_value(builder, definition);
+}
+
+// An operand that takes the type of its operation, if it is a constant.
+static int32_t operand_value(Builder *builder, const Node *node, int place) {
+    return cast_value(builder, expression_value(builder, node_operand(node, place)),
+                      node->shape.type);
+}
+
+static int32_t elementwise_value(Builder *builder, const Node *node) {
+    Opcode opcode = form_rules[node->form].opcode;
+    int32_t a = operand_value(builder, node, 0);
+    int32_t b = opcode_rules[opcode].operands == 2 ? operand_value(builder, node, 1) : NONE;
+    return arithmetic_value(builder, opcode, a, b);
+}
+
+static int32_t power_value(Builder *builder, const Node *node) {
+    const Shape shape = node->shape;
+    int32_t base = expression_value(builder, node->operands);
+    int64_t exponent = node_integer(node->operands->next);
+    if (exponent == 0) {
+        return constant_value(builder, number_cast(integer_number(1), shape.type), shape.rows,
+                              shape.cols);
+    }
+    int32_t power = base;
+    for (int64_t factors = 1; factors < exponent; factors++) {
+        power = arithmetic_value(builder, OPCODE_MULTIPLY, power, base);
+    }
+    return power;
+}
+
+static int32_t where_value(Builder *builder, const Node *node) {
+    Definition definition = definition_of(VALUE_SELECT, node->shape.type, 1, 1);
+    broadcast_operand(builder, &definition, 0, expression_value(builder, node->operands));
+    broadcast_operand(builder, &definition, 1, operand_value(builder, node, 1));
+    broadcast_operand(builder, &definition, 2, operand_value(builder, node, 2));
+    return share_value(builder, definition);
+}
+
+static int32_t counting_value(Builder *builder, ValueKind kind, int64_t rows, int64_t cols) {
+    return share_value(builder, definition_of(kind, TYPE_I64, rows, cols));
+}
+
+static int32_t pattern_value(Builder *builder, const Node *node) {
+    const Shape shape = node->shape;
+    if (node->form == FORM_ZEROS || node->form == FORM_ONES) {
+        Number number = number_cast(integer_number(node->form == FORM_ONES), shape.type);
+        return constant_value(builder, number, shape.rows, shape.cols);
+    }
+    ValueKind kind = node->form == FORM_COL_INDEX ? VALUE_COL : VALUE_ROW;
+    int32_t value = counting_value(builder, kind, shape.rows, shape.cols);
+    if (node->form == FORM_IDENTITY) {
+        int32_t cols = counting_value(builder, VALUE_COL, shape.rows, shape.cols);
+        value = arithmetic_value(builder, OPCODE_EQUAL, value, cols);
+    }
+    return cast_value(builder, value, shape.type);
+}
+
+// With its number and stream, a draw is as pure as any other value.
+static int32_t draw_value(Builder *builder, const Node *node) {
+    Affine number = {.constant = builder->draws++};
+    for (int depth = builder->in_trials ? 1 : 0; depth < builder->depth; depth++) {
+        affine_add_round(&number, builder, depth, builder->open[depth].clause->draws_per_round);
+    }
+    const Shape shape = node->shape;
+    Definition definition = definition_of(VALUE_DRAW, shape.type, shape.rows, shape.cols);
+    definition.draw = node;
+    definition.operands[0] = affine_value(builder, number);
+    definition.operands[1] = affine_value(
+        builder, (Affine){.constant = builder->in_trials, .adds_trial = builder->in_trials});
+    return add_value(builder, definition);
+}
+
+static Linear without_idle_steps(Linear linear, int64_t rows, int64_t cols) {
+    return (Linear){linear.offset, rows == 1 ? 0 : linear.per_row, cols == 1 ? 0 : linear.per_col};
+}
+
+static const Linear BY_ROW = {0, 1, 0}, BY_COL = {0, 0, 1};
+
+static int32_t view_value(Builder *builder, int32_t operand, int64_t rows, int64_t cols, Linear row,
+                          Linear col) {
+    const Definition from = *defined(builder, operand);
+    if (from.kind == VALUE_CONSTANT) {
+        return constant_value(builder, number_of_bits(from.type, from.bits), rows, cols);
+    }
+    if (from.rows == 1 && from.cols == 1 && rows == 1 && cols == 1) {
+        return operand;
+    }
+    Definition definition = definition_of(VALUE_VIEW, from.type, rows, cols);
+    definition.operands[0] = operand;
+    definition.view.row = without_idle_steps(row, rows, cols);
+    definition.view.col = without_idle_steps(col, rows, cols);
+    return share_value(builder, definition);
+}
+
+static int32_t transposed_value(Builder *builder, int32_t operand) {
+    const Definition *from = defined(builder, operand);
+    return view_value(builder, operand, from->cols, from->rows, BY_COL, BY_ROW);
+}
+
+static int32_t rearranged_value(Builder *builder, const Node *node) {
+    const int32_t operand = expression_value(builder, node->operands);
+    const Definition from = *defined(builder, operand);
+    const int32_t rows = node->shape.rows;
+    const int32_t cols = node->shape.cols;
+    if (node->form == FORM_FLIPUD) {
+        return view_value(builder, operand, rows, cols, (Linear){rows - 1, -1, 0}, BY_COL);
+    }
+    if (node->form == FORM_FLIPLR) {
+        return view_value(builder, operand, rows, cols, BY_ROW, (Linear){cols - 1, 0, -1});
+    }
+    if (node->form == FORM_RESHAPE && rows == from.rows) {
+        return operand;
+    }
+    if (node->form == FORM_TRANSPOSE || (rows == from.cols && smaller(rows, cols) == 1)) {
+        return transposed_value(builder, operand);
+    }
+    Definition definition = definition_of(VALUE_RESHAPE, from.type, rows, cols);
+    definition.operands[0] = operand;
+    return share_value(builder, definition);
+}
+
+// Whether a subscript is a slice or a constant, which a view can follow.
+static bool as_linear(const Node *subscript, int64_t length, Linear step, Linear *linear) {
+    if (subscript->form == FORM_SLICE) {
+        *linear = (Linear){(int32_t)subscript->first, step.per_row, step.per_col};
+    } else if (node_is_constant(subscript)) {
+        *linear = (Linear){(int32_t)((node_integer(subscript) % length + length) % length), 0, 0};
+    }
+    return subscript->form == FORM_SLICE || node_is_constant(subscript);
+}
+
+static int32_t subscript_value(Builder *builder, const Node *subscript, ValueKind counted) {
+    if (subscript->form != FORM_SLICE) {
+        return expression_value(builder, subscript);
+    }
+    int32_t count = counting_value(builder, counted, subscript->shape.rows, subscript->shape.cols);
+    return arithmetic_value(builder, OPCODE_ADD, count,
+                            integer_value(builder, subscript->first, TYPE_I64));
+}
+
+static int32_t indexed_value(Builder *builder, const Node *node) {
+    const Shape shape = node->shape;
+    const Node *source = node->operands;
+    const int32_t operand = expression_value(builder, source);
+    Linear row;
+    Linear col;
+    if (as_linear(source->next, source->shape.rows, BY_ROW, &row) &&
+        as_linear(source->next->next, source->shape.cols, BY_COL, &col)) {
+        return view_value(builder, operand, shape.rows, shape.cols, row, col);
+    }
+    Definition definition = definition_of(VALUE_GATHER, shape.type, shape.rows, shape.cols);
+    definition.operands[0] = operand;
+    definition.operands[1] = subscript_value(builder, source->next, VALUE_ROW);
+    definition.operands[2] = subscript_value(builder, source->next->next, VALUE_COL);
+    return share_value(builder, definition);
+}
+
+// One level of a reduction: all of it, unless the matrix must be cut into tiles.
+static int32_t reduce_once(Builder *builder, int32_t operand, Reduction reduction, Axis axis,
+                           Type type) {
+    enum { MOST_UNTILED_BYTES = 21 << 10 };
+    const int64_t rows = defined(builder, operand)->rows;
+    const int64_t cols = defined(builder, operand)->cols;
+    const bool tiled = rows * cols > TILE_ELEMENTS ||
+                       reduction_bytes(axis, type, rows, cols, false) > MOST_UNTILED_BYTES;
+    const Tiling tiles =
+        tiled ? tiling_for_reduction(axis, rows, cols) : (Tiling){.down = 1, .across = 1};
+    Definition definition =
+        definition_of(VALUE_REDUCE, type, axis == AXIS_ALONG_ROWS ? rows : tiles.down,
+                      axis == AXIS_DOWN_COLUMNS ? cols : tiles.across);
+    definition.operands[0] = operand;
+    definition.reduce.reduction = reduction;
+    definition.reduce.axis = axis;
+    definition.reduce.tiled = tiled;
+    return share_value(builder, definition);
+}
+
+// Reduces level by level until the value has the shape of `result`.
+static int32_t reduce_to(Builder *builder, int32_t value, Reduction reduction, Shape result) {
+    const Axis axis = shape_elements(result) == 1 ? AXIS_ALL
+                      : result.rows == 1          ? AXIS_DOWN_COLUMNS
+                                                  : AXIS_ALONG_ROWS;
+    while (value_elements(value_at(builder->compiler, value)) > shape_elements(result)) {
+        value = reduce_once(builder, value, reduction, axis, result.type);
+    }
+    return cast_value(builder, value, result.type);
+}
+
+static int32_t reduced_value(Builder *builder, Form form, int32_t operand, Shape result) {
+    const Definition from = *defined(builder, operand);
+    if (form == FORM_TRACE) {
+        operand = view_value(builder, operand, 1, from.cols, BY_COL, BY_COL);
+    } else if (form == FORM_NORM) {
+        operand = arithmetic_value(builder, OPCODE_MULTIPLY, operand, operand);
+    }
+    Reduction reduction = form == FORM_MIN   ? REDUCE_MIN
+                          : form == FORM_MAX ? REDUCE_MAX
+                                             : REDUCE_SUM;
+    int32_t total = reduce_to(builder, operand, reduction, result);
+    if (form == FORM_MEAN) {
+        int64_t terms = (int64_t)from.rows * from.cols / shape_elements(result);
+        return arithmetic_value(builder, OPCODE_DIVIDE, total,
+                                integer_value(builder, terms, result.type));
+    }
+    return form == FORM_NORM ? arithmetic_value(builder, OPCODE_SQRT, total, NONE) : total;
+}
+
+// Reading along memory is faster, so a transpose is moved outside a reduction along an axis.
+static int32_t reduction_value(Builder *builder, const Node *node) {
+    const Node *operand = node->operands;
+    const Shape shape = node->shape;
+    if (operand->form != FORM_TRANSPOSE || shape_elements(shape) == 1) {
+        return reduced_value(builder, node->form, expression_value(builder, operand), shape);
+    }
+    const Shape turned = {shape.cols, shape.rows, shape.type, false};
+    const int32_t inner = expression_value(builder, operand->operands);
+    return transposed_value(builder, reduced_value(builder, node->form, inner, turned));
+}
+
+static int32_t product_value(Builder *builder, const Node *node) {
+    const Shape shape = node->shape;
+    Definition definition = definition_of(VALUE_PRODUCT, shape.type, shape.rows, shape.cols);
+    definition.operands[0] = operand_value(builder, node, 0);
+    definition.operands[1] = operand_value(builder, node, 1);
+    return share_value(builder, definition);
+}
+
+static int32_t computed_value(Builder *builder, const Node *node) {
+    switch (form_rules[node->form].family) {
+    case FAMILY_ELEMENTWISE: return elementwise_value(builder, node);
+    case FAMILY_POWER: return power_value(builder, node);
+    case FAMILY_WHERE: return where_value(builder, node);
+    case FAMILY_CAST: return operand_value(builder, node, 0);
+    case FAMILY_PATTERN: return pattern_value(builder, node);
+    case FAMILY_RANDOM: return draw_value(builder, node);
+    case FAMILY_REARRANGEMENT: return rearranged_value(builder, node);
+    case FAMILY_INDEX: return indexed_value(builder, node);
+    case FAMILY_REDUCTION: return reduction_value(builder, node);
+    case FAMILY_PRODUCT: return product_value(builder, node);
+    case FAMILY_OTHER: break; // the checker has given these their meanings
+    }
+    assert(false);
+    return 0;
+}
+
+int32_t expression_value(Builder *builder, const Node *node) {
+    if (builder->compiler->failed) {
+        return 0;
+    }
+    switch ((Meaning)node->meaning) {
+    case MEANING_CONSTANT: return constant_value(builder, node_number(node), 1, 1);
+    case MEANING_LOOP_INDEX: return loop_index_value(builder, node->loop_depth);
+    case MEANING_MATRIX: return preset_value(builder, node);
+    case MEANING_VARIABLE: return builder->bindings[node->assignment].value;
+    case MEANING_COMPUTED:
+    case MEANING_TEXT: break;
+    }
+    return computed_value(builder, node);
+}

@@ -1,0 +1,46 @@
+#include "program/program.h"
+
+#include <stdlib.h>
+
+void program_free(Program *program) {
+    for (int32_t i = 0; i < program->op_count; i++) {
+        if (program->ops[i].kind == OP_KERNEL) {
+            free(program->ops[i].buffers);
+        }
+    }
+    for (int32_t i = 0; i < program->kernel_count; i++) {
+        kernel_free(program->kernels[i]);
+    }
+    free(program->ops);
+    free(program->kernels);
+    free(program->boundaries);
+    free(program->preambles);
+    free(program->loops);
+    free(program->statements);
+    free(program->buffer_bytes);
+    free(program->presets);
+    free(program->variables);
+    free(program->outputs);
+    *program = (Program){.trials_op = NONE};
+}
+
+int64_t output_elements(const Output *output) {
+    int64_t elements = 1;
+    for (int axis = 0; axis < output->rank; axis++) {
+        elements *= output->shape[axis];
+    }
+    return elements;
+}
+
+double op_work(const Op *op) {
+    const Product *product = &op->product;
+    switch (op->kind) {
+    case OP_KERNEL: return op->kernel->work;
+    case OP_PRODUCT:
+        return (double)product->rows * (double)product->cols * (double)product->depth *
+               (double)type_size(product->type) / 4;
+    case OP_LOOP:
+    case OP_END: break;
+    }
+    return 0;
+}

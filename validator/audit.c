@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "formats/difference.h"
+#include "lower/lower.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -23,8 +24,10 @@ static bool recount_open(Recount *recount, const Audit *audit, int64_t first, in
                          Error *error) {
     *recount = (Recount){.audit = audit};
     Program *program = &recount->program;
-    if (!workunit_lower_trials(audit->workunit, audit->program->first_trial + first, count, program,
-                               error)) {
+    if (!lower_workunit(audit->workunit,
+                        &(LowerOptions){.first_trial = audit->program->first_trial + first,
+                                        .trial_count = count},
+                        program, error)) {
         return false;
     }
     int64_t largest = 0;
@@ -52,7 +55,7 @@ static bool compare_output(Recount *recount, const Output *output, int64_t first
         per_trial /= array->shape[0];
         start = first * per_trial;
     }
-    if (!execution_read(recount->execution, output->buffer, recount->values,
+    if (!execution_read(recount->execution, output->buffer, 0, recount->values,
                         trials * per_trial * size, error)) {
         return false;
     }

@@ -1,6 +1,7 @@
 // `lockstep-validator check`: one result alone, held to its workunit and audited.
 #include "base/log.h"
 #include "engine/result_file.h"
+#include "lower/lower.h"
 #include "validator/audit.h"
 #include "validator/detection.h"
 #include "validator/verdict.h"
@@ -72,8 +73,10 @@ static int audit_on_device(const Options *options, Audit *audit, Error *error) {
     bool all = audit_is_whole(audit);
     Opening *opening = NULL;
     Finding finding;
-    bool done = (all || workunit_lower_trials(audit->workunit, audit->program->first_trial, 1,
-                                              &smallest, error)) &&
+    bool done = (all || lower_workunit(audit->workunit,
+                                       &(LowerOptions){.first_trial = audit->program->first_trial,
+                                                       .trial_count = 1},
+                                       &smallest, error)) &&
                 (opening = opening_start(&options->device, error)) &&
                 (audit->device = opening_finish(opening, all ? audit->program : &smallest,
                                                 audit->settings, error)) &&
@@ -132,8 +135,9 @@ static int check(const Options *options, Error *error) {
         return blame_for_workunit(options->operands[0], reading, error);
     }
     audit.workunit = workunit;
-    int code =
-        workunit_lower(workunit, &program, error) ? judge(options, audit, error) : EXIT_OWN_FAULT;
+    int code = lower_workunit(workunit, &(LowerOptions){0}, &program, error)
+                   ? judge(options, audit, error)
+                   : EXIT_OWN_FAULT;
     program_free(&program);
     workunit_free(workunit);
     return code;

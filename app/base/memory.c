@@ -34,6 +34,26 @@ void *allocate_bulk(size_t bytes, Error *error) {
     return memory;
 }
 
+void zero_bulk(void *start, size_t bytes) {
+    const size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    const size_t head = (page - (uintptr_t)start % page) % page;
+    const size_t whole = bytes > head ? (bytes - head) / page * page : 0;
+    if (whole == 0 || madvise((char *)start + head, whole, MADV_DONTNEED) != 0) {
+        memset(start, 0, bytes);
+        return;
+    }
+    memset(start, 0, head);
+    memset((char *)start + head + whole, 0, bytes - head - whole);
+}
+
+void clear_bulk(void *memory, size_t bytes) {
+    size_t whole = bytes >= 4 * (size_t)HUGE_PAGE ? bytes / HUGE_PAGE * HUGE_PAGE : 0;
+    if (whole > 0 && madvise(memory, whole, MADV_DONTNEED) != 0) {
+        whole = 0;
+    }
+    memset((char *)memory + whole, 0, bytes - whole);
+}
+
 bool reserve(void *array_address, size_t *capacity, size_t needed, size_t item_size, Error *error) {
     if (needed <= *capacity) {
         return true;

@@ -7,6 +7,9 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
+
+enum { EXPLAIN };
 
 // The workunit as parsed, lowered and planned, which matters only if it is very long.
 static uint64_t description_bytes(const Program *program) {
@@ -74,21 +77,14 @@ static json_t *inputs_json(const Workunit *workunit) {
     return list;
 }
 
-static double count_steps(const Program *program) {
-    double rounds[MAX_LOOP_DEPTH + 1] = {1};
-    double steps = 0;
-    int depth = 0;
-    for (const Op *op = program->ops; op < program->ops + program->op_count; op++) {
-        if (op->kind == OP_LOOP) {
-            rounds[depth + 1] = rounds[depth] * (double)op->loop.count;
-            depth++;
-        } else if (op->kind == OP_END) {
-            depth--;
-        } else {
-            steps += rounds[depth];
-        }
+static bool count_steps(const Program *program, double *steps, Error *error) {
+    double *executions = count_executions(program, program->most_lanes, error);
+    const bool counted = executions != NULL;
+    for (int32_t i = 0; counted && i < program->op_count; i++) {
+        *steps += executions[i];
     }
-    return steps;
+    free(executions);
+    return counted;
 }
 
 static bool result_size_limit(const Workunit *workunit, const Program *program, uint64_t *bytes,
@@ -103,15 +99,18 @@ static bool result_size_limit(const Workunit *workunit, const Program *program, 
 static json_t *report_json(const Workunit *workunit, const Program *program, Error *error) {
     uint64_t result_bytes = 0;
     uint64_t checkpoint_bytes = 0;
-    if (!result_size_limit(workunit, program, &result_bytes, error) ||
-        !checkpoint_size_limit((Subject){workunit, program}, &checkpoint_bytes, error)) {
+    double steps = 0;
+    if (!count_steps(program, &steps, error) ||
+        !result_size_limit(workunit, program, &result_bytes, error) ||
+        !checkpoint_size_limit((Subject){.workunit = workunit, .program = program},
+                               &checkpoint_bytes, error)) {
         return NULL;
     }
     json_t *report = workunit_manifest(workunit, program, error);
     json_t *needs = json_pack("{s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:b, s:o, s:o}", "flops",
                               json_count(program->flops),                                       //
                               "trial_flops", json_count(program->trial_flops),                  //
-                              "steps", json_count(count_steps(program)),                        //
+                              "steps", json_count(steps),                                       //
                               "memory_bytes", json_count((double)peak_bytes(program)),          //
                               "device_memory_bytes", json_count((double)program->memory_bytes), //
                               "host_memory_bytes", json_count((double)host_bytes(program)),     //
@@ -127,12 +126,29 @@ static json_t *report_json(const Workunit *workunit, const Program *program, Err
     return report;
 }
 
+static bool explain(const Workunit *workunit, const Program *program, Error *error) {
+    int *lines = allocate((size_t)program->statement_count, sizeof *lines, error);
+    if (!lines) {
+        return false;
+    }
+    workunit_statement_lines(workunit, lines);
+    program_explain(program, lines, stdout);
+    free(lines);
+    return true;
+}
+
 static int check(const Options *options, Error *error) {
+    if (options->own[EXPLAIN] && options->json) {
+        error_set(error, CAUSE_INPUT, "give one of --explain and --json");
+        return error_exit_code(error);
+    }
     Program program = {0};
     Workunit *workunit = workunit_read(options->operands[0], &options->workunit, error);
-    bool valid = workunit && workunit_lower(workunit, &program, error);
+    bool valid = workunit && lower_workunit(workunit, &options->lowering, &program, error);
     if (valid && options->json) {
         valid = print_json(report_json(workunit, &program, error), error);
+    } else if (valid && options->own[EXPLAIN]) {
+        valid = explain(workunit, &program, error);
     } else if (valid && !options->quiet) {
         print_text(options->operands[0], workunit, &program);
     }
@@ -146,9 +162,11 @@ const Command check_command = {
     .operands = "FILE.wu",
     .summary = "Find a workunit's errors, outputs, cost and memory without running it.",
     .examples = "lockstep check examples/wigner.wu\n"
-                "lockstep check examples/wigner.wu --set n=16384 --json",
+                "lockstep check examples/wigner.wu --set n=16384 --json\n"
+                "lockstep check examples/ising.wu --explain",
     .min_operands = 1,
     .max_operands = 1,
-    .groups = OPTIONS_WORKUNIT | OPTIONS_JSON,
+    .groups = OPTIONS_WORKUNIT | OPTIONS_FUSION | OPTIONS_JSON,
+    .own_options = {[EXPLAIN] = {"explain", NULL, "print the compiled operations and kernels"}},
     .run = check,
 };

@@ -96,6 +96,7 @@ static int run_to(const char *result, const char *checkpoint, Terminal *terminal
         .resuming = options->own[RESTART] ? RESUME_NEVER : RESUME_OR_REFUSE,
         .workunit = options->workunit,
         .device = options->device,
+        .lowering = options->lowering,
         .settings = options->settings,
         .pin = options->pin,
         .supervisor = {ask, started, checkpoint_due, checkpoint_ended, terminal, .patient = true},
@@ -154,7 +155,8 @@ const Command run_command = {
                 "lockstep run examples/wigner.wu --set n=2048 -o large.npz --backend cpu",
     .min_operands = 1,
     .max_operands = 1,
-    .groups = OPTIONS_DEVICE | OPTIONS_WAITING | OPTIONS_WORKUNIT | OPTIONS_JSON | OPTIONS_OUTPUT,
+    .groups = OPTIONS_FUSION | OPTIONS_DEVICE | OPTIONS_WAITING | OPTIONS_WORKUNIT | OPTIONS_JSON |
+              OPTIONS_OUTPUT,
     .own_options = {[CHECKPOINT_SECONDS] = {"checkpoint-seconds", "S",
                                             "time between checkpoints (default 60)"},
                     [RESTART] = {"restart", NULL, "discard any checkpoint, even another job's"}},

@@ -11,6 +11,7 @@
 typedef enum Shared {
     OUTPUT,
     SET,
+    NO_FUSION,
     BACKEND,
     DEVICE,
     NTHREADS,
@@ -33,6 +34,8 @@ static const struct {
     [OUTPUT] = {OPTIONS_OUTPUT, {"output", "PATH", "where to write"}},
     [SET] = {OPTIONS_WORKUNIT, {"set", "NAME=VALUE", "override a param; may be repeated"}},
     [BACKEND] = {OPTIONS_DEVICE, {"backend", "NAME", "auto (default), cuda, opencl or cpu"}},
+    [NO_FUSION] = {OPTIONS_FUSION,
+                   {"no-fusion", NULL, "one trial and one operation at a time, as a cross-check"}},
     [DEVICE] = {OPTIONS_DEVICE, {"device", "N", "its number in `lockstep devices` (default 0)"}},
     [NTHREADS] = {OPTIONS_DEVICE, {"nthreads", "N", "threads of a CPU device (default all)"}},
     [VARIANT] = {OPTIONS_DEVICE, {"variant", "NAME", "force a kernel variant"}},
@@ -123,6 +126,7 @@ static bool take(int number, const char *text, Options *options, const char **pa
     case NTHREADS:
         options->threads_given = true;
         return take_int(NTHREADS, text, 1, MAX_THREADS, &options->device.threads, error);
+    case NO_FUSION: options->lowering.unfused = true; return true;
     case VARIANT: settings->variant = text; return true;
     case SYNC: options->sync_source = "--sync"; return sync_parse(text, &settings->sync, error);
     case QUEUE_MS:

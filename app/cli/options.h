@@ -1,15 +1,16 @@
 // The command line: options that several commands share, and the way to add a command's own.
 #pragma once
 #include "engine/opening.h"
-#include "workunit/workunit.h"
+#include "lower/lower.h"
 
 typedef enum OptionGroup {
-    OPTIONS_DEVICE = 1,   // --backend --device --nthreads --variant
-    OPTIONS_WAITING = 2,  // --sync --queue-ms --kernel-ms --deadline-seconds --pin
-    OPTIONS_WORKUNIT = 4, // --set
-    OPTIONS_JSON = 8,     // --json
-    OPTIONS_OUTPUT = 16,  // -o, --output
-} OptionGroup;            // every command takes --help and --quiet
+    OPTIONS_DEVICE = 1,    // --backend --device --nthreads --variant
+    OPTIONS_WAITING = 2,   // --sync --queue-ms --kernel-ms --deadline-seconds --pin
+    OPTIONS_WORKUNIT = 4,  // --set
+    OPTIONS_FUSION = 1024, // --no-fusion
+    OPTIONS_JSON = 8,      // --json
+    OPTIONS_OUTPUT = 16,   // -o, --output
+} OptionGroup;             // every command takes --help and --quiet
 
 enum { MAX_OWN_OPTIONS = 16, NOT_PINNED = -1 };
 
@@ -26,6 +27,7 @@ typedef struct Options {
     bool device_given, threads_given, queue_given, kernel_given;
     int pin;
     WorkunitOptions workunit;
+    LowerOptions lowering;
     const char *output;
     bool json, quiet;
     const char *own[MAX_OWN_OPTIONS]; // by place in own_options: the value, "" for a flag, or NULL

@@ -33,6 +33,7 @@ Device *device_open(const DeviceInfo *info, int threads, Error *error) {
 
 void device_close(Device *device) {
     if (device && !device->hung) {
+        free(device->verified);
         device->info.backend->close(device);
     }
 }
@@ -81,6 +82,13 @@ static bool has_memory(const DeviceInfo *info, const Program *program, Error *er
 
 bool device_suits(const DeviceInfo *info, const Program *program, Error *error) {
     return has_abilities(info, program->needs, error) && has_memory(info, program, error);
+}
+
+PlanRequest plan_request(const Device *device, const Program *program, const Op *op, int64_t lanes,
+                         const char *variant) {
+    return (PlanRequest){op, op->per_lane ? lanes : 1, op->per_lane ? program->most_lanes : 1,
+                         op->kind == OP_PRODUCT ? device_variant(device, op->product.type, variant)
+                                                : ANY_VARIANT};
 }
 
 bool device_plan(Device *device, const PlanRequest *request, Plan *plan, Error *error) {

@@ -46,6 +46,10 @@ typedef struct Device {
     double build_seconds;     // spent so far compiling or loading kernels
     double self_test_seconds; // spent so far in self-tests, apart from building
     bool hung;                // a launch never returned, so nothing may wait for the driver again
+
+    // Hashes of the generated kernels that have passed the engine's test; freed by device_close.
+    uint64_t *verified;
+    size_t verified_count, verified_capacity;
 } Device;
 
 // One kernel's share of an operation, in units that a launch may take any range of. On every back
@@ -167,6 +171,10 @@ int device_variant(const Device *device, Type type, const char *name);
 
 // Refuses, by name, what the program needs and the device lacks: an ability, or memory.
 bool device_suits(const DeviceInfo *info, const Program *program, Error *error);
+
+// For an operation in a batch of so many lanes. `variant` is a name, or NULL.
+PlanRequest plan_request(const Device *device, const Program *program, const Op *op, int64_t lanes,
+                         const char *variant);
 
 // A marker gets no steps. Every plan, even a failed one, ends in device_discard.
 bool device_plan(Device *device, const PlanRequest *request, Plan *plan, Error *error);

@@ -2,103 +2,132 @@
 
 #include "base/destination.h"
 #include "base/memory.h"
-#include "engine/cursor.h"
+#include "base/numbers.h"
 #include "engine/result_file.h"
 #include "engine/transfer.h"
 
+#include <assert.h>
 #include <stdlib.h>
 #include <string.h>
 
-// The loops that are open at a position, outermost first.
-typedef struct Nest {
-    int depth;
-    int32_t first_op[MAX_LOOP_DEPTH], end_op[MAX_LOOP_DEPTH];
-} Nest;
+// Format 1 has at most one trial in flight, whose values stand in `output.NAME`.
+enum { CHECKPOINT_FORMAT = 2 };
 
-// The arrays that a position has, without data, and the buffer of each.
+// Where an array of a checkpoint lies on the device: in pieces of equal length, one for each lane.
+typedef struct Spread {
+    int32_t buffer;
+    int64_t offset, stride; // in bytes
+    int64_t pieces, piece_bytes;
+} Spread;
+
+// The arrays that a position has, without data, and the place of each. The variables come first.
 typedef struct Contents {
-    Archive *outline;
-    int32_t *buffers;
+    Archive outline;
+    Spread *spreads;
+    size_t variable_count;
 } Contents;
 
-static int32_t op_at(const Program *program, const Position *position) {
-    return program->statements[position->statement].first_op;
-}
-
-static Nest nest_at(const Program *program, const Position *position) {
-    Nest nest = {0};
-    int32_t here = op_at(program, position);
-    for (int32_t i = 0; i < here; i++) {
-        const Op *op = &program->ops[i];
-        if (op->kind == OP_LOOP && op->loop.partner >= here) {
-            nest.first_op[nest.depth] = i + 1;
-            nest.end_op[nest.depth++] = op->loop.partner;
-        }
-    }
-    return nest;
-}
-
-static bool is_live(const Variable *variable, const Position *position) {
-    return variable->first_statement <= position->statement &&
-           position->statement <= variable->last_statement;
-}
-
-static int64_t elements_so_far(const Program *program, const Output *output,
-                               const Position *position, const Nest *nest) {
-    int32_t op = program->statements[output->statement].first_op;
-    int64_t count = 0;
-    int axis = 0;
-    for (; axis < nest->depth && nest->first_op[axis] <= op && op < nest->end_op[axis]; axis++) {
-        count = count * output->shape[axis] + position->rounds[axis];
-    }
-    count += output->statement < position->statement;
+static int64_t elements_from_axis(const Output *output, int axis) {
+    int64_t count = 1;
     for (; axis < output->rank; axis++) {
         count *= output->shape[axis];
     }
     return count;
 }
 
+// Of the finished trials and the first one in flight, which together are the front of the output.
+static int64_t elements_so_far(const Program *program, const Output *output,
+                               const Position *position) {
+    int32_t shared = program->statements[position->statement].loop;
+    while (shared != NONE && (output->statement < program->loops[shared].statement ||
+                              output->statement > program->loops[shared].end_statement)) {
+        shared = program->loops[shared].outer;
+    }
+    const int axes = shared == NONE ? 0 : program->loops[shared].depth + 1;
+    int64_t count = 0;
+    for (int axis = 0; axis < axes; axis++) {
+        count = count * output->shape[axis] + position->rounds[axis];
+    }
+    return (count + (output->statement < position->statement)) * elements_from_axis(output, axes);
+}
+
 static bool declare(Contents *contents, const char *kind, const char *name, Type type, int rank,
-                    const int64_t *shape, int32_t buffer, Error *error) {
-    contents->buffers[contents->outline->count] = buffer;
+                    const int64_t *shape, Spread spread, Error *error) {
+    contents->spreads[contents->outline.count] = spread;
     char *member = format_text(error, "%s.%s", kind, name);
-    bool declared = member && archive_declare(contents->outline, member, type, rank, shape, error);
+    bool declared = member && archive_declare(&contents->outline, member, type, rank, shape, error);
     free(member);
     return declared;
 }
 
-// The caller frees `buffers`.
-static bool list_contents(const Program *program, const Position *position, Contents *contents,
+static bool list_variable(const Variable *variable, const Position *position, Contents *contents,
                           Error *error) {
-    contents->buffers = allocate((size_t)program->variable_count + program->output_count + 1,
-                                 sizeof(int32_t), error);
-    bool listed = contents->buffers != NULL;
+    const int64_t shape[] = {larger(1, position->lanes), variable->rows, variable->cols};
+    const int64_t bytes = variable->rows * variable->cols * type_size(variable->type);
+    const int rank = variable->per_lane ? 3 : 2;
+    const Spread spread = {variable->buffer, 0, bytes, variable->per_lane ? shape[0] : 1, bytes};
+    return declare(contents, "variable", variable->name, variable->type, rank, shape + 3 - rank,
+                   spread, error);
+}
+
+static bool list_output(const Program *program, const Output *output, const Position *position,
+                        int format, Contents *contents, Error *error) {
+    const int64_t size = type_size(output->type);
+    const int64_t per_trial = elements_from_axis(output, 1);
+    const int64_t so_far = elements_so_far(program, output, position);
+    const bool in_flight = output->in_trials && position->lanes > 0 && format > 1;
+    const int64_t front = in_flight ? position->rounds[0] * per_trial : so_far;
+    const int64_t shape[] = {position->lanes, so_far - front};
+    const Spread of_front = {output->buffer, 0, front * size, 1, front * size};
+    const Spread of_lanes = {output->buffer, front * size, per_trial * size, shape[0],
+                             shape[1] * size};
+    return (front == 0 ||
+            declare(contents, "output", output->name, output->type, 1, &front, of_front, error)) &&
+           (shape[1] == 0 ||
+            declare(contents, "in_flight", output->name, output->type, 2, shape, of_lanes, error));
+}
+
+static bool is_live(const Variable *variable, int32_t boundary) {
+    return variable->first_boundary <= boundary && boundary <= variable->last_boundary;
+}
+
+// The contents start as {0}, and the caller frees them even on failure.
+static bool list_contents(const Program *program, const Position *position, int format,
+                          Contents *contents, Error *error) {
+    const int32_t boundary = boundary_at(program, position);
+    assert(boundary != NONE);
+    contents->spreads = allocate(
+        (size_t)program->variable_count + 2 * (size_t)program->output_count, sizeof(Spread), error);
+    bool listed = contents->spreads != NULL;
     for (int32_t i = 0; listed && i < program->variable_count; i++) {
-        const Variable *variable = &program->variables[i];
-        if (is_live(variable, position)) {
-            const int64_t shape[] = {variable->rows, variable->cols};
-            listed = declare(contents, "variable", variable->name, variable->type, 2, shape,
-                             variable->buffer, error);
-        }
+        listed = !is_live(&program->variables[i], boundary) ||
+                 list_variable(&program->variables[i], position, contents, error);
     }
-    const Nest nest = nest_at(program, position);
+    contents->variable_count = contents->outline.count;
     for (int32_t i = 0; listed && i < program->output_count; i++) {
-        const Output *output = &program->outputs[i];
-        int64_t count = elements_so_far(program, output, position, &nest);
-        listed = count == 0 || declare(contents, "output", output->name, output->type, 1, &count,
-                                       output->buffer, error);
+        listed = list_output(program, &program->outputs[i], position, format, contents, error);
     }
     return listed;
 }
 
+static void contents_free(Contents *contents) {
+    archive_free(&contents->outline);
+    free(contents->spreads);
+}
+
 static int64_t draws_at(const Program *program, const Position *position) {
-    const Affine *draws = &program->affines[program->statements[position->statement].draws];
-    return affine_value(draws, position->rounds, program->first_trial);
+    const Statement *statement = &program->statements[position->statement];
+    uint64_t draws = statement->draws;
+    for (int32_t at = statement->loop; at != NONE; at = program->loops[at].outer) {
+        const SourceLoop *loop = &program->loops[at];
+        draws += loop->draws_per_round * (uint64_t)position->rounds[loop->depth];
+    }
+    return (int64_t)draws;
 }
 
 static json_t *rounds_json(const Program *program, const Position *position) {
     json_t *rounds = json_array();
-    int depth = nest_at(program, position).depth;
+    int depth = loops_open_at(program, position->statement);
     for (int i = 0; i < depth; i++) {
         if (json_array_append_new(rounds, json_integer(position->rounds[i])) != 0) {
             json_decref(rounds);
@@ -114,47 +143,80 @@ static bool describe(Subject subject, const Position *position, double fraction,
     if (!archive->manifest) {
         return false;
     }
-    json_t *place =
-        json_pack("{s:i, s:o, s:I, s:f}", "statement", (int)position->statement, "rounds",
-                  rounds_json(subject.program, position), "draws",
-                  (json_int_t)draws_at(subject.program, position), "fraction_done", fraction);
-    return json_object_set_new(archive->manifest, "checkpoint", place) == 0 ||
+    json_t *place = json_pack("{s:i, s:o, s:I, s:I, s:f}", "statement", (int)position->statement, //
+                              "rounds", rounds_json(subject.program, position),                   //
+                              "lanes", (json_int_t)position->lanes,                               //
+                              "draws", (json_int_t)draws_at(subject.program, position),           //
+                              "fraction_done", fraction);
+    return (json_object_set_new(archive->manifest, "checkpoint", place) == 0 &&
+            json_object_set_new(archive->manifest, "format", json_integer(CHECKPOINT_FORMAT)) ==
+                0) ||
            fail(error, CAUSE_NO_MEMORY, "out of memory: cannot describe a checkpoint");
+}
+
+static int64_t span_bytes(Spread spread) {
+    return (spread.pieces - 1) * spread.stride + spread.piece_bytes;
+}
+
+static bool has_gaps(Spread spread) {
+    return spread.pieces > 1 && spread.piece_bytes < spread.stride;
+}
+
+// Pieces with gaps come in one transfer, as there may be a million of them.
+static bool capture_array(Execution *execution, Spread spread, Array *array, Error *error) {
+    if (!has_gaps(spread)) {
+        return transfer_borrow(execution, spread.buffer, spread.offset, array, error);
+    }
+    char *span = array->data = allocate_bulk((size_t)span_bytes(spread), error);
+    if (!span ||
+        !execution_read(execution, spread.buffer, spread.offset, span, span_bytes(spread), error)) {
+        return false;
+    }
+    for (int64_t i = 1; i < spread.pieces; i++) {
+        memmove(span + i * spread.piece_bytes, span + i * spread.stride,
+                (size_t)spread.piece_bytes);
+    }
+    return true;
 }
 
 bool checkpoint_capture(Subject subject, Execution *execution, Archive *archive, Error *error) {
     const Position position = execution_position(execution);
-    Contents contents = {archive, NULL};
-    bool done = describe(subject, &position, execution_fraction_done(execution), archive, error) &&
-                list_contents(subject.program, &position, &contents, error);
+    Contents contents = {0};
+    bool done = list_contents(subject.program, &position, CHECKPOINT_FORMAT, &contents, error);
+    *archive = contents.outline;
     for (size_t i = 0; done && i < archive->count; i++) {
-        done = transfer_borrow(execution, contents.buffers[i], &archive->arrays[i], error);
+        done = capture_array(execution, contents.spreads[i], &archive->arrays[i], error);
     }
-    free(contents.buffers);
-    return done;
+    free(contents.spreads);
+    return done && describe(subject, &position, execution_fraction_done(execution), archive, error);
 }
 
 bool checkpoint_of_start(Subject subject, Archive *archive, Error *error) {
     return describe(subject, &(Position){0}, 0, archive, error);
 }
 
-static bool read_position(const json_t *place, const Program *program, Position *position) {
+static bool read_position(const json_t *place, const Program *program, int format,
+                          Position *position) {
     const json_t *statement = json_object_get(place, "statement");
     const json_t *rounds = json_object_get(place, "rounds");
     const json_t *draws = json_object_get(place, "draws");
+    const json_t *lanes = json_object_get(place, "lanes");
     json_int_t number = json_integer_value(statement);
     if (!json_is_integer(statement) || number < 0 || number >= program->statement_count) {
         return false;
     }
     position->statement = (int32_t)number;
-    int depth = nest_at(program, position).depth;
+    int depth = loops_open_at(program, position->statement);
     bool valid = json_is_array(rounds) && json_array_size(rounds) == (size_t)depth;
     for (int i = 0; valid && i < depth; i++) {
         valid = json_is_integer(json_array_get(rounds, i));
         position->rounds[i] = json_integer_value(json_array_get(rounds, i));
     }
-    return valid && rounds_are_valid(program, op_at(program, position), position->rounds) &&
-           json_is_integer(draws) && json_integer_value(draws) == draws_at(program, position);
+    position->lanes = format == 1 ? statement_is_in_trials(program, position->statement)
+                                  : json_integer_value(lanes);
+    return valid && (format == 1 || json_is_integer(lanes)) &&
+           position_is_valid(program, position) && json_is_integer(draws) &&
+           json_integer_value(draws) == draws_at(program, position);
 }
 
 static bool read_place(Checkpoint *checkpoint, const Program *program, Error *error) {
@@ -162,31 +224,58 @@ static bool read_place(Checkpoint *checkpoint, const Program *program, Error *er
         json_object_get(archive_outline(checkpoint->reader)->manifest, "checkpoint");
     const json_t *fraction = json_object_get(place, "fraction_done");
     checkpoint->fraction_done = json_number_value(fraction);
-    return (read_position(place, program, &checkpoint->position) && json_is_number(fraction) &&
-            checkpoint->fraction_done >= 0 && checkpoint->fraction_done <= 1) ||
+    return (read_position(place, program, checkpoint->format, &checkpoint->position) &&
+            json_is_number(fraction) && checkpoint->fraction_done >= 0 &&
+            checkpoint->fraction_done <= 1) ||
            fail(error, CAUSE_INPUT, "%s: the workunit has no such position",
                 archive_path(checkpoint->reader));
 }
 
-static bool is_alike(const Array *found, const Array *wanted) {
-    return found && found->type == wanted->type && found->rank == wanted->rank &&
-           memcmp(found->shape, wanted->shape, sizeof(int64_t) * wanted->rank) == 0;
+bool checkpoint_refits(const Checkpoint *checkpoint) {
+    return checkpoint->refitted.boundary_count > 0;
+}
+
+static bool refit(Checkpoint *checkpoint, Subject subject, Error *error) {
+    const Position *position = &checkpoint->position;
+    if (boundary_at(subject.program, position) != NONE) {
+        return true;
+    }
+    subject.lowering.boundary_statement = position->statement;
+    subject.lowering.least_lanes = position->lanes;
+    return lower_workunit(subject.workunit, &subject.lowering, &checkpoint->refitted, error);
+}
+
+static bool has_shape(const Array *array, int rank, const int64_t *shape) {
+    return array->rank == rank && memcmp(array->shape, shape, sizeof(int64_t) * rank) == 0;
+}
+
+// Whether a variable differs between lanes is for each program to find out, so a checkpoint may
+// hold it either way.
+static bool can_serve(const Array *found, const Array *wanted, bool is_variable, int64_t lanes) {
+    if (!found || found->type != wanted->type) {
+        return false;
+    }
+    if (!is_variable) {
+        return has_shape(found, wanted->rank, wanted->shape);
+    }
+    const int64_t *matrix = wanted->shape + wanted->rank - 2;
+    return has_shape(found, 2, matrix) ||
+           has_shape(found, 3, (const int64_t[]){larger(1, lanes), matrix[0], matrix[1]});
 }
 
 // Further arrays do no harm: another release may keep a variable that this one can do without.
 static bool has_contents(const Checkpoint *checkpoint, const Program *program, Error *error) {
-    Archive wanted = {0};
-    Contents contents = {&wanted, NULL};
-    bool whole = list_contents(program, &checkpoint->position, &contents, error);
-    for (size_t i = 0; whole && i < wanted.count; i++) {
-        const Array *array = &wanted.arrays[i];
+    Contents wanted = {0};
+    bool whole = list_contents(program, &checkpoint->position, checkpoint->format, &wanted, error);
+    for (size_t i = 0; whole && i < wanted.outline.count; i++) {
+        const Array *array = &wanted.outline.arrays[i];
         whole =
-            is_alike(archive_find(archive_outline(checkpoint->reader), array->name), array) ||
+            can_serve(archive_find(archive_outline(checkpoint->reader), array->name), array,
+                      i < wanted.variable_count, checkpoint->position.lanes) ||
             fail(error, CAUSE_INPUT, "%s: it lacks `%s` as %s %s", archive_path(checkpoint->reader),
                  array->name, type_name(array->type), tuple_text(array->rank, array->shape).text);
     }
-    free(contents.buffers);
-    archive_free(&wanted);
+    contents_free(&wanted);
     return whole;
 }
 
@@ -194,11 +283,18 @@ static bool agree(const json_t *found, const json_t *own, const char *key) {
     return json_equal(json_object_get(found, key), json_object_get(own, key));
 }
 
-static const char *stranger(const json_t *found, const json_t *own) {
+// 0 for one that this release does not know.
+static int format_of(const json_t *manifest) {
+    json_int_t format = json_integer_value(json_object_get(manifest, "format"));
+    return format >= 1 && format <= CHECKPOINT_FORMAT ? (int)format : 0;
+}
+
+// NULL if it is a checkpoint of this job.
+static const char *why_foreign(const json_t *found, const json_t *own) {
     if (!json_object_get(found, "checkpoint")) {
         return "is not a checkpoint";
     }
-    if (!agree(found, own, "format")) {
+    if (format_of(found) == 0) {
         return "is a checkpoint in a format that this release does not know";
     }
     if (!agree(found, own, "digest")) {
@@ -216,15 +312,19 @@ static Verdict judge(Checkpoint *checkpoint, Subject subject, Error *error) {
     if (!own) {
         return VERDICT_UNREADABLE;
     }
-    const char *difference = stranger(archive_outline(checkpoint->reader)->manifest, own);
+    const char *difference = why_foreign(archive_outline(checkpoint->reader)->manifest, own);
     json_decref(own);
     if (difference) {
         error_set(error, CAUSE_INPUT, "%s %s", archive_path(checkpoint->reader), difference);
         return VERDICT_FOREIGN;
     }
-    bool sound = read_place(checkpoint, subject.program, error) &&
-                 has_contents(checkpoint, subject.program, error) &&
-                 archive_verify(checkpoint->reader, error);
+    checkpoint->format = format_of(archive_outline(checkpoint->reader)->manifest);
+    bool sound =
+        read_place(checkpoint, subject.program, error) &&
+        archive_verify(checkpoint->reader, error) && refit(checkpoint, subject, error) &&
+        has_contents(checkpoint,
+                     checkpoint_refits(checkpoint) ? &checkpoint->refitted : subject.program,
+                     error);
     return sound ? VERDICT_SOUND : blame(error);
 }
 
@@ -245,62 +345,92 @@ Verdict checkpoint_open(const char *path, Subject subject, Checkpoint *checkpoin
 
 void checkpoint_close(Checkpoint *checkpoint) {
     archive_close(checkpoint->reader);
+    program_free(&checkpoint->refitted);
     *checkpoint = (Checkpoint){0};
+}
+
+typedef struct Restoring {
+    ArchiveReader *reader;
+    Execution *execution;
+    Contents contents;
+} Restoring;
+
+// Fills the span from the stored array. If that has one piece for all lanes, each gets a copy.
+static bool take_pieces(ArchiveReader *reader, const char *name, Spread spread, char *span,
+                        Error *error) {
+    const size_t piece = (size_t)spread.piece_bytes;
+    const bool shared = array_bytes(archive_find(archive_outline(reader), name)) == piece;
+    if (!archive_seek(reader, name, error) ||
+        !archive_take(reader, span, shared ? piece : piece * (size_t)spread.pieces, error)) {
+        return false;
+    }
+    for (int64_t i = spread.pieces - 1; i > 0 && (shared || has_gaps(spread)); i--) {
+        memmove(span + i * spread.stride, span + (shared ? 0 : i * spread.piece_bytes), piece);
+    }
+    return true;
+}
+
+// The gaps are outputs still to come, so they may get any bytes.
+static bool restore_array(Restoring *restoring, size_t index, Error *error) {
+    const Spread spread = restoring->contents.spreads[index];
+    const char *name = restoring->contents.outline.arrays[index].name;
+    char *address = execution_host_address(restoring->execution, spread.buffer);
+    if (address) {
+        return take_pieces(restoring->reader, name, spread, address + spread.offset, error);
+    }
+    char *span = allocate((size_t)span_bytes(spread), 1, error);
+    bool done = span && take_pieces(restoring->reader, name, spread, span, error) &&
+                execution_write(restoring->execution, spread.buffer, spread.offset, span,
+                                span_bytes(spread), error);
+    free(span);
+    return done;
+}
+
+static bool restore_arrays(Restoring *restoring, size_t first, size_t end, Error *error) {
+    bool done = true;
+    for (size_t i = first; done && i < end; i++) {
+        done = restore_array(restoring, i, error);
+    }
+    return done;
+}
+
+static bool restore_variables(void *context, Error *error) {
+    Restoring *restoring = context;
+    return restore_arrays(restoring, 0, restoring->contents.variable_count, error);
 }
 
 bool checkpoint_restore(const Checkpoint *checkpoint, const Program *program, Execution *execution,
                         Error *error) {
-    Archive wanted = {0};
-    Contents contents = {&wanted, NULL};
-    bool done = execution_seek(execution, &checkpoint->position, error) &&
-                list_contents(program, &checkpoint->position, &contents, error);
-    for (size_t i = 0; done && i < wanted.count; i++) {
-        done = transfer_to_device(execution, contents.buffers[i], checkpoint->reader,
-                                  &wanted.arrays[i], error);
-    }
-    free(contents.buffers);
-    archive_free(&wanted);
+    Restoring restoring = {.reader = checkpoint->reader, .execution = execution};
+    Contents *contents = &restoring.contents;
+    bool done =
+        list_contents(program, &checkpoint->position, checkpoint->format, contents, error) &&
+        execution_resume(execution, &checkpoint->position, restore_variables, &restoring, error) &&
+        restore_arrays(&restoring, contents->variable_count, contents->outline.count, error);
+    contents_free(contents);
     return done;
 }
 
 uint64_t checkpoint_data_bytes(const Program *program, const Position *position) {
+    const int32_t boundary = boundary_at(program, position);
+    const int64_t lanes = larger(1, position->lanes);
     uint64_t bytes = 0;
     for (int32_t i = 0; i < program->variable_count; i++) {
         const Variable *variable = &program->variables[i];
-        if (is_live(variable, position)) {
-            bytes += variable->rows * variable->cols * type_size(variable->type);
+        if (is_live(variable, boundary)) {
+            bytes += (variable->per_lane ? lanes : 1) * variable->rows * variable->cols *
+                     type_size(variable->type);
         }
     }
-    const Nest nest = nest_at(program, position);
     for (int32_t i = 0; i < program->output_count; i++) {
         const Output *output = &program->outputs[i];
-        bytes += elements_so_far(program, output, position, &nest) * type_size(output->type);
+        int64_t count = elements_so_far(program, output, position);
+        if (output->in_trials && position->lanes > 1) {
+            count += (lanes - 1) * (count - position->rounds[0] * elements_from_axis(output, 1));
+        }
+        bytes += count * type_size(output->type);
     }
     return bytes;
-}
-
-bool checkpoint_shrinks_soon(const Program *program, const Position *position) {
-    enum { HORIZON = 32 }; // operations at memory speed, which together cost about one write
-    uint64_t bytes = checkpoint_data_bytes(program, position);
-    if (is_short_write(bytes)) {
-        return false;
-    }
-    Cursor cursor = {0};
-    memcpy(cursor.rounds, position->rounds, sizeof cursor.rounds);
-    cursor_enter(&cursor, program, op_at(program, position));
-    for (int i = 0; i < HORIZON && program->ops[cursor.op].kind != OP_PRODUCT; i++) {
-        cursor_enter(&cursor, program, cursor.op + 1);
-        if (cursor_at_end(&cursor, program)) {
-            return false;
-        }
-        Position later = {.statement = cursor_statement(&cursor, program)};
-        memcpy(later.rounds, cursor.rounds, sizeof later.rounds);
-        if (cursor_between_statements(&cursor, program) &&
-            checkpoint_data_bytes(program, &later) < bytes - bytes / 8) {
-            return true;
-        }
-    }
-    return false;
 }
 
 bool checkpoint_size_limit(Subject subject, uint64_t *bytes, Error *error) {
@@ -313,6 +443,9 @@ bool checkpoint_size_limit(Subject subject, uint64_t *bytes, Error *error) {
     *bytes += program->variable_bytes;
     for (int32_t i = 0; i < program->variable_count; i++) {
         *bytes += MEMBER_HEADERS + 2 * strlen(program->variables[i].name);
+    }
+    for (int32_t i = 0; i < program->output_count; i++) {
+        *bytes += MEMBER_HEADERS + 2 * strlen(program->outputs[i].name); // for `in_flight.NAME`
     }
     return known;
 }

@@ -3,12 +3,13 @@
 #pragma once
 #include "engine/execution.h"
 #include "formats/archive_reader.h"
-#include "workunit/workunit.h"
+#include "lower/lower.h"
 
-// What a checkpoint is of.
+// The job that a checkpoint belongs to: a workunit, and the program that these options lower it to.
 typedef struct Subject {
     const Workunit *workunit;
     const Program *program;
+    LowerOptions lowering;
 } Subject;
 
 // The state of an idle execution, in an archive that starts as {0} and that the caller frees even
@@ -23,7 +24,13 @@ typedef struct Checkpoint {
     ArchiveReader *reader;
     Position position;
     double fraction_done;
+    int format;
+    Program refitted; // the caller may take it over, leaving {0}
 } Checkpoint;
+
+// Whether the subject's program lacks the checkpoint's boundary or its lanes, so that `refitted`
+// must run in its place.
+bool checkpoint_refits(const Checkpoint *checkpoint);
 
 // All but the first come with an error that says why.
 typedef enum Verdict {
@@ -43,10 +50,6 @@ bool checkpoint_restore(const Checkpoint *checkpoint, const Program *program, Ex
 
 // Of the arrays at a position.
 uint64_t checkpoint_data_bytes(const Program *program, const Position *position);
-
-// Whether a large checkpoint is much smaller a few quick statements further on, as it is once a
-// loop has used up a product.
-bool checkpoint_shrinks_soon(const Program *program, const Position *position);
 
 // No checkpoint file of this program is larger.
 bool checkpoint_size_limit(Subject subject, uint64_t *bytes, Error *error);

@@ -1,6 +1,7 @@
 #include "engine/contest.h"
 
 #include "engine/selftest.h"
+#include "lower/lower.h"
 #include "workunit/workunit.h"
 
 #include <math.h>
@@ -38,7 +39,8 @@ static bool course_create(Course *course, Type type, int64_t size, Error *error)
                           (int)size, name, name);
     *course = (Course){
         .workunit = workunit_parse("tune", text, (size_t)length, &(WorkunitOptions){0}, error)};
-    return course->workunit && workunit_lower(course->workunit, &course->program, error);
+    return course->workunit && lower_workunit(course->workunit, &(LowerOptions){.unfused = true},
+                                              &course->program, error);
 }
 
 static void course_free(Course *course) {

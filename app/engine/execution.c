@@ -2,38 +2,83 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "base/numbers.h"
 #include "base/thread.h"
-#include "engine/fraction.h"
+#include "engine/cold_code.h"
+#include "engine/progress.h"
 #include "engine/queue.h"
+#include "engine/verify.h"
 
+#include <assert.h>
 #include <stdlib.h>
-#include <string.h>
 
 static const double PAUSE_POLL = 0.1;
+static const double LONGEST_FINISH = 0.5; // for which a stop goes on to reach the next boundary
 
 struct Execution {
     const Program *program;
     Device *device;
     Settings settings;
-    Plan *plans;
+    bool *cold;  // for each operation
+    Plan *plans; // without steps for markers and cold operations
+    int64_t planned_lanes;
     Memory **buffers;
+    Mirror mirror;
     Milestone *milestones;
     Pace pace;
     Queue queue;
     Cursor cursor; // the end of what has been submitted
     int64_t first_trial;
+    int64_t turns; // in which some work was begun
     Statistics statistics;
 };
 
+int64_t batch_lanes(const Device *device, const Program *program, const Settings *settings) {
+    if (program->trials_op == NONE) {
+        return 1;
+    }
+    int64_t lanes =
+        settings->lanes > 0 ? settings->lanes : device->info.backend->choose_lanes(device, program);
+    assert(lanes >= 1);
+    return smaller(lanes, smaller(program->most_lanes, program->trial_count));
+}
+
+static bool plan_op(Execution *execution, int32_t index, Error *error) {
+    const Op *op = &execution->program->ops[index];
+    const PlanRequest request = plan_request(execution->device, execution->program, op,
+                                             execution->planned_lanes, execution->settings.variant);
+    return device_plan(execution->device, &request, &execution->plans[index], error);
+}
+
 static bool plan_ops(Execution *execution, Error *error) {
     const Program *program = execution->program;
-    execution->plans = allocate((size_t)program->op_count, sizeof(Plan), error);
-    bool planned = execution->plans != NULL;
+    execution->planned_lanes = execution->cursor.full_lanes;
+    execution->cold = find_cold_ops(program, execution->device, execution->planned_lanes, error);
+    bool planned = execution->cold &&
+                   (execution->plans = allocate((size_t)program->op_count, sizeof(Plan), error));
     for (int32_t i = 0; planned && i < program->op_count; i++) {
-        planned = device_plan(execution->device, &program->ops[i], execution->settings.variant,
-                              &execution->plans[i], error);
+        planned = execution->cold[i] || plan_op(execution, i, error);
     }
     return planned;
+}
+
+// For the last batch, and for one that a checkpoint brings.
+static bool plan_other_lanes(Execution *execution, Error *error) {
+    const Program *program = execution->program;
+    const Cursor *cursor = &execution->cursor;
+    const bool was_full = execution->planned_lanes == cursor->full_lanes;
+    assert(execution->queue.count == 0);
+    bool planned = true;
+    execution->planned_lanes = cursor->lanes;
+    execution->queue.seed = new_signature_seed();
+    for (int32_t i = 0; planned && i < program->op_count; i++) {
+        if (program->ops[i].per_lane && execution->plans[i].step_count > 0) {
+            device_discard(execution->device, &execution->plans[i]);
+            planned = plan_op(execution, i, error);
+        }
+    }
+    return planned && pace_change_lanes(&execution->pace, was_full,
+                                        cursor->lanes == cursor->full_lanes, error);
 }
 
 static bool allocate_buffers(Execution *execution, Error *error) {
@@ -51,11 +96,22 @@ static bool allocate_buffers(Execution *execution, Error *error) {
     return allocated;
 }
 
+static bool test_and_clear(Execution *execution, Error *error) {
+    Mirror *mirror = &execution->mirror;
+    *mirror = (Mirror){.program = execution->program,
+                       .device = execution->device,
+                       .device_buffers = execution->buffers,
+                       .settings = &execution->settings};
+    bool passed = verify_kernels(mirror, execution->plans, error);
+    mirror_free(mirror); // it may hold large buffers, which cold code does not need
+    return passed && clear_cold_arrays(mirror, execution->cold, execution->planned_lanes, error);
+}
+
 static bool upload_presets(Execution *execution, Error *error) {
     double start = clock_seconds();
     for (int32_t i = 0; i < execution->program->preset_count; i++) {
         const Preset *preset = &execution->program->presets[i];
-        if (!execution_write(execution, preset->buffer, preset->matrix->data,
+        if (!execution_write(execution, preset->buffer, 0, preset->matrix->data,
                              (int64_t)matrix_bytes(preset->matrix), error)) {
             return false;
         }
@@ -90,9 +146,11 @@ Execution *execution_open(const Program *program, Device *device, const Settings
     *execution = (Execution){.program = program,
                              .device = device,
                              .settings = *settings,
+                             .cursor.full_lanes = batch_lanes(device, program, settings),
                              .first_trial = program->first_trial};
     bool opened = plan_ops(execution, error) && allocate_buffers(execution, error) &&
-                  upload_presets(execution, error) && prepare_queue(execution, error);
+                  test_and_clear(execution, error) && upload_presets(execution, error) &&
+                  prepare_queue(execution, error);
     reset_float_modes();
     if (!opened) {
         execution_close(execution);
@@ -108,29 +166,51 @@ void execution_close(Execution *execution) {
     }
     Device *device = execution->device;
     queue_free(&execution->queue);
+    for (int32_t i = 0; execution->plans && i < execution->program->op_count; i++) {
+        device_discard(device, &execution->plans[i]);
+    }
     for (int32_t i = 0; execution->buffers && i < execution->program->buffer_count; i++) {
         if (execution->buffers[i] && !device->hung) {
             device->info.backend->release(device, execution->buffers[i]);
         }
     }
+    mirror_free(&execution->mirror);
     pace_free(&execution->pace);
+    free(execution->cold);
     free(execution->milestones);
     free(execution->buffers);
     free(execution->plans);
     free(execution);
 }
 
-// Once an operation has begun to overwrite a variable, its statement cannot start again.
-static bool is_committed(const Execution *execution) {
-    const Cursor *cursor = &execution->cursor;
-    return execution->program->ops[cursor->op].overwrites && (cursor->step > 0 || cursor->unit > 0);
+// Runs cold operations for about as long as one launch may take.
+static bool run_cold_code(Execution *execution, Until until, Error *error) {
+    Cursor *cursor = &execution->cursor;
+    const double end = clock_seconds() + default_settings.kernel_seconds;
+    execution->turns++;
+    do {
+        if (!run_cold_op(&execution->mirror, cursor, execution->first_trial, error)) {
+            return false;
+        }
+    } while (!cursor_has_reached(cursor, execution->program, until) &&
+             execution->cold[cursor->op] && clock_seconds() < end);
+    execution->queue.done = *cursor;
+    return mirror_flush(&execution->mirror, error);
 }
 
-static bool take_turn(Execution *execution, bool one_statement, Error *error) {
+// Begins some more work, or waits for some to end.
+static bool take_turn(Execution *execution, Until until, Error *error) {
     Queue *queue = &execution->queue;
-    return queue_wants_more(queue) ? queue_submit(queue, &execution->cursor, execution->first_trial,
-                                                  one_statement, error)
-                                   : queue_retire(queue, error);
+    if (!cursor_can_launch(&execution->cursor, &execution->pace)) {
+        return queue->count > 0                        ? queue_retire(queue, error)
+               : execution->cold[execution->cursor.op] ? run_cold_code(execution, until, error)
+                                                       : plan_other_lanes(execution, error);
+    }
+    if (!queue_wants_more(queue)) {
+        return queue_retire(queue, error);
+    }
+    execution->turns++;
+    return queue_submit(queue, &execution->cursor, execution->first_trial, until, error);
 }
 
 static bool rest(Execution *execution, Error *error) {
@@ -143,36 +223,74 @@ static bool rest(Execution *execution, Error *error) {
     return true;
 }
 
-static bool submit_until_asked(Execution *execution, const Watcher *watcher, Error *error) {
-    const int64_t slices_before = execution->statistics.slices;
-    Request request = REQUEST_CONTINUE;
+// Where the cursor will stand at the next boundary.
+static Cursor next_boundary(const Execution *execution) {
+    Cursor cursor = execution->cursor;
+    do {
+        cursor_enter(&cursor, execution->program, cursor.op + 1);
+    } while (!cursor_at_boundary(&cursor, execution->program));
+    return cursor;
+}
+
+static bool is_worth_finishing(const Execution *execution, const Watcher *watcher,
+                               double deadline) {
+    double seconds = queue_backlog(&execution->queue) +
+                     pace_seconds_to_boundary(&execution->pace, &execution->cursor);
+    if (clock_seconds() + seconds > deadline) {
+        return false;
+    }
+    const Cursor next = next_boundary(execution);
+    if (!watcher->will_save || cursor_at_end(&next, execution->program)) {
+        return true;
+    }
+    const Position position = cursor_position(&next, execution->program);
+    return watcher->will_save(watcher->context, &position, seconds);
+}
+
+// The forecast is made again at each turn, as the first launches of a step tell its time.
+static bool finish_for_stop(Execution *execution, const Watcher *watcher, Error *error) {
+    const double deadline = clock_seconds() + LONGEST_FINISH;
+    bool going = true;
+    while (going && !execution_is_whole(execution) &&
+           is_worth_finishing(execution, watcher, deadline)) {
+        going = take_turn(execution, UNTIL_BOUNDARY, error);
+    }
+    return going;
+}
+
+static bool work_until_asked(Execution *execution, const Watcher *watcher, Error *error) {
+    const int64_t turns_before = execution->turns;
     bool going = true;
     while (going && !execution_finished(execution)) {
-        if (watcher && request != REQUEST_STOP) {
-            request = watcher->ask(watcher->context, execution_fraction_done(execution));
+        Until until = UNTIL_END;
+        switch (watcher ? watcher->ask(watcher->context, execution_fraction_done(execution))
+                        : REQUEST_CONTINUE) {
+        case REQUEST_CONTINUE: break;
+        case REQUEST_END_OF_BATCH: until = UNTIL_BATCH_END; break;
+        case REQUEST_BOUNDARY: until = UNTIL_BOUNDARY; break;
+        case REQUEST_PAUSE: going = rest(execution, error); continue;
+        case REQUEST_STOP: return finish_for_stop(execution, watcher, error);
+        case REQUEST_ABANDON: return true;
         }
         // Some work comes first, or a watcher that always wants a checkpoint would never get any.
-        bool may_return = request == REQUEST_FINISH_STATEMENT &&
-                          execution->statistics.slices > slices_before &&
-                          cursor_between_statements(&execution->cursor, execution->program);
-        if (may_return || (request == REQUEST_STOP && !is_committed(execution))) {
+        if (execution->turns > turns_before &&
+            cursor_has_reached(&execution->cursor, execution->program, until)) {
             break;
         }
-        going = request == REQUEST_PAUSE ? rest(execution, error)
-                                         : take_turn(execution, request != REQUEST_CONTINUE, error);
+        going = take_turn(execution, until, error);
     }
     return going;
 }
 
 bool execution_advance(Execution *execution, const Watcher *watcher, Error *error) {
+    assert(execution_is_whole(execution));
+    const Program *program = execution->program;
     double start = clock_seconds();
     double cpu_start = process_cpu_seconds();
     bool advanced =
-        submit_until_asked(execution, watcher, error) && queue_drain(&execution->queue, error);
-    if (advanced && !execution_finished(execution)) {
-        const Program *program = execution->program;
-        move_to(execution,
-                program->statements[cursor_statement(&execution->cursor, program)].first_op);
+        work_until_asked(execution, watcher, error) && queue_drain(&execution->queue, error);
+    if (advanced && !execution_finished(execution) && execution_is_whole(execution)) {
+        move_to(execution, program->boundaries[program->ops[execution->cursor.op].boundary].op);
     }
     reset_float_modes();
     execution->statistics.compute_seconds += clock_seconds() - start;
@@ -184,39 +302,94 @@ bool execution_finished(const Execution *execution) {
     return cursor_at_end(&execution->cursor, execution->program);
 }
 
+bool execution_is_whole(const Execution *execution) {
+    return !cursor_is_committed(&execution->cursor, execution->program);
+}
+
 Position execution_position(const Execution *execution) {
-    Position position = {.statement = cursor_statement(&execution->cursor, execution->program)};
-    memcpy(position.rounds, execution->cursor.rounds, sizeof position.rounds);
-    return position;
+    return cursor_position(&execution->cursor, execution->program);
+}
+
+bool execution_overwrites_next(const Execution *execution) {
+    const Op *op = &execution->program->ops[execution->cursor.op];
+    const Op *end = execution->program->ops + execution->program->op_count;
+    while (op + 1 < end && !op_is_marker(op + 1) && op[1].boundary == op->boundary) {
+        op++;
+    }
+    return op->overwrites;
+}
+
+static double fraction_at(const Execution *execution, const Cursor *cursor) {
+    return fraction_before(cursor, execution->program, execution->milestones, execution->plans);
 }
 
 double execution_fraction_done(const Execution *execution) {
-    return fraction_before(&execution->queue.done, execution->program, execution->milestones,
-                           execution->plans);
+    return fraction_at(execution, &execution->queue.done);
+}
+
+double execution_fraction_after_batch(const Execution *execution) {
+    const Program *program = execution->program;
+    Cursor cursor = execution->cursor;
+    if (!cursor_between_batches(&cursor, program) && cursor.lanes > 0) {
+        cursor = (Cursor){
+            .rounds = {cursor.rounds[0]}, .lanes = cursor.lanes, .full_lanes = cursor.full_lanes};
+        cursor_enter(&cursor, program, program->ops[program->trials_op].loop.partner);
+    }
+    return fraction_at(execution, &cursor);
 }
 
 const Statistics *execution_statistics(const Execution *execution) {
     return &execution->statistics;
 }
 
-bool execution_seek(Execution *execution, const Position *position, Error *error) {
+void execution_seek(Execution *execution, const Position *position) {
+    cursor_place(&execution->cursor, execution->program, position);
+    move_to(execution, execution->cursor.op);
+}
+
+// Runs one operation out of its turn, with the rounds and the lanes of `place`.
+static bool run_op(Execution *execution, const Cursor *place, int32_t op, Error *error) {
+    const int64_t turns_before = execution->turns;
+    execution->cursor = *place;
+    execution->cursor.op = op;
+    bool going = true;
+    while (going && (execution->turns == turns_before || !cursor_at_op_start(&execution->cursor))) {
+        going = take_turn(execution, UNTIL_OP_END, error);
+    }
+    return going;
+}
+
+static bool run_preambles(Execution *execution, const Cursor *place, int32_t innermost,
+                          Restore restore, void *context, Error *error) {
+    if (innermost == NONE) {
+        return true;
+    }
+    const Preamble *preamble = &execution->program->preambles[innermost];
+    bool ran = run_preambles(execution, place, preamble->outer, restore, context, error) &&
+               restore(context, error);
+    for (int32_t op = preamble->first_op; ran && op < preamble->end_op; op++) {
+        ran = run_op(execution, place, op, error);
+    }
+    return ran && queue_drain(&execution->queue, error);
+}
+
+bool execution_resume(Execution *execution, const Position *position, Restore restore,
+                      void *context, Error *error) {
     const Program *program = execution->program;
-    int32_t statement = position->statement;
-    if (statement < 0 || statement > program->statement_count) {
-        return fail(error, CAUSE_INPUT, "the workunit has no statement %d", (int)statement);
-    }
-    int32_t op = statement < program->statement_count ? program->statements[statement].first_op
-                                                      : program->op_count;
-    if (!rounds_are_valid(program, op, position->rounds)) {
-        return fail(error, CAUSE_INPUT, "the workunit's loops have no such round");
-    }
-    memcpy(execution->cursor.rounds, position->rounds, sizeof position->rounds);
-    move_to(execution, op);
-    return true;
+    Cursor place = execution->cursor;
+    int32_t boundary = cursor_place(&place, program, position);
+    bool resumed = run_preambles(execution, &place, program->boundaries[boundary].preamble, restore,
+                                 context, error) &&
+                   restore(context, error);
+    execution->cursor = place;
+    move_to(execution, place.op);
+    reset_float_modes();
+    return resumed;
 }
 
 void execution_repeat_trials(Execution *execution, int64_t first_trial) {
-    if (execution->program->trials_op >= 0) {
+    assert(execution_finished(execution));
+    if (execution->program->trials_op != NONE) {
         execution->first_trial = first_trial;
         move_to(execution, execution->program->trials_op);
     }
@@ -226,17 +399,20 @@ void execution_configure(Execution *execution, const Settings *settings) {
     execution->settings = *settings;
 }
 
-bool execution_read(Execution *execution, int32_t buffer, void *to, int64_t bytes, Error *error) {
+bool execution_read(Execution *execution, int32_t buffer, int64_t offset, void *to, int64_t bytes,
+                    Error *error) {
     Device *device = execution->device;
+    assert(offset + bytes <= execution->program->buffer_bytes[buffer]);
     return bytes == 0 ||
-           device->info.backend->read(device, execution->buffers[buffer], to, bytes, error);
+           device->info.backend->read(device, execution->buffers[buffer], offset, to, bytes, error);
 }
 
-bool execution_write(Execution *execution, int32_t buffer, const void *from, int64_t bytes,
-                     Error *error) {
+bool execution_write(Execution *execution, int32_t buffer, int64_t offset, const void *from,
+                     int64_t bytes, Error *error) {
     Device *device = execution->device;
-    return bytes == 0 ||
-           device->info.backend->write(device, execution->buffers[buffer], from, bytes, error);
+    assert(offset + bytes <= execution->program->buffer_bytes[buffer]);
+    return bytes == 0 || device->info.backend->write(device, execution->buffers[buffer], offset,
+                                                     from, bytes, error);
 }
 
 void *execution_host_address(Execution *execution, int32_t buffer) {

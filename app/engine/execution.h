@@ -1,27 +1,30 @@
-// A program loaded on a device, and run in stretches from one statement boundary to another.
+// A program loaded on a device, and run in stretches from one boundary to another.
 #pragma once
 #include "device/device.h"
+#include "engine/cursor.h"
 #include "engine/settings.h"
 
 typedef struct Execution Execution;
 
-// Before a statement, or at the end if `statement` is the program's statement count.
-typedef struct Position {
-    int32_t statement;
-    int64_t rounds[MAX_LOOP_DEPTH]; // 0-based, of the open loops; 0 for the deeper ones
-} Position;
-
 typedef enum Request {
     REQUEST_CONTINUE,
-    REQUEST_FINISH_STATEMENT, // return at the next boundary, losing no work
-    REQUEST_PAUSE,            // let the device run dry, and keep asking until the answer changes
-    REQUEST_STOP,             // return at once, at the start of the statement under way
+    REQUEST_END_OF_BATCH, // return at the next boundary with no trial in flight
+    REQUEST_BOUNDARY,     // return at the next boundary, losing no work
+    REQUEST_PAUSE,        // let the device run dry, and keep asking until the answer changes
+
+    // These two stand for good, and go back to the last boundary. Where its variables have been
+    // overwritten, STOP goes on to the next one if that is near and `will_save` agrees.
+    REQUEST_STOP,
+    REQUEST_ABANDON,
 } Request;
 
-// Asked between slices, and at least ten times a second while they are short.
 typedef struct Watcher {
+    // Asked between slices, and at least ten times a second while they are short.
     Request (*ask)(void *context, double fraction_done);
     void *context;
+
+    // Optional: whether a checkpoint would be saved, were the stop put off by so many seconds.
+    bool (*will_save)(void *context, const Position *next, double seconds);
 } Watcher;
 
 typedef struct Statistics {
@@ -31,23 +34,45 @@ typedef struct Statistics {
     double allocate_seconds, upload_seconds, compute_seconds, compute_cpu_seconds;
 } Statistics;
 
-// Builds the kernels, allocates the buffers and uploads the presets. Starts at the first statement.
+// The lanes of a full batch.
+int64_t batch_lanes(const Device *device, const Program *program, const Settings *settings);
+
+// Builds the kernels, allocates the buffers, holds each generated kernel to the CPU's interpreter
+// and uploads the presets. Starts at the first statement.
 Execution *execution_open(const Program *program, Device *device, const Settings *settings,
                           Error *error);
 void execution_close(Execution *execution);
 
 // Runs to the end, or until the watcher, which may be NULL, asks to return. The device is then
-// idle, and the variables live at the position are whole. After a failure only close is allowed.
+// idle. After a failure only close is allowed.
 bool execution_advance(Execution *execution, const Watcher *watcher, Error *error);
 
 bool execution_finished(const Execution *execution);
+
+// False only after a stop that left variables half overwritten. It then has no position.
+bool execution_is_whole(const Execution *execution);
+
+// Of a whole execution that has not finished.
 Position execution_position(const Execution *execution);
+
+// Whether the work up to the next boundary destroys a variable of this one.
+bool execution_overwrites_next(const Execution *execution);
+
 double execution_fraction_done(const Execution *execution);
+
+// What that will be once the trials in flight are done.
+double execution_fraction_after_batch(const Execution *execution);
+
 const Statistics *execution_statistics(const Execution *execution);
 
-// Moves to a position, whose variables and outputs the caller then writes. CAUSE_INPUT if the
-// program has no such position.
-bool execution_seek(Execution *execution, const Position *position, Error *error);
+// Moves to a position for which the program has a boundary, and leaves the buffers as they are.
+void execution_seek(Execution *execution, const Position *position);
+
+// The same in a newly opened execution, which also recomputes what was hoisted out of the open
+// loops. That may destroy variables, so `restore`, which writes them, is called more than once.
+typedef bool (*Restore)(void *context, Error *error);
+bool execution_resume(Execution *execution, const Position *position, Restore restore,
+                      void *context, Error *error);
 
 // Once finished: goes back to the start of `trials`, to run them from another first trial.
 void execution_repeat_trials(Execution *execution, int64_t first_trial);
@@ -55,13 +80,11 @@ void execution_repeat_trials(Execution *execution, int64_t first_trial);
 // Changes the sync mode, queue or kernel length for later stretches, keeping what was measured.
 void execution_configure(Execution *execution, const Settings *settings);
 
-// The first bytes of a buffer. NaNs come as the device made them.
-bool execution_read(Execution *execution, int32_t buffer, void *to, int64_t bytes, Error *error);
-bool execution_write(Execution *execution, int32_t buffer, const void *from, int64_t bytes,
-                     Error *error);
+// Bytes of a buffer from `offset` on. NaNs come as the device made them.
+bool execution_read(Execution *execution, int32_t buffer, int64_t offset, void *to, int64_t bytes,
+                    Error *error);
+bool execution_write(Execution *execution, int32_t buffer, int64_t offset, const void *from,
+                     int64_t bytes, Error *error);
 
 // The buffer itself if it lies in host memory, to use while the device is idle; else NULL.
 void *execution_host_address(Execution *execution, int32_t buffer);
-
-// An affine's value in these rounds.
-int64_t affine_value(const Affine *affine, const int64_t *rounds, int64_t first_trial);

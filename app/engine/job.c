@@ -23,12 +23,13 @@ typedef struct Run {
 } Run;
 
 static Subject subject_of(const Run *run) {
-    return (Subject){run->workunit, &run->program};
+    return (Subject){run->workunit, &run->program, run->job->lowering};
 }
 
 static bool read_workunit(Run *run, Error *error) {
     run->workunit = workunit_read(run->job->workunit_path, &run->job->workunit, error);
-    if (!run->workunit || !workunit_lower(run->workunit, &run->program, error)) {
+    if (!run->workunit ||
+        !lower_workunit(run->workunit, &run->job->lowering, &run->program, error)) {
         return false;
     }
     run->report->flops = run->program.flops;
@@ -79,6 +80,11 @@ static bool find_progress(Run *run, Error *error) {
     if (!generations_load(&run->generations, subject_of(run), run->job->resuming, &run->checkpoint,
                           error)) {
         return false;
+    }
+    if (checkpoint_refits(&run->checkpoint)) {
+        program_free(&run->program);
+        run->program = run->checkpoint.refitted;
+        run->checkpoint.refitted = (Program){0};
     }
     report->resumed = run->checkpoint.reader != NULL;
     report->resumed_fraction = report->saved_fraction = run->checkpoint.fraction_done;

@@ -61,6 +61,7 @@ typedef struct Job {
     Resuming resuming;
     bool keep_result; // a whole result of this very job, if it is there, finishes the job at once
     WorkunitOptions workunit;
+    LowerOptions lowering;
     DeviceRequest device;
     Settings settings;
     int pin; // the CPU for the waiting thread, or negative

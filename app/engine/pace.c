@@ -3,110 +3,242 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 
+#include <assert.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 static const double LAUNCH_SHARE = 0.75; // of the kernel limit: the rest is room for error
-static const double PROBE_GROWTH = 16;
-static const double SHORT_STEP = 1e-3; // guessed; shorter steps are told apart by size only
+static const double PROBE_GROWTH = 16;   // the most by which a probe exceeds the one before
+static const double TRUSTED_GROWTH = 4;  // a launch within this factor of a probe is not one
+static const double SHORT_OP = 1e-3;     // guessed; shorter operations are told apart by size only
+
+// A run can stop only between two passes through a LOOP_IN_KERNEL.
+static const double LONGEST_PASS = 0.1;
+
+// Each launch of a LOOP_IN_KERNEL loads and stores its state. Over so many rounds that is cheap.
+enum { AMPLE_ROUNDS = 64 };
 
 // Scales stand still while slices are within this factor of their forecast. The same slices then
 // recur, and a back end can replay them.
 static const double TOLERANCE = 1.25;
 
-static uint64_t hash_details(uint64_t key, const Op *op) {
-    key = hash_word(hash_word(key, (uint64_t)op->rows), (uint64_t)op->cols);
-    for (int i = 0; i < op->input_count; i++) {
-        key = hash_word(key, (uint64_t)op->inputs[i].row_stride);
-        key = hash_word(key, (uint64_t)op->inputs[i].col_stride);
-    }
-    if (op->kind == OP_RANDOM) {
-        key = hash_word(key, op->random.distribution);
-    }
-    if (op->kind == OP_REDUCE) {
-        key = hash_word(key, op->direction);
-    }
-    for (int i = 0; (op->kind == OP_MAP || op->kind == OP_REDUCE) && i < op->code.length; i++) {
-        key = hash_word(key, op->code.instructions[i].opcode);
-        key = hash_word(key, op->code.instructions[i].argument);
-    }
-    return key;
+typedef struct Rate {
+    double scale;         // measured over guessed, for the lengths of slices
+    double cutting_scale; // the same for the lengths of launches, never blurred by other rates
+    double largest_probe; // in guessed seconds; 0 until measured
+    double share;         // of the slice being learnt from
+} Rate;
+
+struct RateEntry {
+    uint64_t key; // 0 in a free entry
+    Rate rate;
+    Rate of_full_batches; // kept while another number of lanes runs
+};
+
+static bool has_launch_loop(const Op *op) {
+    return op->kind == OP_KERNEL && op->kernel->launch_loop != NO_LOOP;
 }
 
-static uint64_t rate_key(const Op *op, const Plan *plan, int step) {
-    double guess = (double)plan->steps[step].units * plan->steps[step].unit_seconds;
-    uint64_t key = hash_word(hash_word(op->kind + 1, op->type), (uint64_t)step);
-    key = hash_word(hash_word(key, (uint64_t)plan->variant), (uint64_t)ilogb(guess));
-    return (guess < SHORT_STEP ? key : hash_details(key, op)) | 1;
+static uint64_t hash_view(uint64_t key, View view) {
+    return hash_word(hash_word(key, (uint64_t)view.row_stride), (uint64_t)view.col_stride);
 }
 
-static Rate *find_rate(Rate *rates, size_t count, uint64_t key) {
-    size_t at = (key >> 1) % count;
-    while (rates[at].key && rates[at].key != key) {
-        at = (at + 1) % count;
-    }
-    rates[at] = (Rate){.key = key, .scale = 1, .cutting_scale = 1};
-    return &rates[at];
+static uint64_t hash_product(const Product *product) {
+    uint64_t key =
+        hash_word(hash_word(product->type + 1, (uint64_t)product->rows), (uint64_t)product->cols);
+    key = hash_word(key, (uint64_t)product->depth);
+    return hash_view(hash_view(key, product->left), product->right);
 }
 
-bool pace_create(Pace *pace, const Program *program, const Plan *plans, Error *error) {
-    size_t rate_count = 1;
-    for (int32_t op = 0; op < program->op_count; op++) {
-        rate_count += 2 * (size_t)plans[op].step_count;
+// A long source may have many thousands of short operations, and probing each would be slow.
+static uint64_t op_key(const Op *op, const Plan *plan) {
+    double guess = 0;
+    for (int i = 0; i < plan->step_count; i++) {
+        guess += (double)plan->steps[i].units * plan->steps[i].unit_seconds;
     }
-    *pace = (Pace){.program = program, .plans = plans};
-    pace->rates = allocate(rate_count, sizeof(Rate), error);
-    pace->step_rates = allocate((size_t)program->op_count * MAX_STEPS, sizeof(Rate *), error);
-    if (!pace->rates || !pace->step_rates) {
+    uint64_t key = 0;
+    if (guess < SHORT_OP && !has_launch_loop(op)) {
+        key = hash_word(op->kind + 1, (uint64_t)ilogb(guess));
+    } else if (op->kind == OP_PRODUCT) {
+        key = hash_product(&op->product);
+    } else {
+        memcpy(&key, op->kernel->id, sizeof key);
+    }
+    return hash_word(key, op->per_lane);
+}
+
+// With other lanes a product may get other kernels, whose rates must not be confused.
+static uint64_t rate_key(const Pace *pace, int32_t op, int step) {
+    const Plan *plan = &pace->plans[op];
+    uint64_t key = hash_word(pace->op_keys[op], (uint64_t)plan->variant);
+    return hash_word(key, (uint64_t)plan->step_count << 32 | (uint64_t)step) | 1;
+}
+
+// The entry with this key, or else the free one where it belongs.
+static RateEntry *find_entry(const Pace *pace, uint64_t key) {
+    size_t at = (key >> 1) & (pace->rate_capacity - 1);
+    while (pace->rates[at].key && pace->rates[at].key != key) {
+        at = (at + 1) & (pace->rate_capacity - 1);
+    }
+    return &pace->rates[at];
+}
+
+static Rate *rate_at(const Pace *pace, int32_t op, int step) {
+    RateEntry *entry = find_entry(pace, rate_key(pace, op, step));
+    assert(entry->key);
+    return &entry->rate;
+}
+
+static bool grow_table(Pace *pace, Error *error) {
+    Pace grown = *pace;
+    grown.rate_capacity = pace->rate_capacity ? 2 * pace->rate_capacity : 16;
+    grown.rates = allocate(grown.rate_capacity, sizeof(RateEntry), error);
+    if (!grown.rates) {
         return false;
     }
-    for (int32_t op = 0; op < program->op_count; op++) {
-        for (int step = 0; step < plans[op].step_count; step++) {
-            uint64_t key = rate_key(&program->ops[op], &plans[op], step);
-            pace->step_rates[(size_t)op * MAX_STEPS + step] =
-                find_rate(pace->rates, rate_count, key);
+    for (size_t i = 0; i < pace->rate_capacity; i++) {
+        if (pace->rates[i].key) {
+            *find_entry(&grown, pace->rates[i].key) = pace->rates[i];
+        }
+    }
+    free(pace->rates);
+    *pace = grown;
+    return true;
+}
+
+static bool add_missing_rates(Pace *pace, Error *error) {
+    const Rate unknown = {.scale = 1, .cutting_scale = 1};
+    for (int32_t op = 0; op < pace->program->op_count; op++) {
+        for (int step = 0; step < pace->plans[op].step_count; step++) {
+            if (2 * pace->rate_count >= pace->rate_capacity && !grow_table(pace, error)) {
+                return false;
+            }
+            uint64_t key = rate_key(pace, op, step);
+            RateEntry *entry = find_entry(pace, key);
+            if (!entry->key) {
+                *entry = (RateEntry){key, unknown, unknown};
+                pace->rate_count++;
+            }
         }
     }
     return true;
 }
 
-void pace_free(Pace *pace) {
-    free(pace->rates);
-    free(pace->step_rates);
+bool pace_create(Pace *pace, const Program *program, const Plan *plans, Error *error) {
+    *pace = (Pace){.program = program, .plans = plans};
+    pace->op_keys = allocate((size_t)program->op_count, sizeof(uint64_t), error);
+    for (int32_t op = 0; pace->op_keys && op < program->op_count; op++) {
+        if (plans[op].step_count > 0) {
+            pace->op_keys[op] = op_key(&program->ops[op], &plans[op]);
+        }
+    }
+    return pace->op_keys && add_missing_rates(pace, error);
 }
 
-// Cuts what is left into equal launches of whole grains, each within `most` units if it can be.
+void pace_free(Pace *pace) {
+    free(pace->rates);
+    free(pace->op_keys);
+}
+
+bool pace_change_lanes(Pace *pace, bool was_full, bool is_full, Error *error) {
+    for (size_t i = 0; i < pace->rate_capacity; i++) {
+        RateEntry *entry = &pace->rates[i];
+        if (was_full) {
+            entry->of_full_batches = entry->rate;
+        } else if (is_full) {
+            entry->rate = entry->of_full_batches;
+        }
+    }
+    pace->confirmed = false;
+    return add_missing_rates(pace, error);
+}
+
+// Fewer units than run side by side are no faster. That matters where rounds make up the rest of a
+// launch, which would otherwise grow far too long.
+static double guess_of(const Op *op, const Step *step, int64_t units, int64_t rounds) {
+    units = has_launch_loop(op) ? larger(units, step->grain) : units;
+    return (double)units * (double)rounds * step->unit_seconds;
+}
+
+// Cuts what is left into equal parts of whole grains, each within `most` if it can be.
 static int64_t even_cut(int64_t left, int64_t grain, double most) {
     if ((double)left <= most) {
         return left;
     }
     int64_t grains = divide_up(left, grain);
-    int64_t launches = divide_up(grains, larger(1, (int64_t)most / grain));
-    return smaller(left, divide_up(grains, launches) * grain);
+    int64_t parts = divide_up(grains, larger(1, (int64_t)most / grain));
+    return smaller(left, divide_up(grains, parts) * grain);
 }
 
-Piece pace_piece(const Pace *pace, int32_t op, int step, int64_t first, double kernel_seconds) {
-    const Step *shape = &pace->plans[op].steps[step];
-    const Rate *rate = pace->step_rates[(size_t)op * MAX_STEPS + step];
+// The longest launch at a rate, in guessed seconds.
+static double allowed_guess(const Rate *rate, double kernel_seconds) {
     double allowed = kernel_seconds * LAUNCH_SHARE / rate->cutting_scale;
-    if (rate->largest_probe > 0 && allowed > PROBE_GROWTH * rate->largest_probe) {
-        allowed = PROBE_GROWTH * rate->largest_probe;
+    return rate->largest_probe > 0 ? fmin(allowed, PROBE_GROWTH * rate->largest_probe) : allowed;
+}
+
+// As many rounds as one launch of all units can hold. If those are few, more of them, for which the
+// units are cut into several launches.
+static int64_t choose_rounds(const Pace *pace, const Cursor *cursor, double kernel_seconds) {
+    const Op *op = &pace->program->ops[cursor->op];
+    const Op *loop = op - 1;
+    assert(loop->kind == OP_LOOP && loop->loop.kind == LOOP_IN_KERNEL);
+    const Plan *plan = &pace->plans[cursor->op];
+    double most = INFINITY;
+    double round_seconds = 0;
+    for (int i = 0; i < plan->step_count; i++) {
+        const Step *step = &plan->steps[i];
+        const Rate *rate = rate_at(pace, cursor->op, i);
+        double allowed = allowed_guess(rate, kernel_seconds);
+        double of_all_units = guess_of(op, step, step->units, 1);
+        double when_cut = fmin(AMPLE_ROUNDS, allowed / guess_of(op, step, 1, 1));
+        most = fmin(most, fmax(allowed / of_all_units, when_cut));
+        round_seconds += of_all_units * rate->cutting_scale;
     }
-    int64_t in_period = first == 0 ? shape->period : shape->period - first % shape->period;
-    int64_t left = smaller(shape->units - first, in_period);
-    int64_t units = even_cut(left, shape->grain, allowed / shape->unit_seconds);
-    double guess = (double)units * shape->unit_seconds;
-    bool is_probe = guess > 4 * rate->largest_probe;
-    return (Piece){units, is_probe ? 0 : guess * rate->scale, is_probe};
+    return even_cut(loop->loop.count - cursor->rounds[loop->loop.depth], 1,
+                    fmin(most, LONGEST_PASS / round_seconds));
+}
+
+Piece pace_piece(const Pace *pace, const Cursor *cursor, double kernel_seconds) {
+    const Op *op = &pace->program->ops[cursor->op];
+    const Step *step = &pace->plans[cursor->op].steps[cursor->step];
+    const Rate *rate = rate_at(pace, cursor->op, cursor->step);
+    int64_t rounds = !has_launch_loop(op)      ? 1
+                     : cursor->pass_rounds > 0 ? cursor->pass_rounds
+                                               : choose_rounds(pace, cursor, kernel_seconds);
+    int64_t left = smaller(step->units - cursor->unit, step->period - cursor->unit % step->period);
+    double most = allowed_guess(rate, kernel_seconds) / (step->unit_seconds * (double)rounds);
+    int64_t units = even_cut(left, step->grain, most);
+    double guess = guess_of(op, step, units, rounds);
+    bool is_probe = guess > TRUSTED_GROWTH * rate->largest_probe;
+    return (Piece){units, rounds, is_probe ? 0 : guess * rate->scale, is_probe};
+}
+
+double pace_seconds_to_boundary(const Pace *pace, const Cursor *cursor) {
+    const Program *program = pace->program;
+    const int32_t boundary = program->ops[cursor->op].boundary;
+    double seconds = 0;
+    for (int32_t op = cursor->op; op < program->op_count && program->ops[op].boundary == boundary;
+         op++) {
+        const Plan *plan = &pace->plans[op];
+        for (int i = op == cursor->op ? cursor->step : 0; i < plan->step_count; i++) {
+            const Rate *rate = rate_at(pace, op, i);
+            int64_t done = op == cursor->op && i == cursor->step ? cursor->unit : 0;
+            double guess = guess_of(&program->ops[op], &plan->steps[i], plan->steps[i].units - done,
+                                    larger(1, cursor->pass_rounds));
+            seconds += rate->largest_probe > 0 ? guess * rate->scale : 0;
+        }
+    }
+    return seconds;
 }
 
 static Rate *rate_of(const Pace *pace, const Launch *launch) {
-    return pace->step_rates[(launch->op - pace->program->ops) * MAX_STEPS + launch->step];
+    return rate_at(pace, (int32_t)(launch->op - pace->program->ops), launch->step);
 }
 
-static double guess_of(const Pace *pace, const Launch *launch) {
-    const Plan *plan = &pace->plans[launch->op - pace->program->ops];
-    return (double)launch->count * plan->steps[launch->step].unit_seconds;
+static double guess_of_launch(const Launch *launch) {
+    return guess_of(launch->op, &launch->plan->steps[launch->step], launch->count,
+                    launch->round_count);
 }
 
 static bool is_near_one(double ratio) {
@@ -115,7 +247,7 @@ static bool is_near_one(double ratio) {
 
 static void learn_from_launch(Pace *pace, const Launch *launch, bool is_probe, double seconds) {
     Rate *rate = rate_of(pace, launch);
-    double guess = guess_of(pace, launch);
+    double guess = guess_of_launch(launch);
     // The short end of a step runs at a worse rate than its bulk, and would mislead.
     if (guess * 2 < rate->largest_probe && seconds / guess > rate->scale &&
         seconds < rate->largest_probe * rate->scale) {
@@ -135,7 +267,7 @@ static void rescale(Pace *pace, const Slice *slice, double forecast_seconds, dou
     for (const Launch *launch = slice->launches; launch < slice->launches + slice->count;
          launch++) {
         Rate *rate = rate_of(pace, launch);
-        rate->share += guess_of(pace, launch) * rate->scale / forecast_seconds;
+        rate->share += guess_of_launch(launch) * rate->scale / forecast_seconds;
     }
     for (const Launch *launch = slice->launches; launch < slice->launches + slice->count;
          launch++) {

@@ -5,27 +5,24 @@
 // probe: it runs alone, so that its time says something about that rate only.
 #pragma once
 #include "device/device.h"
+#include "engine/cursor.h"
 
-typedef struct Rate {
-    uint64_t key;
-    double scale;         // measured over guessed, for the lengths of slices
-    double cutting_scale; // the same for the lengths of launches, never blurred by other rates
-    double largest_probe; // in guessed seconds; 0 until measured
-    double share;         // of the slice being learnt from
-} Rate;
+typedef struct RateEntry RateEntry;
 
 typedef struct Pace {
     const Program *program;
     const Plan *plans;
-    Rate *rates;
-    Rate **step_rates; // MAX_STEPS for each operation
-    int epoch;         // grows when scales change
-    int slow_slices;   // in a row
-    bool confirmed;    // the last slice took about as long as expected
+    uint64_t *op_keys; // equal for operations that are alike
+    RateEntry *rates;  // a hash table
+    size_t rate_count, rate_capacity;
+    int epoch;       // grows when scales change
+    int slow_slices; // in a row
+    bool confirmed;  // the last slice took about as long as expected
 } Pace;
 
+// The size of one launch.
 typedef struct Piece {
-    int64_t units;
+    int64_t units, rounds;
     double seconds; // expected; 0 for a probe
     bool is_probe;
 } Piece;
@@ -37,10 +34,19 @@ typedef struct Forecast {
     bool is_probe;
 } Forecast;
 
+// The plans, one for each operation, are those of a full batch.
 bool pace_create(Pace *pace, const Program *program, const Plan *plans, Error *error);
 void pace_free(Pace *pace);
 
-// The next launch of a step, from unit `first`.
-Piece pace_piece(const Pace *pace, int32_t op, int step, int64_t first, double kernel_seconds);
+// To be called when the plans have been made again for another number of lanes. A batch that is not
+// full starts from what full ones have taught, and what it teaches is forgotten when they return,
+// as it may leave much of the device idle.
+bool pace_change_lanes(Pace *pace, bool was_full, bool is_full, Error *error);
+
+// The launch that starts at the cursor.
+Piece pace_piece(const Pace *pace, const Cursor *cursor, double kernel_seconds);
+
+// The time from the cursor to the next boundary, without the steps that have never been measured.
+double pace_seconds_to_boundary(const Pace *pace, const Cursor *cursor);
 
 void pace_learn(Pace *pace, const Slice *slice, Forecast forecast, double seconds);

@@ -17,9 +17,13 @@ static const double SHORTEST_SLEEP = 20e-6;
 static const double SHORT_LAUNCH = 0.5e-3;
 enum { TIMED_ONE_IN = 17 };
 
+uint64_t new_signature_seed(void) {
+    static atomic_uint_fast64_t seeds;
+    return ++seeds << 40;
+}
+
 bool queue_create(Queue *queue, Error *error) {
-    static atomic_uint_fast64_t created;
-    queue->identity = ++created << 40;
+    queue->seed = new_signature_seed();
     queue->launches =
         allocate((size_t)queue->device->slice_launches * MAX_FENCES, sizeof(Launch), error);
     return queue->launches != NULL;
@@ -49,6 +53,10 @@ static double seconds_behind_oldest(const Queue *queue) {
     return seconds;
 }
 
+double queue_backlog(const Queue *queue) {
+    return queue->count ? flight_at(queue, 0)->forecast.seconds + seconds_behind_oldest(queue) : 0;
+}
+
 bool queue_wants_more(const Queue *queue) {
     if (queue->count == 0) {
         return true;
@@ -59,19 +67,18 @@ bool queue_wants_more(const Queue *queue) {
            seconds_behind_oldest(queue) < queue_seconds(queue) / 2;
 }
 
-bool queue_submit(Queue *queue, Cursor *cursor, int64_t first_trial, bool one_statement,
-                  Error *error) {
+bool queue_submit(Queue *queue, Cursor *cursor, int64_t first_trial, Until until, Error *error) {
     Device *device = queue->device;
     int fence = (queue->oldest + queue->count) % MAX_FENCES;
     Flight *flight = &queue->flights[fence];
     bool classic = queue_seconds(queue) == 0;
     Budget budget = {queue_seconds(queue) / 3, queue->settings->kernel_seconds,
-                     classic ? 1 : device->slice_launches, one_statement, device->slice_repeats};
+                     classic ? 1 : device->slice_launches, device->slice_repeats, until};
     Launch *launches = queue->launches + (size_t)fence * (size_t)device->slice_launches;
 
-    flight->slice = (Slice){.buffers = queue->buffers, .signature = queue->identity};
-    flight->forecast =
-        slice_cut(&flight->slice, launches, cursor, queue->pace, first_trial, &budget);
+    flight->slice =
+        (Slice){.buffers = queue->buffers, .first_trial = first_trial, .signature = queue->seed};
+    flight->forecast = slice_cut(&flight->slice, launches, cursor, queue->pace, &budget);
     flight->slice.untimed = classic && !flight->forecast.is_probe &&
                             flight->forecast.seconds < SHORT_LAUNCH &&
                             queue->statistics->slices % TIMED_ONE_IN != 0;
@@ -92,23 +99,40 @@ static bool repeats_last_timed(const Queue *queue, const Slice *slice) {
            slice->repeats == queue->last_timed.repeats;
 }
 
-// With work queued behind the slice, look late: when a quarter of a full queue is left. Waking is
-// dear, and one look then retires two slices. With none the device would stand idle, so look early
-// and often.
+// When `blocking` first looks at a slice with nothing queued behind it, as a share of its expected
+// time. A late look leaves the device idle, so the less sure the forecast, the earlier.
+static const double LOOK_IF_TIMED_BEFORE = 0.97;
+static const double LOOK_IF_CONFIRMED = 0.75;
+static const double LOOK_IF_UNSURE = 0.25;
+
+// With work behind the slice the device cannot run dry, so the look is late: by this share of that
+// work at least, and otherwise until this share of a full queue is left. Each waking costs CPU
+// time, and a late look finds two slices done.
+static const double LATE_LOOK = 0.25;
+
+// Further looks come so many times in the work behind the slice, or else in its own time.
+enum { LOOKS_IN_BACKLOG = 8, LOOKS_IN_SLICE = 64 };
+
+// A slice has hung when it has taken so many times its forecast, and the deadline on top.
+enum { FORECASTS_BEFORE_HUNG = 10 };
+
 static Wait plan_wait(const Queue *queue, double start) {
     const Flight *flight = flight_at(queue, 0);
     bool is_known = repeats_last_timed(queue, &flight->slice);
     double expected = is_known ? queue->last_timed.seconds : flight->forecast.seconds;
     double behind = queue->pace->confirmed ? seconds_behind_oldest(queue) : 0;
-    double slack = fmax(behind / 4, behind - queue_seconds(queue) / 4);
-    double trust = 1;
+    double slack = fmax(behind * LATE_LOOK, behind - queue_seconds(queue) * LATE_LOOK);
+    double share = 1;
     if (slack == 0 && flight->slice.count > 1) {
-        trust = is_known ? 0.97 : queue->pace->confirmed ? 0.75 : 0.25;
+        share = is_known                 ? LOOK_IF_TIMED_BEFORE
+                : queue->pace->confirmed ? LOOK_IF_CONFIRMED
+                                         : LOOK_IF_UNSURE;
     }
+    double interval = fmax(behind / LOOKS_IN_BACKLOG, expected / LOOKS_IN_SLICE);
     return (Wait){.fence = queue->oldest,
-                  .first_look = start + expected * trust + slack,
-                  .interval = fmax(SHORTEST_SLEEP, fmax(behind / 8, expected / 64)),
-                  .patience = queue->settings->deadline_seconds + 10 * expected};
+                  .first_look = start + expected * share + slack,
+                  .interval = fmax(SHORTEST_SLEEP, interval),
+                  .patience = queue->settings->deadline_seconds + FORECASTS_BEFORE_HUNG * expected};
 }
 
 static void account(Queue *queue, const Flight *flight, double seconds) {
@@ -150,4 +174,16 @@ bool queue_drain(Queue *queue, Error *error) {
         }
     }
     return true;
+}
+
+bool run_slice_alone(Device *device, Slice slice, const Settings *settings, Error *error) {
+    const Wait wait = {.first_look = clock_seconds(),
+                       .interval = SHORTEST_SLEEP,
+                       .patience = settings->deadline_seconds};
+    double seconds = 0;
+    double last_seen_busy = 0;
+    slice.signature = new_signature_seed();
+    slice.untimed = true;
+    return device->info.backend->submit(device, &slice, wait.fence, error) &&
+           wait_for_fence(device, settings->sync, &wait, &seconds, &last_seen_busy, error);
 }

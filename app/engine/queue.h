@@ -23,8 +23,8 @@ typedef struct Queue {
     Pace *pace;
     Statistics *statistics;
 
-    uint64_t identity; // seeds the signatures, to tell executions apart
-    Launch *launches;  // device->slice_launches for each fence
+    uint64_t seed;    // of the signatures
+    Launch *launches; // device->slice_launches for each fence
     Flight flights[MAX_FENCES];
     int oldest, count;
     double device_free; // about when the device finished the last slice that was retired
@@ -40,10 +40,18 @@ void queue_free(Queue *queue);
 
 bool queue_wants_more(const Queue *queue);
 
+// The time that the slices in flight are expected to take, from the start of the oldest.
+double queue_backlog(const Queue *queue);
+
 // Cuts a slice at the cursor and submits it.
-bool queue_submit(Queue *queue, Cursor *cursor, int64_t first_trial, bool one_statement,
-                  Error *error);
+bool queue_submit(Queue *queue, Cursor *cursor, int64_t first_trial, Until until, Error *error);
 
 // Waits for the oldest slice, or for all.
 bool queue_retire(Queue *queue, Error *error);
 bool queue_drain(Queue *queue, Error *error);
+
+// A seed for signatures that no earlier slice has had. Plans that are made again need one.
+uint64_t new_signature_seed(void);
+
+// Runs a short slice, which needs no signature, on an idle device and waits for it.
+bool run_slice_alone(Device *device, Slice slice, const Settings *settings, Error *error);

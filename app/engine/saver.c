@@ -27,7 +27,11 @@ static bool is_under_way(Saving state) {
 }
 
 static bool borrows(const Archive *archive) {
-    return archive->count > 0 && archive->arrays[0].borrowed;
+    bool found = false;
+    for (size_t i = 0; i < archive->count; i++) {
+        found |= archive->arrays[i].borrowed;
+    }
+    return found;
 }
 
 static void enter(Saver *saver, Saving state) {

@@ -2,18 +2,77 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
-#include "engine/execution.h"
-#include "engine/known_answers.h"
-#include "workunit/workunit.h"
+#include "base/numbers.h"
+#include "lower/lower.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <zlib.h>
 
-// The variants, as a set of bits, with which to run each known answer in each type.
+// clang-format off
+// Each is one small kernel, as each costs a compile. `tiny` and `huge` square to a subnormal and to
+// infinity. The casts meet NaN, infinities and numbers beyond the integers' ranges.
+#define FLOAT_WORKUNIT(type, tiny, huge) \
+    "lockstep 1\n" \
+    "A = uniform(5, 13, " type ") - 0.5\n" \
+    "zero = A * 0\n" \
+    "infinite = A * " huge " * " huge "\n" \
+    "odd = where(abs(A) < 0.25, A * 3e19, infinite - abs(infinite))\n" \
+    "output zeros = where(A < 0.2, minimum(zero, -zero), maximum(zero, -0.0))\n" \
+    "output nans = maximum(odd, A) + (odd == odd)\n" \
+    "output subnormals = A * " tiny " * " tiny "\n" \
+    "output casts = " type "(i64(odd) + i64(i32(odd * 5e-10)))\n" \
+    "output total = sum(exp(9 * A))\n"
+#define INTEGER_WORKUNIT(type) \
+    "lockstep 1\n" \
+    "A = randint(5, 13, -2000000000, 2000000000, " type ")\n" \
+    "B = A % 7 - 3\n" \
+    "output wrapped = A * A * A + abs(A) // B + A % B\n" \
+    "output casts = i64(i32(A * A))\n" \
+    "output total = sum(minimum(A, B))\n"
+// clang-format on
+
+// The checksums are of all outputs in order. They hold on every device, and the tests hold every
+// device to an evaluator of their own.
+static const struct {
+    const char *text;
+    uint32_t checksum;
+} arithmetic_answers[TYPE_COUNT] = {
+    [TYPE_F32] = {FLOAT_WORKUNIT("f32", "1e-20", "1e30"), 0xb5dfd4c9},
+    [TYPE_F64] = {FLOAT_WORKUNIT("f64", "1e-155", "1e200"), 0xb4639efb},
+    [TYPE_I32] = {INTEGER_WORKUNIT("i32"), 0xf3b23b42},
+    [TYPE_I64] = {INTEGER_WORKUNIT("i64"), 0x70632c5a},
+};
+
+// Shapes are ragged, so that edges are tested. The plain tiled one holds the largest tile whole.
+const ProductAnswer product_answers[PRODUCT_ANSWER_COUNT] = {
+    {"products of few rows", {1, 3, 35, 141}, {0x22aedabd, 0xbcf5add9, 0xd9f85453, 0xde54aaed}},
+    {"products of few columns", {1, 35, 3, 141}, {0x3716c8b9, 0x65fa7215, 0xa77f5dab, 0xb122dcb2}},
+    {"products", {1, 260, 264, 44}, {0x66333bef, 0x8c55d7e3, 0x7987c2d6, 0xb0302887}},
+    {"long products of few rows",
+     {1, 2, 9, 8201},
+     {0x27d1df90, 0xe10168b3, 0x95e471a1, 0x538e3536}},
+    {"long products of few columns",
+     {1, 9, 2, 8201},
+     {0x89c421f4, 0x11c043bc, 0x626a7170, 0x8968d393}},
+    {"long products", {1, 9, 12, 8204}, {0x76a39bd4, 0x4e8b39a6, 0x6ed6b1c1, 0x60b1d7f5}},
+    {"batched products of few rows",
+     {3, 3, 35, 41},
+     {0xf9edaf41, 0xf1cb53b4, 0xcc85b0ff, 0x5f42c480}},
+    {"batched products of few columns",
+     {3, 35, 3, 41},
+     {0xf92552c8, 0xc42f5425, 0xf7f7c590, 0x90ecddfa}},
+    {"batched products", {3, 44, 68, 76}, {0x193194b6, 0x36946826, 0x063523fe, 0x8f61f6ba}},
+};
+
+// A row of that table is the sum of one of each kind.
+enum { FEW_ROWS = 0, FEW_COLUMNS = 1, TILED = 2 };
+enum { PLAIN = 0, LONG = 3, BATCHED = 6 };
+
+// The known answers to ask for.
 typedef struct Selection {
-    unsigned variants[KNOWN_ANSWER_COUNT][TYPE_COUNT];
-    unsigned abilities; // tests that need more are left out
+    bool types[TYPE_COUNT];
+    unsigned variants[PRODUCT_ANSWER_COUNT][TYPE_COUNT][LAYOUT_COMBINATIONS]; // sets of bits
 } Selection;
 
 // Bit 0 stands for ANY_VARIANT.
@@ -21,41 +80,77 @@ static unsigned variant_bit(int variant) {
     return 1U << (variant + 1);
 }
 
+// Integers that only serve as indices do not count.
+static void select_types(Selection *selection, const Kernel *kernel) {
+    for (int32_t i = 0; i < kernel->array_count; i++) {
+        selection->types[kernel->arrays[i].type] = true;
+    }
+    for (int32_t i = 0; i < kernel->instruction_count; i++) {
+        const Type type = kernel->instructions[i].type;
+        selection->types[type] |= type_is_float(type);
+    }
+}
+
+static void select_answers(Selection *selection, const Product *work, int variant) {
+    const int form = !product_is_thin(work)    ? TILED
+                     : work->rows < work->cols ? FEW_ROWS
+                                               : FEW_COLUMNS;
+    const unsigned layout = (work->left.col_stride == 1 ? 0 : LAYOUT_LEFT_TRANSPOSED) |
+                            (work->right.col_stride == 1 ? 0 : LAYOUT_RIGHT_TRANSPOSED);
+    const int kind = work->count > 1 ? BATCHED : PLAIN;
+    selection->variants[kind + form][work->type][layout] |= variant_bit(variant);
+    if (work->depth > PRODUCT_RUN) {
+        unsigned room = product_has_room_for_runs(work) ? 0 : LAYOUT_NO_ROOM_FOR_RUNS;
+        selection->variants[LONG + form][work->type][layout | room] |= variant_bit(variant);
+    }
+}
+
+static bool select_product(Selection *selection, Device *device, PlanRequest request,
+                           Error *error) {
+    Plan plan;
+    bool planned = device_plan(device, &request, &plan, error);
+    if (planned) {
+        const Product work = product_for_lanes(&request.op->product, request.lanes);
+        select_answers(selection, &work, plan.variant);
+    }
+    device_discard(device, &plan);
+    return planned;
+}
+
+static bool select_products(Selection *selection, Device *device, const Program *program,
+                            int64_t lanes, const Settings *settings, Error *error) {
+    bool planned = true;
+    for (const Op *op = program->ops; planned && op < program->ops + program->op_count; op++) {
+        planned =
+            op->kind != OP_PRODUCT ||
+            select_product(selection, device,
+                           plan_request(device, program, op, lanes, settings->variant), error);
+    }
+    return planned;
+}
+
 static bool select_used(Selection *selection, Device *device, const Program *program,
                         const Settings *settings, Error *error) {
-    selection->abilities = program->needs;
-    for (const Op *op = program->ops; op < program->ops + program->op_count; op++) {
-        Plan plan;
-        if (!device_plan(device, op, settings->variant, &plan, error)) {
-            return false;
-        }
-        for (int test = 0; test < KNOWN_ANSWER_COUNT; test++) {
-            if (known_answers[test].covers(op)) {
-                selection->variants[test][op->type] |= variant_bit(plan.variant);
-            }
-        }
+    for (int32_t i = 0; i < program->kernel_count; i++) {
+        select_types(selection, program->kernels[i]);
     }
-    return true;
+    if (program->op_count == 0) {
+        return true;
+    }
+    const int64_t lanes = batch_lanes(device, program, settings);
+    const int64_t last_lanes = program->trial_count % lanes;
+    return select_products(selection, device, program, lanes, settings, error) &&
+           (last_lanes == 0 ||
+            select_products(selection, device, program, last_lanes, settings, error));
 }
 
-static void select_all(Selection *selection, const Device *device) {
-    selection->abilities = device->info.abilities;
-    for (int test = 0; test < KNOWN_ANSWER_COUNT; test++) {
-        for (Type type = 0; type < TYPE_COUNT; type++) {
-            selection->variants[test][type] = variant_bit(ANY_VARIANT);
+static void select_all(Selection *selection) {
+    for (Type type = 0; type < TYPE_COUNT; type++) {
+        selection->types[type] = true;
+        for (int answer = 0; answer < PRODUCT_ANSWER_COUNT; answer++) {
+            selection->variants[answer][type][0] = variant_bit(ANY_VARIANT);
         }
     }
-}
-
-static Workunit *parse_test(const KnownAnswer *test, Type type, Error *error) {
-    char text[2048] = "lockstep 1\n";
-    size_t length = strlen(text);
-    for (const char *from = test->body; *from; from++) {
-        size_t count = *from == '$' ? strlen(type_name(type)) : 1;
-        memcpy(text + length, *from == '$' ? type_name(type) : from, count);
-        length += count;
-    }
-    return workunit_parse("self-test", text, length, &(WorkunitOptions){0}, error);
 }
 
 static bool add_output(Execution *execution, const Output *output, uint32_t *crc, Error *error) {
@@ -65,7 +160,7 @@ static bool add_output(Execution *execution, const Output *output, uint32_t *crc
     }
     int64_t bytes = elements * type_size(output->type);
     void *data = allocate((size_t)bytes, 1, error);
-    bool read = data && execution_read(execution, output->buffer, data, bytes, error);
+    bool read = data && execution_read(execution, output->buffer, 0, data, bytes, error);
     if (read) {
         canonicalize_nans(output->type, data, elements);
         *crc = (uint32_t)crc32_z(*crc, data, (size_t)bytes);
@@ -84,54 +179,74 @@ bool checksum_outputs(Execution *execution, const Program *program, uint32_t *cr
     return true;
 }
 
-static bool check_answer(Device *device, const Program *program, const KnownAnswer *test, Type type,
-                         const Settings *settings, Error *error) {
+static bool check_answer(Device *device, const Program *program, const Settings *settings,
+                         const char *name, Type type, uint32_t checksum, Error *error) {
     uint32_t crc = 0;
     Execution *execution = execution_open(program, device, settings, error);
     bool ran = execution && execution_advance(execution, NULL, error) &&
                checksum_outputs(execution, program, &crc, error);
     execution_close(execution);
-    return ran && (crc == test->crc[type] ||
+    return ran && (crc == checksum ||
                    fail(error, CAUSE_DEVICE_FAULT,
                         "%s failed its self-test: wrong answer for %s in %s (checksum %08x)",
-                        device->info.name, test->name, type_name(type), (unsigned)crc));
+                        device->info.name, name, type_name(type), (unsigned)crc));
 }
 
-static bool run_test(Device *device, const Selection *selection, int index, Type type,
-                     Settings settings, Error *error) {
-    const KnownAnswer *test = &known_answers[index];
+static bool test_arithmetic(Device *device, Type type, const Settings *settings, Error *error) {
+    const char *text = arithmetic_answers[type].text;
     Program program = {0};
-    Workunit *workunit = parse_test(test, type, error);
-    bool passed = workunit && workunit_lower(workunit, &program, error);
-    unsigned variants =
-        program.needs & ~selection->abilities ? 0 : selection->variants[index][type];
-    for (int variant = ANY_VARIANT; passed && variant < device->variant_count[type]; variant++) {
-        if (variants & variant_bit(variant)) {
-            settings.variant = variant == ANY_VARIANT ? NULL : device->variants[type][variant];
-            passed = check_answer(device, &program, test, type, &settings, error);
-        }
-    }
+    Workunit *workunit =
+        workunit_parse("self-test", text, strlen(text), &(WorkunitOptions){0}, error);
+    bool passed = workunit && lower_workunit(workunit, &(LowerOptions){0}, &program, error) &&
+                  check_answer(device, &program, settings, "element-wise arithmetic", type,
+                               arithmetic_answers[type].checksum, error);
     program_free(&program);
     workunit_free(workunit);
     return passed;
 }
 
+static bool test_product(Device *device, const ProductAnswer *answer, Type type, unsigned layout,
+                         unsigned variants, Settings settings, Error *error) {
+    SampleProduct sample;
+    bool passed = sample_product_create(&sample, type, answer->shape, layout, true, error);
+    settings.lanes = answer->shape.count;
+    for (int variant = ANY_VARIANT; passed && variant < device->variant_count[type]; variant++) {
+        if (variants & variant_bit(variant)) {
+            settings.variant = variant == ANY_VARIANT ? NULL : device->variants[type][variant];
+            passed = check_answer(device, &sample.program, &settings, answer->name, type,
+                                  answer->checksums[type], error);
+        }
+    }
+    sample_product_free(&sample);
+    return passed;
+}
+
+static bool test_type(Device *device, const Selection *selection, Type type,
+                      const Settings *settings, Error *error) {
+    bool passed = !selection->types[type] || test_arithmetic(device, type, settings, error);
+    for (int answer = 0; answer < PRODUCT_ANSWER_COUNT; answer++) {
+        for (unsigned layout = 0; passed && layout < LAYOUT_COMBINATIONS; layout++) {
+            unsigned variants = selection->variants[answer][type][layout];
+            passed = !variants || test_product(device, &product_answers[answer], type, layout,
+                                               variants, *settings, error);
+        }
+    }
+    return passed;
+}
+
 bool self_test(Device *device, const Program *program, const Settings *settings, Error *error) {
-    double start = clock_seconds() - device->build_seconds;
+    const double start = clock_seconds() - device->build_seconds - device->self_test_seconds;
     Selection selection = {0};
     bool passed = true;
     if (program) {
         passed = select_used(&selection, device, program, settings, error);
     } else {
-        select_all(&selection, device);
+        select_all(&selection);
     }
-    for (int test = 0; test < KNOWN_ANSWER_COUNT; test++) {
-        for (Type type = 0; passed && type < TYPE_COUNT; type++) {
-            if (selection.variants[test][type] && known_answers[test].crc[type]) {
-                passed = run_test(device, &selection, test, type, *settings, error);
-            }
-        }
+    for (Type type = 0; passed && type < TYPE_COUNT; type++) {
+        passed = (type_abilities(type) & ~device->info.abilities) ||
+                 test_type(device, &selection, type, settings, error);
     }
-    device->self_test_seconds += clock_seconds() - device->build_seconds - start;
+    device->self_test_seconds = clock_seconds() - device->build_seconds - start;
     return passed;
 }

@@ -2,6 +2,8 @@
 #pragma once
 #include "base/error.h"
 
+#include <stdint.h>
+
 typedef enum SyncMode { SYNC_BLOCKING, SYNC_SPIN, SYNC_YIELD, SYNC_DRIVER, SYNC_COUNT } SyncMode;
 
 typedef struct Settings {
@@ -10,6 +12,7 @@ typedef struct Settings {
     double kernel_seconds;   // the longest that a launch should take
     double deadline_seconds; // a slice this much overdue has hung
     const char *variant;     // forces kernel variants of this name, or NULL
+    int64_t lanes; // of a full batch, if the program allows so many; 0 lets the device choose
 } Settings;
 
 extern const Settings default_settings;

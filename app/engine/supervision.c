@@ -17,6 +17,11 @@ static const double PATIENCE = 0.25; // seconds of waiting for each second of wo
 static const double FASTEST_SAVING = 0.5e9;
 static const double POLL_SECONDS = 0.05;
 
+// Between two batches a checkpoint has no trials in flight, and is far smaller. One that is due
+// waits for that at most so long, and at most this share of the time since the last one.
+static const double BATCH_WAIT_SECONDS = 2;
+static const double BATCH_WAIT_SHARE = 0.5;
+
 typedef struct Supervision {
     Supervised work;
     const Supervisor *supervisor;
@@ -26,12 +31,17 @@ typedef struct Supervision {
 
     Order order;      // a stop or an abort stands for good
     double stop_time; // when that came
-    double seen_fraction;
+
+    // Fractions in this program's measure, from which a resumed checkpoint's own may differ.
+    double start_fraction, seen_fraction, saved_fraction;
+    double start_time;
 
     bool owed;     // a checkpoint has been called for, and has not ended
     Saving saving; // idle, or under way
     double saving_fraction;
-    bool has_saved; // some checkpoint of this job is on the disk
+    double last_checkpoint_time; // when one last ended
+    double batch_deadline;       // until when the one that is owed may wait for a batch to end
+    bool has_saved;              // some checkpoint of this job is on the disk
 } Supervision;
 
 static bool is_stopping(const Supervision *s) {
@@ -42,12 +52,13 @@ static void end_checkpoint(Supervision *s, bool saved) {
     if (saved) {
         s->has_saved = true;
         s->work.report->checkpoints++;
-        s->work.report->saved_fraction = s->saving_fraction;
+        s->work.report->saved_fraction = s->saved_fraction = s->saving_fraction;
     }
     if (s->owed && s->supervisor->checkpoint_ended) {
         s->supervisor->checkpoint_ended(s->supervisor->context, saved);
     }
     s->owed = false;
+    s->last_checkpoint_time = clock_seconds();
 }
 
 static void poll_saver(Supervision *s, double seconds) {
@@ -68,16 +79,15 @@ static void poll_saver(Supervision *s, double seconds) {
 
 // The clock time until which a stop waits for a checkpoint at this fraction.
 static double stop_deadline(const Supervision *s, double fraction) {
-    const Report *report = s->work.report;
-    double gained = s->seen_fraction - report->resumed_fraction;
+    double gained = s->seen_fraction - s->start_fraction;
     if (s->order == ORDER_ABORT) {
         return 0;
     }
     if (!s->supervisor->patient || gained <= 0) {
         return s->stop_time + STOP_SECONDS;
     }
-    double pace = execution_statistics(s->work.execution)->compute_seconds / gained;
-    return s->stop_time + fmax(STOP_SECONDS, PATIENCE * pace * (fraction - report->saved_fraction));
+    double pace = (s->stop_time - s->start_time) / gained;
+    return s->stop_time + fmax(STOP_SECONDS, PATIENCE * pace * (fraction - s->saved_fraction));
 }
 
 static void take_order(Supervision *s, double fraction) {
@@ -88,21 +98,33 @@ static void take_order(Supervision *s, double fraction) {
     }
 }
 
+static bool batch_ends_in_time(const Supervision *s, double fraction) {
+    const double now = clock_seconds();
+    double left = execution_fraction_after_batch(s->work.execution) - fraction;
+    double gained = fraction - s->start_fraction;
+    return gained > 0 && now + left / gained * (now - s->start_time) < s->batch_deadline;
+}
+
 static Request watch(void *context, double fraction) {
     Supervision *s = context;
     poll_saver(s, 0);
     take_order(s, fraction);
     if (s->failed || is_stopping(s)) {
-        return REQUEST_STOP;
+        return s->failed || s->order == ORDER_ABORT ? REQUEST_ABANDON : REQUEST_STOP;
     }
     if (s->order == ORDER_PAUSE) {
         return REQUEST_PAUSE;
     }
     if (!s->owed && s->supervisor->checkpoint_due) {
+        const double now = clock_seconds();
         s->owed = s->supervisor->checkpoint_due(s->supervisor->context);
+        s->batch_deadline =
+            now + fmin(BATCH_WAIT_SECONDS, BATCH_WAIT_SHARE * (now - s->last_checkpoint_time));
     }
-    bool wants_boundary = s->saving == SAVING_BORROWS || (s->owed && s->saving == SAVING_IDLE);
-    return wants_boundary ? REQUEST_FINISH_STATEMENT : REQUEST_CONTINUE;
+    if (s->owed && s->saving == SAVING_IDLE) {
+        return batch_ends_in_time(s, fraction) ? REQUEST_END_OF_BATCH : REQUEST_BOUNDARY;
+    }
+    return s->saving == SAVING_BORROWS ? REQUEST_BOUNDARY : REQUEST_CONTINUE;
 }
 
 // Waits, still taking orders, until the saver has let go of the device's buffers or is idle.
@@ -137,13 +159,19 @@ static void begin_checkpoint(Supervision *s) {
     archive_free(&checkpoint);
 }
 
-static bool is_hopeless(const Supervision *s, double deadline) {
-    const Position position = execution_position(s->work.execution);
-    uint64_t bytes = checkpoint_data_bytes(s->work.subject.program, &position);
-    return !is_short_write(bytes) && clock_seconds() + (double)bytes / FASTEST_SAVING > deadline;
+static bool can_save_in_time(const Supervision *s, const Position *position, double delay) {
+    uint64_t bytes = checkpoint_data_bytes(s->work.subject.program, position);
+    return is_short_write(bytes) ||
+           clock_seconds() + delay + (double)bytes / FASTEST_SAVING <=
+               stop_deadline(s, execution_fraction_done(s->work.execution));
 }
 
-// So that a stopped job can always be told by its checkpoint.
+static bool will_save(void *context, const Position *next, double seconds) {
+    return can_save_in_time(context, next, seconds);
+}
+
+// A stopped job always leaves a checkpoint, if only of its start, which tells whose files these
+// are.
 static void save_start(Supervision *s) {
     Archive checkpoint = {0};
     s->failed = !checkpoint_of_start(s->work.subject, &checkpoint, s->error);
@@ -156,47 +184,39 @@ static void save_start(Supervision *s) {
 }
 
 static void save_for_stop(Supervision *s) {
-    const Report *report = s->work.report;
-    double fraction = execution_fraction_done(s->work.execution);
-    double deadline = stop_deadline(s, fraction);
-    if (fraction > report->saved_fraction && !is_hopeless(s, deadline)) {
-        saver_set_deadline(s->saver, deadline);
-        begin_checkpoint(s);
-        await_saver(s, true);
+    const Execution *execution = s->work.execution;
+    const double fraction = execution_fraction_done(execution);
+    if (fraction > s->saved_fraction && execution_is_whole(execution)) {
+        const Position position = execution_position(execution);
+        if (can_save_in_time(s, &position, 0)) {
+            saver_set_deadline(s->saver, stop_deadline(s, fraction));
+            begin_checkpoint(s);
+            await_saver(s, true);
+        }
     }
-    if (!s->failed && fraction > report->saved_fraction) {
-        log_note("no time to save a checkpoint this large; the work from %.1f%% to %.1f%% will be "
-                 "done again",
-                 100 * report->saved_fraction, 100 * fraction);
+    if (!s->failed && fraction > s->saved_fraction) {
+        log_note("no time to %s; the work from %.1f%% to %.1f%% will be done again",
+                 execution_is_whole(execution) ? "save a checkpoint this large"
+                                               : "reach a checkpoint and save it",
+                 100 * s->saved_fraction, 100 * fraction);
     }
     if (!s->failed && !s->has_saved) {
         save_start(s);
     }
 }
 
-static bool overwrites(const Program *program, int32_t statement) {
-    bool found = false;
-    for (int32_t op = program->statements[statement].first_op;
-         op < program->op_count && program->ops[op].statement == statement; op++) {
-        found |= program->ops[op].overwrites;
-    }
-    return found;
-}
-
-// The saver may borrow buffers for the length of one statement that overwrites none of them.
+// The saver may borrow buffers up to the next boundary, if nothing overwrites them on the way.
 static void save_in_passing(Supervision *s) {
-    const Program *program = s->work.subject.program;
-    const Position position = execution_position(s->work.execution);
-    if (s->owed && s->saving == SAVING_IDLE && !checkpoint_shrinks_soon(program, &position)) {
+    if (s->owed && s->saving == SAVING_IDLE) {
         begin_checkpoint(s);
-        if (!overwrites(program, position.statement)) {
+        if (!execution_overwrites_next(s->work.execution)) {
             return;
         }
     }
     await_saver(s, false);
 }
 
-static void act_between_statements(Supervision *s) {
+static void act_at_boundary(Supervision *s) {
     double start = clock_seconds();
     if (is_stopping(s)) {
         await_saver(s, true);
@@ -210,7 +230,7 @@ static void act_between_statements(Supervision *s) {
 }
 
 static void advance_to_end(Supervision *s) {
-    const Watcher watcher = {watch, s};
+    const Watcher watcher = {watch, s, will_save};
     Execution *execution = s->work.execution;
     for (bool stopped = false; !stopped && !s->failed;) {
         if (!execution_advance(execution, &watcher, s->error)) {
@@ -220,14 +240,19 @@ static void advance_to_end(Supervision *s) {
             return;
         }
         stopped = is_stopping(s);
-        act_between_statements(s);
+        act_at_boundary(s);
     }
 }
 
 bool supervise(const Supervised *work, Error *error) {
+    const double fraction = execution_fraction_done(work->execution);
     Supervision s = {.work = *work,
                      .supervisor = &work->job->supervisor,
                      .error = error,
+                     .start_fraction = fraction,
+                     .saved_fraction = fraction,
+                     .start_time = clock_seconds(),
+                     .last_checkpoint_time = clock_seconds(),
                      .has_saved = work->report->resumed};
     s.saver = saver_start(work->generations, error);
     // Pinned last, as threads inherit it.

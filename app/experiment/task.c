@@ -5,6 +5,7 @@
 #include "base/numbers.h"
 #include "base/thread.h"
 #include "engine/execution.h"
+#include "lower/lower.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -74,7 +75,9 @@ static bool load(Task *task, const Order *order, Error *error) {
     if (!workunit) {
         workunit = task->built_in = built_in_workload(order->size, error);
     }
-    if (!workunit || !workunit_lower(workunit, &task->program, error) ||
+    if (!workunit ||
+        !lower_workunit(workunit, &(LowerOptions){.unfused = task->built_in != NULL},
+                        &task->program, error) ||
         !(task->device || open_device(task, error))) {
         return false;
     }
@@ -84,7 +87,7 @@ static bool load(Task *task, const Order *order, Error *error) {
 
 static Request until_deadline(void *deadline, double fraction_done) {
     (void)fraction_done;
-    return clock_seconds() < *(double *)deadline ? REQUEST_CONTINUE : REQUEST_FINISH_STATEMENT;
+    return clock_seconds() < *(double *)deadline ? REQUEST_CONTINUE : REQUEST_BOUNDARY;
 }
 
 // A workunit that ends starts over. Its inputs may be overwritten by then, which changes values
@@ -92,11 +95,11 @@ static Request until_deadline(void *deadline, double fraction_done) {
 static bool run_for(Execution *execution, double seconds, double *runs, Error *error) {
     double deadline = clock_seconds() + seconds;
     do {
-        if (execution_finished(execution) && !execution_seek(execution, &(Position){0}, error)) {
-            return false;
+        if (execution_finished(execution)) {
+            execution_seek(execution, &(Position){0});
         }
         double before = execution_fraction_done(execution);
-        if (!execution_advance(execution, &(Watcher){until_deadline, &deadline}, error)) {
+        if (!execution_advance(execution, &(Watcher){until_deadline, &deadline, NULL}, error)) {
             return false;
         }
         *runs += execution_fraction_done(execution) - before;
@@ -122,12 +125,13 @@ static bool measure(Execution *execution, double seconds, Sample *sample, Error 
 }
 
 // Stretches that start at one place do the same work, in slices that a back end has recorded.
-static bool return_home(Task *task, Error *error) {
+static void return_home(Task *task) {
     if (!task->warm) {
-        task->home = execution_position(task->execution);
+        task->home = execution_finished(task->execution) ? (Position){0}
+                                                         : execution_position(task->execution);
         task->warm = true;
     }
-    return execution_seek(task->execution, &task->home, error);
+    execution_seek(task->execution, &task->home);
 }
 
 static bool obey(Task *task, const Order *order, Reply *reply) {
@@ -139,8 +143,11 @@ static bool obey(Task *task, const Order *order, Reply *reply) {
     reply->device =
         (DeviceLabel){info->backend->name, printable(info->name), info->vendor, info->is_gpu};
     execution_configure(task->execution, &order->settings);
-    return measure(task->execution, order->seconds, &reply->sample, error) &&
-           return_home(task, error);
+    if (!measure(task->execution, order->seconds, &reply->sample, error)) {
+        return false;
+    }
+    return_home(task);
+    return true;
 }
 
 void task_serve(Channel channel, const void *start) {

@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "engine/result_file.h"
 #include "formats/difference.h"
+#include "lower/lower.h"
 
 #include <stdlib.h>
 
@@ -42,8 +43,10 @@ static bool take_output(const Survey *survey, const Part *part, ArchiveReader *r
 static bool take_part(const Survey *survey, const Part *part, const Archive *whole, Error *error) {
     Program program = {0};
     ArchiveReader *reader = NULL;
-    bool done = workunit_lower_trials(survey->workunit, part->trials.first, part->trials.count,
-                                      &program, error) &&
+    bool done = lower_workunit(survey->workunit,
+                               &(LowerOptions){.first_trial = part->trials.first,
+                                               .trial_count = part->trials.count},
+                               &program, error) &&
                 (reader = result_open(part->result_path, survey->workunit, &program, error));
     for (int32_t i = 0; done && i < program.output_count; i++) {
         done = take_output(survey, part, reader, program.outputs[i].in_trials, &whole->arrays[i],
@@ -57,8 +60,10 @@ static bool take_part(const Survey *survey, const Part *part, const Archive *who
 static bool write_whole(const Survey *survey, const char *path, Error *error) {
     Program program = {0};
     Archive whole = {0};
-    bool done = workunit_lower_trials(survey->workunit, survey->job.first, survey->job.count,
-                                      &program, error) &&
+    bool done = lower_workunit(survey->workunit,
+                               &(LowerOptions){.first_trial = survey->job.first,
+                                               .trial_count = survey->job.count},
+                               &program, error) &&
                 result_outline(survey->workunit, &program, &whole, error);
     program_free(&program);
     for (size_t i = 0; done && i < whole.count; i++) {

@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/numbers.h"
+#include "lower/lower.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -100,7 +101,7 @@ static int64_t parts_within(const Split *split, double flops) {
 
 static bool count_parts(Split *split, const SplitRequest *request, Error *error) {
     Program program = {0};
-    bool lowered = workunit_lower(split->workunit, &program, error);
+    bool lowered = lower_workunit(split->workunit, &(LowerOptions){0}, &program, error);
     bool has_trials = program.trials_op >= 0;
     split->job = (Range){program.first_trial, program.trial_count};
     split->trial_flops = has_trials ? program.trial_flops : program.flops;

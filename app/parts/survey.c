@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/numbers.h"
+#include "lower/lower.h"
 #include "workunit/source_text.h"
 
 #include <inttypes.h>
@@ -33,7 +34,7 @@ static bool is_sibling(const Workunit *workunit, const char *text, size_t size, 
 
 static bool find_trials(const Workunit *workunit, Part *part, Error *error) {
     Program program = {0};
-    bool lowered = workunit_lower(workunit, &program, error);
+    bool lowered = lower_workunit(workunit, &(LowerOptions){0}, &program, error);
     part->trials = (Range){program.first_trial, program.trial_count};
     program_free(&program);
     return lowered;

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/numbers.h"
+#include "engine/verify.h"
 
 #include <ctype.h>
 #include <math.h>
@@ -23,7 +24,10 @@ static Fence fences[MAX_FENCES];
 static double device_free;
 static Op ops[FAKE_MAX_OPS];
 static int letters[FAKE_MAX_OPS];
+static Kernel kernels[FAKE_MAX_OPS];
+static Boundary boundaries[FAKE_MAX_OPS + 1];
 static Statement statements[FAKE_MAX_OPS];
+static SourceLoop loops[FAKE_MAX_OPS];
 
 double clock_seconds(void) {
     return fake.now;
@@ -56,35 +60,65 @@ static Memory *allocate_buffer(Device *device, int64_t bytes, Error *error) {
     return (Memory *)device;
 }
 
-static void release_buffer(Device *device, Memory *memory) {
-    (void)device, (void)memory;
-    for (int i = 0; i < MAX_FENCES; i++) {
-        assert_true(!fences[i].slice || fences[i].end <= fake.now);
-    }
-    fake.live_buffers--;
-}
-
-static bool plan_op(Device *device, const Op *op, int variant, Plan *plan, Error *error) {
-    (void)device, (void)variant, (void)error;
-    const FakeKernel *kernel = &fake.kernels[letters[op - ops]];
-    plan->step_count = kernel->steps;
-    for (int i = 0; i < kernel->steps; i++) {
-        plan->steps[i] = (Step){kernel->units, kernel->grain, kernel->period,
-                                kernel->unit_seconds * kernel->pessimism};
-    }
+bool verify_kernels(Mirror *mirror, const Plan *plans, Error *error) {
+    (void)mirror, (void)plans, (void)error;
     return true;
 }
 
+const FakeKernel *fake_kernel_of(int32_t op) {
+    return &fake.kernels[letters[op]];
+}
+
+static int64_t choose_lanes(const Device *device, const Program *program) {
+    (void)device, (void)program;
+    return fake.lanes;
+}
+
+static bool plan_op(Device *device, const PlanRequest *request, Plan *plan, Error *error) {
+    (void)device;
+    const FakeKernel *kernel = fake_kernel_of((int32_t)(request->op - ops));
+    const int64_t units = kernel->units * request->lanes;
+    for (int i = 0; i < kernel->steps; i++) {
+        *plan_add_step(plan, error) =
+            (Step){units, kernel->grain, kernel->period == kernel->units ? units : kernel->period,
+                   kernel->unit_seconds * kernel->pessimism, NULL};
+    }
+    fake.plans_made++;
+    fake.live_plans++;
+    return true;
+}
+
+static void assert_idle(void) {
+    for (int i = 0; i < MAX_FENCES; i++) {
+        assert_true(!fences[i].slice || fences[i].end <= fake.now);
+    }
+}
+
+static void release_buffer(Device *device, Memory *memory) {
+    (void)device, (void)memory;
+    assert_idle();
+    fake.live_buffers--;
+}
+
+static void discard_plan(Device *device, Plan *plan) {
+    (void)device, (void)plan;
+    assert_idle();
+    fake.live_plans--;
+}
+
 // A part of a grain takes as long as a whole one.
-static double record_launch(const Launch *launch, int repeat) {
-    int64_t moving = launch->moving[0] + repeat * launch->moving_step[0];
-    int32_t op = (int32_t)(launch->op - ops);
-    const FakeKernel *kernel = &fake.kernels[letters[op]];
-    double seconds =
-        (double)round_up(launch->count, kernel->grain) * kernel->unit_seconds * fake.slowdown;
+static double record_launch(const Slice *slice, const Launch *launch, int repeat) {
+    const int32_t op = (int32_t)(launch->op - ops);
+    const FakeKernel *kernel = fake_kernel_of(op);
+    const double seconds = (double)(round_up(launch->count, kernel->grain) * launch->round_count) *
+                           kernel->unit_seconds * fake.slowdown;
     assert_in_range(fake.launch_count, 0, FAKE_MAX_LAUNCHES - 1);
-    fake.launches[fake.launch_count++] =
-        (FakeLaunch){op, launch->step, launch->first, launch->count, moving, seconds};
+    FakeLaunch *record = &fake.launches[fake.launch_count++];
+    *record =
+        (FakeLaunch){op,  launch->step,        launch->first, launch->count, launch->plan->lanes,
+                     {0}, launch->round_count, seconds};
+    memcpy(record->rounds, launch->rounds, sizeof record->rounds);
+    record->rounds[slice->repeat_depth] += repeat * slice->repeat_stride;
     return seconds;
 }
 
@@ -113,7 +147,7 @@ static bool submit(Device *device, const Slice *slice, int fence, Error *error) 
     double seconds = 0;
     assert_in_range(slice->repeats, 0, device->slice_repeats);
     for (int i = 0; i < slice->count * (1 + slice->repeats); i++) {
-        seconds += record_launch(&slice->launches[i % slice->count], i / slice->count);
+        seconds += record_launch(slice, &slice->launches[i % slice->count], i / slice->count);
     }
     fake.busy += seconds;
     double start = fmax(fake.now, device_free);
@@ -130,7 +164,8 @@ static void assert_unchanged(const Fence *fence) {
     for (int i = 0; i < submitted->count; i++) {
         const FakeLaunch *launch = &fake.launches[submitted->first_launch + i];
         assert_int_equal(fence->slice->launches[i].first, launch->first);
-        assert_int_equal(fence->slice->launches[i].moving[0], launch->moving);
+        assert_memory_equal(fence->slice->launches[i].rounds, launch->rounds,
+                            sizeof launch->rounds);
     }
 }
 
@@ -161,7 +196,9 @@ static bool wait_in_driver(Device *device, int fence, Error *error) {
 static const Backend backend = {.name = "fake",
                                 .allocate = allocate_buffer,
                                 .release = release_buffer,
+                                .choose_lanes = choose_lanes,
                                 .plan = plan_op,
+                                .discard = discard_plan,
                                 .submit = submit,
                                 .poll = poll_fence,
                                 .wait = wait_in_driver};
@@ -170,51 +207,80 @@ FakeKernel whole_kernel(double seconds) {
     return (FakeKernel){1, 1, 1, 1, seconds, 100};
 }
 
-static Op *add_op(OpKind kind, bool starts_statement) {
+// Each marker and each small letter is a statement, with a boundary before it.
+static void add_boundary(int32_t open_loop) {
+    Program *program = &fake.program;
+    boundaries[program->boundary_count++] =
+        (Boundary){program->statement_count, program->op_count, NONE, {0}};
+    statements[program->statement_count++] = (Statement){.loop = open_loop};
+}
+
+static Op *add_op(OpKind kind) {
     Program *program = &fake.program;
     assert_in_range(program->op_count, 0, FAKE_MAX_OPS - 1);
-    if (starts_statement) {
-        statements[program->statement_count++] = (Statement){.first_op = program->op_count};
-    }
-    ops[program->op_count] = (Op){.kind = kind, .statement = program->statement_count - 1};
+    ops[program->op_count] = (Op){.kind = kind, .boundary = program->boundary_count - 1};
     return &ops[program->op_count++];
 }
 
 static void add_kernel(char letter) {
-    Op *op = add_op(OP_MAP, islower(letter));
+    Op *op = add_op(OP_KERNEL);
+    const bool loops_itself =
+        op > ops && op[-1].kind == OP_LOOP && op[-1].loop.kind == LOOP_IN_KERNEL;
     letters[op - ops] = tolower(letter) - 'a';
-    op->rows = 1000;
-    op->cols = 1000 + letters[op - ops];
-    op->moving_count = 1;
-    op->overwrites = isupper(letter);
+    kernels[op - ops] = (Kernel){.launch_loop = loops_itself ? op[-1].loop.depth : NO_LOOP,
+                                 .work = 1e6,
+                                 .id = {(uint8_t)tolower(letter)}};
+    op->kernel = &kernels[op - ops];
+    op->per_lane = fake.program.trials_op != NONE;
+    op->overwrites = isupper(letter) || loops_itself;
 }
 
-static void add_loop_end(Op *loop) {
-    Op *end = add_op(OP_END, true);
-    end->loop = loop->loop;
-    end->loop.partner = (int32_t)(loop - ops);
-    loop->loop.partner = (int32_t)(end - ops);
+// Reads from the count to the bracket, and gives the new innermost loop.
+static int32_t open_loop(char **at, int32_t outer) {
+    Program *program = &fake.program;
+    Op *op = add_op(OP_LOOP);
+    op->loop.count = strtoll(*at, at, 10);
+    op->loop.stride = **at == '/' ? strtoll(*at + 1, at, 10) : 1;
+    op->loop.kind = **at == '{' ? LOOP_OF_TRIALS : **at == '[' ? LOOP_IN_KERNEL : LOOP_FIXED;
+    op->loop.depth = outer == NONE ? 0 : loops[outer].depth + 1;
+    if (op->loop.kind == LOOP_OF_TRIALS) {
+        program->trials_op = (int32_t)(op - ops);
+        program->trial_count = program->most_lanes = op->loop.count;
+    }
+    loops[program->loop_count] = (SourceLoop){.statement = program->statement_count - 1,
+                                              .outer = outer,
+                                              .depth = op->loop.depth,
+                                              .count = op->loop.count};
+    return program->loop_count++;
+}
+
+static int32_t close_loop(SourceLoop *loop) {
+    Op *start = &ops[boundaries[loop->statement].op];
+    Op *end = add_op(OP_END);
+    end->loop = start->loop;
+    end->loop.partner = (int32_t)(start - ops);
+    start->loop.partner = (int32_t)(end - ops);
+    loop->end_statement = fake.program.statement_count - 1;
+    return loop->outer;
 }
 
 static void build_program(const char *text) {
-    int32_t open[MAX_LOOP_DEPTH] = {0};
-    int depth = 0;
+    int32_t loop = NONE;
     for (char *at = (char *)text; *at; at++) {
+        if (*at != ' ' && !isupper(*at)) {
+            add_boundary(loop);
+        }
         if (isdigit(*at)) {
-            open[depth] = fake.program.op_count;
-            Op *loop = add_op(OP_LOOP, true);
-            loop->loop.count = strtoll(at, &at, 10);
-            loop->loop.depth = depth++;
-        } else if (*at == ')' && depth > 0) {
-            add_loop_end(&ops[open[--depth]]);
+            loop = open_loop(&at, loop);
         } else if (isalpha(*at)) {
             add_kernel(*at);
+        } else if (*at != ' ' && loop != NONE) {
+            loop = close_loop(&loops[loop]);
         }
     }
 }
 
 void fake_reset(const char *program) {
-    static Affine rounds = {.per_round = {1, 1000, 1000000, 1000000000}};
     static int64_t buffer_bytes[] = {16, 16};
     memset(&fake, 0, offsetof(Fake, launches));
     memset(fences, 0, sizeof fences);
@@ -223,12 +289,16 @@ void fake_reset(const char *program) {
     fake.device = (Device){.info = {.backend = &backend, .name = "Fake GPU", .is_gpu = true},
                            .slice_launches = FAKE_SLICE_LAUNCHES};
     fake.program = (Program){.ops = ops,
-                             .affines = &rounds,
+                             .boundaries = boundaries,
                              .statements = statements,
+                             .loops = loops,
                              .buffer_bytes = buffer_bytes,
                              .buffer_count = COUNT_OF(buffer_bytes),
-                             .trials_op = -1};
+                             .trials_op = NONE,
+                             .trial_count = 1,
+                             .most_lanes = 1};
     fake.slowdown = 1;
+    fake.lanes = 1;
     fake.fails_to_submit = fake.fails_at_fence = fake.hangs_at = NEVER;
     for (int i = 0; i < COUNT_OF(fake.kernels); i++) {
         fake.kernels[i] = whole_kernel(1e-3);
@@ -251,9 +321,15 @@ static Request follow(void *context, double fraction_done) {
                                                                 : REQUEST_CONTINUE;
 }
 
+static bool will_save(void *script, const Position *next, double seconds) {
+    (void)seconds;
+    assert_true(position_is_valid(&fake.program, next));
+    return !((Script *)script)->refuses_to_save;
+}
+
 void fake_advance(Execution *execution, Script script) {
     Error error = {0};
-    assert_true(execution_advance(execution, &(Watcher){follow, &script}, &error));
+    assert_true(execution_advance(execution, &(Watcher){follow, &script, will_save}, &error));
 }
 
 Statistics fake_run(const Settings *settings) {
@@ -265,6 +341,6 @@ Statistics fake_run(const Settings *settings) {
     assert_true(execution_finished(execution));
     Statistics statistics = *execution_statistics(execution);
     execution_close(execution);
-    assert_int_equal(fake.live_buffers, 0);
+    assert_int_equal(fake.live_buffers + fake.live_plans, 0);
     return statistics;
 }

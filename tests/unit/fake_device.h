@@ -1,5 +1,5 @@
 // A simulated GPU and clock, on which the engine's timing can be tested exactly and in no time.
-// Linking this replaces base/clock.c.
+// Linking this replaces base/clock.c and engine/verify.c.
 #pragma once
 #include "engine/execution.h"
 #include "unit.h"
@@ -9,14 +9,15 @@ enum { FAKE_MAX_OPS = 64, FAKE_MAX_LAUNCHES = 200000, FAKE_SLICE_LAUNCHES = 256,
 // What an operation is to the device. Its guess is `pessimism` times too long.
 typedef struct FakeKernel {
     int steps;
-    int64_t units, grain, period;
-    double unit_seconds, pessimism;
+    int64_t units, grain, period;   // the units are for each lane
+    double unit_seconds, pessimism; // for one round
 } FakeKernel;
 
 typedef struct FakeLaunch {
     int32_t op;
     int step;
-    int64_t first, count, moving;
+    int64_t first, count, lanes;
+    int64_t rounds[MAX_LOOP_DEPTH], round_count;
     double seconds;
 } FakeLaunch;
 
@@ -31,11 +32,12 @@ typedef struct Fake {
 
     // For a test to set. Faults name a slice, counted from 0.
     FakeKernel kernels[26]; // by letter
+    int64_t lanes;          // that the device chooses
     double slowdown, oversleep;
     int fails_to_submit, fails_at_fence, hangs_at;
 
     double now, slept, busy;
-    int sleeps, yields, polls, driver_waits, live_buffers;
+    int sleeps, yields, polls, driver_waits, live_buffers, plans_made, live_plans;
     double most_seconds_queued;
     int most_launches_queued, most_slices_queued;
     FakeLaunch launches[FAKE_MAX_LAUNCHES];
@@ -46,9 +48,11 @@ typedef struct Fake {
 extern Fake fake;
 
 // Starts afresh with a program such as "a 5(b 3(c)) dE". A letter is an operation, by default one
-// launch of 1 ms; a number opens a loop; a capital ends the statement before it, and overwrites.
-// Each operation's moving number holds the rounds of its loops, as digits in base 1000.
+// launch of 1 ms; a capital has no boundary before it, and overwrites. A number opens a loop:
+// 5(...) is fixed, 6/2(...) has a stride of 2, 5{...} is `trials`, and 5[a] runs in its kernel.
 void fake_reset(const char *program);
+
+const FakeKernel *fake_kernel_of(int32_t op);
 
 // A kernel that cannot be cut.
 FakeKernel whole_kernel(double seconds);
@@ -59,6 +63,7 @@ Execution *fake_open(const Settings *settings);
 typedef struct Script {
     Request request;
     double from, until, fraction;
+    bool refuses_to_save;
 } Script;
 
 void fake_advance(Execution *execution, Script script);

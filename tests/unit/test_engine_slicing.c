@@ -4,6 +4,7 @@
 #include "fake_device.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 // 160 ms of tiles, 132 at a time, as a large product has.
@@ -23,46 +24,66 @@ static double longest_launch(int from, int to) {
     return longest;
 }
 
-static const FakeLaunch *expect_step(const FakeLaunch *launch, int32_t op, int step,
-                                     int64_t moving) {
-    const FakeKernel *kernel = &fake.kernels[fake.program.ops[op].cols - 1000];
+// What a plain walk of the program expects of the next launch.
+typedef struct Walk {
+    const FakeLaunch *launch;
+    int64_t rounds[MAX_LOOP_DEPTH], round_count, lanes;
+} Walk;
+
+static void expect_step(Walk *walk, int32_t op, int step) {
+    const FakeKernel *kernel = fake_kernel_of(op);
+    const int64_t units = kernel->units * walk->lanes;
+    const int64_t period = kernel->period == kernel->units ? units : kernel->period;
     int64_t unit = 0;
-    for (; unit < kernel->units; unit += launch++->count) {
+    for (; unit < units; unit += walk->launch++->count) {
+        const FakeLaunch *launch = walk->launch;
         assert_true(launch < fake.launches + fake.launch_count);
-        assert_int_equal(launch->op, op);
-        assert_int_equal(launch->step, step);
-        assert_int_equal(launch->moving, moving);
+        assert_true(launch->op == op && launch->step == step && launch->lanes == walk->lanes);
+        assert_memory_equal(launch->rounds, walk->rounds, sizeof walk->rounds);
+        assert_int_equal(launch->round_count, walk->round_count);
         assert_int_equal(launch->first, unit);
         assert_true(launch->count > 0);
-        assert_int_equal(unit / kernel->period, (unit + launch->count - 1) / kernel->period);
+        assert_int_equal(unit / period, (unit + launch->count - 1) / period);
     }
-    assert_int_equal(unit, kernel->units);
-    return launch;
+    assert_int_equal(unit, units);
 }
 
-// Walks the operations `from` to `to` by plain recursion, and demands the same of the launches.
-static const FakeLaunch *expect_ops(const FakeLaunch *launch, int32_t from, int32_t to,
-                                    int64_t moving, int64_t weight) {
+static int64_t begin_pass(Walk *walk, const Op *op) {
+    const int64_t left = op->loop.count - walk->rounds[op->loop.depth];
+    switch (op->loop.kind) {
+    case LOOP_FIXED: return op->loop.stride;
+    case LOOP_OF_TRIALS: return walk->lanes = smaller(fake.lanes, left);
+    case LOOP_IN_KERNEL: break;
+    }
+    assert_in_range(walk->launch->round_count, 1, left);
+    return walk->round_count = walk->launch->round_count;
+}
+
+static void expect_ops(Walk *walk, int32_t from, int32_t to) {
     for (int32_t at = from; at < to; at++) {
         const Op *op = &fake.program.ops[at];
         if (op->kind == OP_LOOP) {
-            for (int64_t round = 0; round < op->loop.count; round++) {
-                launch = expect_ops(launch, at + 1, op->loop.partner, moving + round * weight,
-                                    weight * 1000);
+            int64_t *round = &walk->rounds[op->loop.depth];
+            while (*round < op->loop.count) {
+                int64_t rounds = begin_pass(walk, op);
+                expect_ops(walk, at + 1, op->loop.partner);
+                *round += rounds;
             }
+            *round = 0;
+            walk->round_count = 1;
             at = op->loop.partner;
             continue;
         }
-        for (int step = 0; step < fake.kernels[op->cols - 1000].steps; step++) {
-            launch = expect_step(launch, at, step, moving);
+        for (int step = 0; step < fake_kernel_of(at)->steps; step++) {
+            expect_step(walk, at, step);
         }
     }
-    return launch;
 }
 
 static void assert_every_unit_ran_once(void) {
-    assert_ptr_equal(expect_ops(fake.launches, 0, fake.program.op_count, 0, 1),
-                     fake.launches + fake.launch_count);
+    Walk walk = {.launch = fake.launches, .round_count = 1, .lanes = 1};
+    expect_ops(&walk, 0, fake.program.op_count);
+    assert_ptr_equal(walk.launch, fake.launches + fake.launch_count);
 }
 
 static int by_signature(const void *a, const void *b) {
@@ -77,7 +98,12 @@ static void assert_same_launches(const FakeSlice *a, const FakeSlice *b) {
         const FakeLaunch *left = &fake.launches[a->first_launch + i];
         const FakeLaunch *right = &fake.launches[b->first_launch + i];
         assert_true(left->op == right->op && left->step == right->step &&
-                    left->first == right->first && left->count == right->count);
+                    left->first == right->first && left->count == right->count &&
+                    left->lanes == right->lanes && left->round_count == right->round_count);
+        for (int depth = 0; depth < MAX_LOOP_DEPTH; depth++) {
+            assert_int_equal(left->rounds[depth] - left[-i].rounds[depth],
+                             right->rounds[depth] - right[-i].rounds[depth]);
+        }
     }
 }
 
@@ -100,13 +126,19 @@ static int64_t random_up_to(int64_t most) {
 }
 
 static void reset_to_random_work(int seed) {
-    static const char *const programs[] = {"a", "a 5(b 3(c) dE) f", "2(3(2(ab))) 4(c) 1(d)",
-                                           "3() a 2(2() b 2(2())) 2()", "7(aB 2(c) 2(d))"};
+    static const char *const programs[] = {"a",
+                                           "a 5(b 3(c) dE) f",
+                                           "2(3(2(ab))) 4(c) 1(d)",
+                                           "3() a 2(2() b 2(2())) 2()",
+                                           "7(aB 2(c) 2(d))",
+                                           "a 7{b 6/2(c dE) f}",
+                                           "9[a] 5{20[b] 2(c 3[d])}"};
     srand48(seed);
     fake_reset(programs[seed % COUNT_OF(programs)]);
+    fake.lanes = random_up_to(4);
     for (FakeKernel *kernel = fake.kernels; kernel < fake.kernels + 6; kernel++) {
         int64_t units = random_up_to(1 << random_up_to(12));
-        *kernel = (FakeKernel){(int)random_up_to(MAX_STEPS),
+        *kernel = (FakeKernel){(int)random_up_to(4),
                                units,
                                random_up_to(40),
                                seed % 3 ? units : random_up_to(units) + units / 8,
@@ -128,12 +160,13 @@ TEST(slices_cover_every_unit_exactly_once) {
 }
 
 TEST(repeated_slices_cover_every_round_once_and_are_few) {
-    const char *const programs[] = {"30000(abc)", "20(a 900(bc) a)", "900(a 9(b 2(c)))",
-                                    "a 12(700(2(ab) c)) b"};
+    const char *const programs[] = {"30000(abc)",           "20(a 900(bc) a)", "900(a 9(b 2(c)))",
+                                    "a 12(700(2(ab) c)) b", "90000/3(abc)",    "100001{ab 5[c]}"};
     for (int i = 0; i < COUNT_OF(programs); i++) {
         fake_reset(programs[i]);
         fake.device.slice_repeats = 31;
-        fake.kernels[0] = fake.kernels[1] = fake.kernels[2] = whole_kernel(3e-6);
+        fake.lanes = 3;
+        fake.kernels[0] = fake.kernels[1] = fake.kernels[2] = (FakeKernel){1, 1, 3, 1, 1e-6, 100};
         Statistics statistics = fake_run(&default_settings);
         assert_every_unit_ran_once();
         assert_int_equal(statistics.launches, fake.launch_count);
@@ -208,31 +241,34 @@ TEST(launches_shrink_when_the_device_slows_down) {
     int change = 0;
     Error error = {0};
     Execution *execution = fake_open(&default_settings);
-    assert_true(execution_advance(execution, &(Watcher){slow_down_half_way, &change}, &error));
+    assert_true(
+        execution_advance(execution, &(Watcher){slow_down_half_way, &change, NULL}, &error));
     execution_close(execution);
     assert_between(longest_launch(change, change + 10), 0.02, 0.06);
     assert_between(longest_launch(change + 10, fake.launch_count), 0.01, 0.02);
     assert_every_unit_ran_once();
 }
 
-TEST(finishing_statements_loses_and_repeats_nothing) {
+TEST(returning_at_boundaries_loses_and_repeats_nothing) {
     for (int seed = 0; seed < 50; seed++) {
         reset_to_random_work(seed);
         Execution *execution = fake_open(&default_settings);
         for (int stops = 0; !execution_finished(execution); stops++) {
-            assert_in_range(stops, 0, 100);
-            fake_advance(execution, (Script){REQUEST_FINISH_STATEMENT, 0, INFINITY, 0});
+            assert_in_range(stops, 0, 300);
+            fake_advance(execution,
+                         (Script){.request = seed % 2 ? REQUEST_BOUNDARY : REQUEST_END_OF_BATCH,
+                                  .until = INFINITY});
         }
         execution_close(execution);
         assert_every_unit_ran_once();
     }
 }
 
-TEST(a_stop_is_prompt_and_goes_back_to_the_start_of_its_statement) {
+TEST(a_stop_is_prompt_and_goes_back_to_the_last_boundary) {
     fake_reset("3(a bC)");
     fake.kernels[1] = (FakeKernel){1, 1000, 1, 1000, 1e-3, 10};
     Execution *execution = fake_open(&default_settings);
-    fake_advance(execution, (Script){REQUEST_STOP, 1.5, INFINITY, 0});
+    fake_advance(execution, (Script){REQUEST_STOP, 1.5, INFINITY, 0, false});
     assert_between(fake.now, 1.5, 1.6);
     Position position = execution_position(execution);
     assert_int_equal(position.statement, 2);
@@ -240,40 +276,146 @@ TEST(a_stop_is_prompt_and_goes_back_to_the_start_of_its_statement) {
     execution_close(execution);
 }
 
-TEST(a_stop_lets_an_overwriting_operation_finish) {
+// The overwriting operation takes a second, and is stopped at `when`.
+static Execution *stop_while_overwriting(Request request, double when, bool refuses_to_save) {
     fake_reset("aB c");
     fake.kernels[1] = (FakeKernel){1, 1000, 1, 1000, 1e-3, 10};
     Execution *execution = fake_open(&default_settings);
-    fake_advance(execution, (Script){REQUEST_STOP, 0.5, INFINITY, 0});
+    fake_advance(execution, (Script){request, when, INFINITY, 0, refuses_to_save});
+    return execution;
+}
+
+TEST(a_stop_lets_an_overwriting_operation_finish_if_that_is_near) {
+    Execution *execution = stop_while_overwriting(REQUEST_STOP, 0.7, false);
     assert_between(fake.now, 1, 1.1);
     assert_int_equal(execution_position(execution).statement, 1);
     execution_close(execution);
 }
 
+TEST(a_stop_abandons_an_overwriting_operation_that_is_long_or_would_not_be_saved) {
+    const Script stops[] = {{.request = REQUEST_STOP, .from = 0.2},
+                            {.request = REQUEST_STOP, .from = 0.7, .refuses_to_save = true},
+                            {.request = REQUEST_ABANDON, .from = 0.7}};
+    for (const Script *stop = stops; stop < stops + COUNT_OF(stops); stop++) {
+        Execution *execution =
+            stop_while_overwriting(stop->request, stop->from, stop->refuses_to_save);
+        assert_between(fake.now - stop->from, 0, 0.12);
+        assert_false(execution_is_whole(execution));
+        execution_close(execution);
+    }
+}
+
+// A group for each lane, 264 at a time, whose round takes 2 us.
+static const FakeKernel TRIAL_LOOP = {1, 1, 264, 1, 2e-6 / 264, 300};
+
+TEST(launches_of_a_loop_keep_to_the_limit_from_the_first) {
+    const int64_t lanes[] = {1, 264, 5000, 500000};
+    for (int i = 0; i < COUNT_OF(lanes); i++) {
+        char program[64];
+        snprintf(program, sizeof program, "%d{%d[a]}", (int)(2 * lanes[i] + 1),
+                 (int)(250000 / divide_up(lanes[i], 264)));
+        fake_reset(program);
+        fake.kernels[0] = TRIAL_LOOP;
+        fake.lanes = lanes[i];
+        Settings settings = with_kernel_ms(5);
+        fake_run(&settings);
+        assert_every_unit_ran_once();
+        assert_between(longest_launch(0, fake.launch_count), 0.0025, 0.005);
+        assert_between(fake.busy / fake.now, 0.99, 1);
+    }
+}
+
+TEST(a_launch_takes_several_rounds_even_if_the_units_must_then_be_cut) {
+    fake_reset("1000[a]");
+    fake.kernels[0] = (FakeKernel){1, 16384, 264, 16384, 0.5e-6, 300}; // 8 ms a round
+    Execution *execution = fake_open(&default_settings);
+    fake_advance(execution, (Script){REQUEST_STOP, 4, INFINITY, 0, false});
+    assert_between(fake.now, 4, 4.2);
+    assert_between(execution_position(execution).rounds[0], 480, 520);
+    execution_close(execution);
+    const FakeLaunch *last = &fake.launches[fake.launch_count - 1];
+    assert_between(last->round_count, 8, 13);
+    assert_between(longest_launch(0, fake.launch_count), 0.01, 0.02);
+}
+
+TEST(a_last_batch_is_planned_again_but_not_probed_again) {
+    fake_reset("a 205000{b 200[c] d e}");
+    fake.lanes = 10000;
+    for (int letter = 1; letter < 5; letter++) {
+        fake.kernels[letter] = (FakeKernel){1, 1, 264, 1, letter == 2 ? 2e-8 : 2e-7, 300};
+    }
+    fake.device.slice_repeats = 31;
+    fake_run(&default_settings);
+    assert_every_unit_ran_once();
+    assert_int_equal(fake.plans_made, 5 + 4);
+    assert_between(fake.now, 0.9, 1.1);
+    assert_between(fake.busy / fake.now, 0.99, 1);
+    assert_int_equal(fake.launches[fake.slices[fake.slice_count - 2].first_launch].lanes, 10000);
+    assert_between(count_signatures(), 1, 25);
+}
+
+TEST(what_one_lane_teaches_does_not_lengthen_the_launches_of_many) {
+    fake_reset("1001{9000[a]}");
+    fake.kernels[0] = (FakeKernel){1, 1, 1000, 1, 1e-8, 30};
+    fake.lanes = 1000;
+    Execution *execution = fake_open(&default_settings);
+    execution_seek(execution, &(Position){.statement = 2, .lanes = 1});
+    fake.slowdown = 0.1; // a lone lane has the device to itself
+    fake_advance(execution, (Script){.request = REQUEST_END_OF_BATCH, .until = INFINITY});
+    assert_int_equal(execution_position(execution).rounds[0], 1);
+    fake.slowdown = 1;
+    fake_advance(execution, (Script){0});
+    execution_close(execution);
+    assert_between(longest_launch(0, fake.launch_count), 0.01, 0.02);
+}
+
+static Request compare_with_time(void *largest_gap, double fraction_done) {
+    *(double *)largest_gap = fmax(*(double *)largest_gap, fabs(fraction_done - fake.now / 10));
+    return REQUEST_CONTINUE;
+}
+
+TEST(progress_counts_lanes_and_rounds) {
+    fake_reset("25{2000[a] 4000/2(b)}"); // 10 s
+    fake.kernels[0] = fake.kernels[1] = whole_kernel(100e-6);
+    fake.lanes = 10;
+    double largest_gap = 0;
+    Error error = {0};
+    Execution *execution = fake_open(&default_settings);
+    assert_true(
+        execution_advance(execution, &(Watcher){compare_with_time, &largest_gap, NULL}, &error));
+    execution_close(execution);
+    assert_between(largest_gap, 0, 0.02);
+}
+
 TEST(a_pause_idles_the_device_and_is_not_compute_time) {
     fake_reset("1000(a)");
     Execution *execution = fake_open(&default_settings);
-    fake_advance(execution, (Script){REQUEST_PAUSE, 0.3, 100, 0});
+    fake_advance(execution, (Script){REQUEST_PAUSE, 0.3, 100, 0, false});
     assert_between(fake.now, 100.6, 100.9);
     assert_between(execution_statistics(execution)->compute_seconds, 1, 1.05);
     execution_close(execution);
     assert_every_unit_ran_once();
 }
 
-TEST(only_positions_of_the_program_can_be_sought) {
-    fake_reset("a 3(b) c");
-    Error error = {0};
-    Execution *execution = fake_open(&default_settings);
-    const Position wrong[] = {{-1, {0}}, {6, {0}}, {2, {3}}, {2, {-1}}, {2, {0, 1}}, {4, {1}}};
+TEST(only_positions_of_the_source_are_valid_and_only_some_have_a_boundary) {
+    fake_reset("a 5{b 6/2(c) d}");
+    const Position wrong[] = {{-1, {0}, 0},    {8, {0}, 0}, {4, {0, 6}, 1},
+                              {4, {0, -1}, 1}, {4, {5}, 1}, {2, {0, 1}, 1},
+                              {4, {3, 0}, 3},  {4, {0}, 0}, {1, {0}, 1}};
     for (int i = 0; i < COUNT_OF(wrong); i++) {
-        assert_false(execution_seek(execution, &wrong[i], &error));
-        assert_int_equal(error.cause, CAUSE_INPUT);
+        assert_false(position_is_valid(&fake.program, &wrong[i]));
     }
-    assert_true(execution_seek(execution, &(Position){2, {2}}, &error));
-    assert_true(execution_advance(execution, NULL, &error));
+    const Position between_strides = {4, {3, 3}, 2};
+    assert_true(position_is_valid(&fake.program, &between_strides));
+    assert_int_equal(boundary_at(&fake.program, &between_strides), NONE);
+
+    Execution *execution = fake_open(&default_settings);
+    execution_seek(execution, &(Position){4, {3, 4}, 2});
+    fake_advance(execution, (Script){0});
     execution_close(execution);
-    assert_int_equal(fake.launch_count, 2);
-    assert_int_equal(fake.launches[0].moving, 2);
+    const FakeLaunch *last = &fake.launches[fake.launch_count - 1];
+    assert_true(fake.launches[0].rounds[1] == 4 && fake.launches[0].lanes == 2);
+    assert_true(last->rounds[0] == 3 && last->first + last->count == 2);
 }
 
 int main(void) {
@@ -286,11 +428,18 @@ int main(void) {
         cmocka_unit_test(launches_start_small_and_converge_on_the_limit),
         cmocka_unit_test(launches_stay_short_on_a_device_as_slow_as_the_guess),
         cmocka_unit_test(launches_shrink_when_the_device_slows_down),
-        cmocka_unit_test(finishing_statements_loses_and_repeats_nothing),
-        cmocka_unit_test(a_stop_is_prompt_and_goes_back_to_the_start_of_its_statement),
-        cmocka_unit_test(a_stop_lets_an_overwriting_operation_finish),
+        cmocka_unit_test(returning_at_boundaries_loses_and_repeats_nothing),
+        cmocka_unit_test(a_stop_is_prompt_and_goes_back_to_the_last_boundary),
+        cmocka_unit_test(a_stop_lets_an_overwriting_operation_finish_if_that_is_near),
+        cmocka_unit_test(
+            a_stop_abandons_an_overwriting_operation_that_is_long_or_would_not_be_saved),
+        cmocka_unit_test(launches_of_a_loop_keep_to_the_limit_from_the_first),
+        cmocka_unit_test(a_launch_takes_several_rounds_even_if_the_units_must_then_be_cut),
+        cmocka_unit_test(a_last_batch_is_planned_again_but_not_probed_again),
+        cmocka_unit_test(what_one_lane_teaches_does_not_lengthen_the_launches_of_many),
+        cmocka_unit_test(progress_counts_lanes_and_rounds),
         cmocka_unit_test(a_pause_idles_the_device_and_is_not_compute_time),
-        cmocka_unit_test(only_positions_of_the_program_can_be_sought),
+        cmocka_unit_test(only_positions_of_the_source_are_valid_and_only_some_have_a_boundary),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

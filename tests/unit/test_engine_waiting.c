@@ -44,7 +44,7 @@ TEST(blocking_wakes_soon_after_each_kernel_without_a_queue) {
 }
 
 static void advance_for(Execution *execution, double seconds) {
-    fake_advance(execution, (Script){REQUEST_FINISH_STATEMENT, fake.now + seconds, INFINITY, 0});
+    fake_advance(execution, (Script){REQUEST_BOUNDARY, fake.now + seconds, INFINITY, 0, false});
 }
 
 TEST(one_waking_refills_two_slices) {

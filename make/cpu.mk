@@ -1,4 +1,4 @@
-# The CPU kernels: one source, compiled for each instruction set and type.
+# The CPU's routines: one source, compiled for each instruction set and type.
 
 # The compiler cannot be asked: in `make setup run` it may not be installed yet.
 CPU_SETS = portable $(if $(filter x86_64,$(shell uname -m)),avx2 avx512)
@@ -15,10 +15,16 @@ CPU_MATH_FLAGS = -fno-math-errno -fno-trapping-math
 CPU_KERNEL_FLAGS ?= -O3 -g1 $(if $(findstring address,$(CFLAGS)),-fno-sanitize-address-use-after-scope)
 
 CPU_KERNEL_OBJECTS = $(foreach set,$(CPU_SETS),$(TYPES:%=$(BUILD)/obj/kernels/cpu/$(set)_%.o))
-LIBRARY_OBJECTS += $(CPU_KERNEL_OBJECTS) $(call objects,kernels/cpu/layout.c)
+CPU_APPLY_OBJECTS = $(TYPES:%=$(BUILD)/obj/kernels/cpu/apply_%.o)
+LIBRARY_OBJECTS += $(CPU_KERNEL_OBJECTS) $(CPU_APPLY_OBJECTS)
 
-$(CPU_KERNEL_OBJECTS): $(BUILD)/obj/kernels/cpu/%.o: kernels/cpu/kernels.c | $(AFTER_SETUP)
+$(CPU_KERNEL_OBJECTS): $(BUILD)/obj/kernels/cpu/%.o: kernels/cpu/routines.c | $(AFTER_SETUP)
 	@mkdir -p $(@D)
 	@echo "  CC    $< ($*)"
 	@$(COMPILE) $(CPU_KERNEL_FLAGS) $(CPU_MATH_FLAGS) $(CPU_FLAGS_$(firstword $(subst _, ,$*))) \
-	    -DELEMENT_$(lastword $(subst _, ,$*)) -DKERNEL_SET=cpu_kernels_$* -c $< -o $@
+	    -DELEMENT_$(lastword $(subst _, ,$*)) -DROUTINES=cpu_routines_$* -c $< -o $@
+
+$(CPU_APPLY_OBJECTS): $(BUILD)/obj/kernels/cpu/apply_%.o: kernels/cpu/apply.c | $(AFTER_SETUP)
+	@mkdir -p $(@D)
+	@echo "  CC    $< ($*)"
+	@$(COMPILE) -DELEMENT_$* -DAPPLY=opcode_apply_$* -c $< -o $@

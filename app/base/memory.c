@@ -46,14 +46,6 @@ void zero_bulk(void *start, size_t bytes) {
     memset((char *)start + head + whole, 0, bytes - head - whole);
 }
 
-void clear_bulk(void *memory, size_t bytes) {
-    size_t whole = bytes >= 4 * (size_t)HUGE_PAGE ? bytes / HUGE_PAGE * HUGE_PAGE : 0;
-    if (whole > 0 && madvise(memory, whole, MADV_DONTNEED) != 0) {
-        whole = 0;
-    }
-    memset((char *)memory + whole, 0, bytes - whole);
-}
-
 bool reserve(void *array_address, size_t *capacity, size_t needed, size_t item_size, Error *error) {
     if (needed <= *capacity) {
         return true;

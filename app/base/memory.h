@@ -14,9 +14,6 @@ void *allocate_bulk(size_t bytes, Error *error);
 // Zeroes part of such memory. Whole pages go back to the system, and cost nothing until touched.
 void zero_bulk(void *start, size_t bytes);
 
-// Zeroes such memory. A large block's pages are handed back instead, and cost nothing until used.
-void clear_bulk(void *memory, size_t bytes);
-
 // Makes room for `needed` items in the array that `array_address` points to.
 bool reserve(void *array_address, size_t *capacity, size_t needed, size_t item_size, Error *error);
 

@@ -1,123 +1,204 @@
-// The random kernel: Philox on vectors of blocks, then the distribution in loops over its words.
+// The routine for random draws. Philox runs on many counters at once: consecutive blocks of one
+// stream, or one block of many streams. Its output is kept as four planes, one for each word of a
+// block, so that the distributions are plain loops over neighbours.
 #pragma once
 #include "cpu/copy.h"
 
 #include "common/random.h"
 
-enum { WORD_LANES = VECTOR_BYTES / 4, VECTOR_BLOCKS = WORD_LANES / 4 };
-
-typedef struct Drawn {
-    u32 words[2 * BLOCK];
-    T values[BLOCK]; // for a draw that ends within a pair
-} Drawn;
-
 #ifdef __x86_64__
 #include <immintrin.h>
+#endif
 
-// Blocks lie in a vector as they do in memory, so each half of a block is a 64-bit lane.
-typedef u64 Halves __attribute__((vector_size(VECTOR_BYTES)));
+enum { PLANE = 128 }; // counters in one batch
 
-// Multiplies the low words of the halves, and reverses the four words that each block gets.
-FUNCTION Halves reversed_products(Halves a, Halves b) {
+typedef struct Planes {
+    _Alignas(LINE_BYTES) u32 words[4][PLANE];
+    T values[4][PLANE]; // a block's elements
+} Planes;
+
+// A word of a counter in the low half of each element. The high halves are ignored.
+typedef u64 Wide __attribute__((vector_size(VECTOR_BYTES)));
+
+typedef struct RoundKeys {
+    Wide low[PHILOX_TURNS], high[PHILOX_TURNS];
+} RoundKeys;
+
+FUNCTION Wide wide_of(u32 word) {
+    return (Wide){0} + word;
+}
+
+FUNCTION Wide wide_product(Wide a, Wide b) {
 #if VECTOR_BYTES == 64
-    return (Halves)_mm512_shuffle_epi32(_mm512_mul_epu32((__m512i)a, (__m512i)b), _MM_PERM_ABCD);
+    return (Wide)_mm512_mul_epu32((__m512i)a, (__m512i)b);
 #elif VECTOR_BYTES == 32
-    return (Halves)_mm256_shuffle_epi32(_mm256_mul_epu32((__m256i)a, (__m256i)b), 0x1b);
+    return (Wide)_mm256_mul_epu32((__m256i)a, (__m256i)b);
+#elif defined(__x86_64__)
+    return (Wide)_mm_mul_epu32((__m128i)a, (__m128i)b);
 #else
-    return (Halves)_mm_shuffle_epi32(_mm_mul_epu32((__m128i)a, (__m128i)b), 0x1b);
+    return (a & UINT32_MAX) * (b & UINT32_MAX);
 #endif
 }
 
-FUNCTION Halves in_every_block(u64 first, u64 second) {
-    Halves halves = {0};
-    UNROLL
-    for (int i = 0; i < 2 * VECTOR_BLOCKS; i++) {
-        halves[i] = i % 2 ? second : first;
-    }
-    return halves;
+FUNCTION void philox_turn(Wide *words, const RoundKeys *keys, int turn) {
+    Wide first = wide_product(words[0], wide_of(PHILOX_MULTIPLIER_0));
+    Wide second = wide_product(words[2], wide_of(PHILOX_MULTIPLIER_1));
+    words[0] = second >> 32 ^ (words[1] ^ keys->low[turn]);
+    words[1] = second;
+    words[2] = first >> 32 ^ (words[3] ^ keys->high[turn]);
+    words[3] = first;
 }
 
-// The same words as random_block's. Compilers vectorise that to a third of this speed.
-static void draw_words(u64 seed, u64 draw, u32 stream, u32 first, int64_t blocks, u32 *to) {
-    enum { AT_ONCE = 4 }; // independent chains, to hide the latency
-    const Halves multipliers = in_every_block(PHILOX_MULTIPLIER_0, PHILOX_MULTIPLIER_1);
-    Halves keys[PHILOX_TURNS];
-    for (u32 turn = 0; turn < PHILOX_TURNS; turn++) {
-        keys[turn] = in_every_block((u32)seed + turn * PHILOX_KEY_STEP_0,
-                                    (u32)(seed >> 32) + turn * PHILOX_KEY_STEP_1);
-    }
-    Halves counters = in_every_block(draw << 32 | first, (u64)stream << 32 | draw >> 32);
-    for (int i = 0; i < VECTOR_BLOCKS; i++) {
-        counters[2 * i] += (u64)i;
-    }
-    for (int64_t block = 0; block < blocks; block += AT_ONCE * VECTOR_BLOCKS) {
-        Halves states[AT_ONCE];
+// The same words as random_block's, which compilers vectorise to a third of this speed. Word
+// `varying` of each counter comes from that plane, and the other words from `counter`.
+FUNCTION void philox_planes(Planes *restrict planes, const RoundKeys *restrict keys,
+                            const u32 *counter, int varying, int64_t count) {
+    const Wide same[4] = {wide_of(counter[0]), wide_of(counter[1]), wide_of(counter[2]),
+                          wide_of(counter[3])};
+    for (int64_t i = 0; i < count; i += VECTOR_WORDS) {
+        Wide even[4] = {same[0], same[1], same[2], same[3]};
+        Wide odd[4] = {same[0], same[1], same[2], same[3]};
+        memcpy(&even[varying], &planes->words[varying][i], sizeof(Wide));
+        odd[varying] = even[varying] >> 32;
         UNROLL
-        for (int i = 0; i < AT_ONCE; i++) {
-            states[i] = counters;
-            counters += in_every_block(VECTOR_BLOCKS, 0);
-        }
         for (int turn = 0; turn < PHILOX_TURNS; turn++) {
-            UNROLL
-            for (int i = 0; i < AT_ONCE; i++) {
-                states[i] =
-                    reversed_products(states[i], multipliers) ^ states[i] >> 32 ^ keys[turn];
-            }
+            philox_turn(even, keys, turn);
+            philox_turn(odd, keys, turn);
         }
         UNROLL
-        for (int i = 0; i < AT_ONCE; i++) {
-            memcpy(to + 4 * block + i * WORD_LANES, &states[i], sizeof states[i]);
+        for (int word = 0; word < 4; word++) {
+            Wide both = (even[word] & UINT32_MAX) | odd[word] << 32;
+            memcpy(&planes->words[word][i], &both, sizeof both);
         }
     }
 }
 
-#else
-
-static void draw_words(u64 seed, u64 draw, u32 stream, u32 first, int64_t blocks, u32 *to) {
-    for (int64_t block = 0; block < blocks; block++) {
-        random_block(seed, draw, stream, first + (u32)block, to + 4 * block);
-    }
+FUNCTION int elements_per_block(const Draw *draw) {
+    return ELEMENT_TYPE == TYPE_F32 && draw->distribution != DRAW_INTEGER ? 4 : 2;
 }
 
-#endif
+FUNCTION int64_t in_whole_vectors(int64_t count) {
+    return (count + VECTOR_WORDS - 1) & -VECTOR_WORDS;
+}
 
-// `start` is a multiple of BLOCK, and `count` is even.
-OUT_OF_LINE void draw_elements(const Work *work, int64_t start, int64_t count, u32 *restrict words,
-                               T *restrict to) {
-    const Op *op = work->op;
-    bool is_narrow = op->type == TYPE_F32 && op->random.distribution != DRAW_INTEGER;
-    int64_t per_block = is_narrow ? 4 : 2;
-    draw_words(op->random.seed, (u64)work->moving[0], (u32)work->moving[1],
-               (u32)(start / per_block), divide_up(count, per_block), words);
+// Sets element `element` of the first `count` blocks, but for the transform to normal.
+FUNCTION void uniform_plane(Planes *planes, const Draw *draw, int element, int64_t count) {
+    T *to = planes->values[element];
 #if ELEMENT_IS_FLOAT
-    if (op->random.distribution != DRAW_INTEGER) {
-        for (int64_t i = 0; i < count; i++) {
-            to[i] = uniform_of(words + i * (ELEMENT_BYTES / 4));
-        }
-        int64_t pairs = op->random.distribution == DRAW_NORMAL ? count / 2 : 0;
-        for (int64_t i = 0; i < pairs; i++) {
-            normal_pair(to + 2 * i);
+    if (draw->distribution != DRAW_INTEGER) {
+        enum { WORDS = ELEMENT_BYTES / 4 };
+        INDEPENDENT
+        for (int64_t i = 0; i < in_whole_vectors(count); i++) {
+            const u32 words[] = {planes->words[WORDS * element][i],
+                                 planes->words[WORDS * element + WORDS - 1][i]};
+            to[i] = uniform_of(words);
         }
         return;
     }
 #endif
-    i64 low = op->random.low;
-    u64 range = op->random.range;
-    for (int64_t i = 0; i < count; i++) {
-        to[i] = integer_of(words + 2 * i, low, range);
+    const i64 low = draw->low;
+    const u64 range = draw->range;
+    // Most draws take this loop, whose products and conversions every vector unit has.
+    if (low >= INT32_MIN && low <= INT32_MAX - (i64)range && range <= UINT32_MAX) {
+        INDEPENDENT
+        for (int64_t i = 0; i < in_whole_vectors(count); i++) {
+            u64 carry = high_product32(planes->words[2 * element][i], (u32)range);
+            u64 scaled = (u64)planes->words[2 * element + 1][i] * (u32)range + carry;
+            to[i] = scalar_from_i32((i32)((u32)low + (u32)(scaled >> 32)));
+        }
+        return;
+    }
+    for (int64_t i = 0; i < in_whole_vectors(count); i++) {
+        const u32 halves[] = {planes->words[2 * element][i], planes->words[2 * element + 1][i]};
+        to[i] = integer_of(halves, low, range);
     }
 }
 
-static void draw_blocks(const Work *work, Workspace *workspace, int64_t first, int64_t count) {
-    Drawn *drawn = workspace->memory;
-    int64_t end = smaller((first + count) * BLOCK, work->op->rows * work->op->cols);
-    for (int64_t start = first * BLOCK; start < end; start += BLOCK) {
-        int64_t elements = smaller(BLOCK, end - start);
-        T *out = output_of(work) + start;
-        T *to = elements % 2 == 0 ? out : drawn->values;
-        draw_elements(work, start, round_up(elements, 2), drawn->words, to);
-        if (to != out) {
-            memcpy(out, to, (size_t)elements * sizeof(T));
+// Turns words into the first `elements` elements of each block.
+OUT_OF_LINE void distribute(Planes *planes, const Draw *draw, int elements, int64_t count) {
+    const bool in_pairs = draw->distribution == DRAW_NORMAL;
+    for (int element = 0; element < elements + (in_pairs ? elements % 2 : 0); element++) {
+        uniform_plane(planes, draw, element, count);
+    }
+#if ELEMENT_IS_FLOAT
+    for (int element = 0; in_pairs && element < elements; element += 2) {
+        INDEPENDENT
+        for (int64_t i = 0; i < in_whole_vectors(count); i++) {
+            T pair[] = {planes->values[element][i], planes->values[element + 1][i]};
+            normal_pair(pair);
+            planes->values[element][i] = pair[0];
+            planes->values[element + 1][i] = pair[1];
         }
     }
+#endif
+}
+
+FUNCTION void interleave(T *restrict to, const Planes *restrict planes, int per_block,
+                         int64_t count) {
+    for (int64_t i = 0; i < in_whole_vectors(count); i++) {
+        for (int element = 0; element < per_block; element++) {
+            to[i * per_block + element] = planes->values[element][i];
+        }
+    }
+}
+
+static void draw_one_stream(const Draw *draw, const RoundKeys *keys) {
+    const u32 counter[] = {0, (u32)draw->number, (u32)(draw->number >> 32), draw->streams[0]};
+    const int per_block = elements_per_block(draw);
+    const int shift = per_block / 2;
+    Planes planes;
+    T ragged[4 * PLANE];
+    for (int64_t done = 0; done < draw->count;) {
+        const u32 block = (u32)((draw->first + done) >> shift);
+        const int64_t skipped = (draw->first + done) & (per_block - 1);
+        const int64_t count = smaller(draw->count - done, PLANE * per_block - skipped);
+        const int64_t blocks = in_whole_vectors((skipped + count + per_block - 1) >> shift);
+        for (i32 i = 0; i < (i32)in_whole_vectors(blocks); i++) {
+            planes.words[0][i] = block + (u32)i;
+        }
+        philox_planes(&planes, keys, counter, 0, blocks);
+        distribute(&planes, draw, (int)smaller(per_block, skipped + count), blocks);
+        T *to = (T *)draw->to + done;
+        if (blocks * per_block > count) {
+            to = ragged;
+        }
+        per_block == 4 ? interleave(to, &planes, 4, blocks) : interleave(to, &planes, 2, blocks);
+        if (to == ragged) {
+            memcpy((T *)draw->to + done, ragged + skipped, (size_t)count * sizeof(T));
+        }
+        done += count;
+    }
+}
+
+static void draw_many_streams(const Draw *draw, const RoundKeys *keys) {
+    const int per_block = elements_per_block(draw);
+    Planes planes;
+    for (int64_t done = 0; done < draw->count;) {
+        const u32 counter[] = {(u32)((draw->first + done) >> per_block / 2), (u32)draw->number,
+                               (u32)(draw->number >> 32), 0};
+        const int skipped = (int)((draw->first + done) & (per_block - 1));
+        const int end = (int)smaller(per_block, skipped + draw->count - done);
+        for (int64_t first = 0; first < draw->stream_count; first += PLANE) {
+            const int64_t count = smaller(PLANE, draw->stream_count - first);
+            memset(planes.words[3] + in_whole_vectors(count) - VECTOR_WORDS, 0, VECTOR_BYTES);
+            memcpy(planes.words[3], draw->streams + first, (size_t)count * sizeof(u32));
+            philox_planes(&planes, keys, counter, 3, count);
+            distribute(&planes, draw, end, count);
+            for (int element = skipped; element < end; element++) {
+                T *to = (T *)draw->to + (done + element - skipped) * draw->stream_count + first;
+                copy_row(to, planes.values[element], 1, count);
+            }
+        }
+        done += end - skipped;
+    }
+}
+
+static void draw_elements(const Draw *draw) {
+    RoundKeys keys;
+    UNROLL
+    for (u32 turn = 0; turn < PHILOX_TURNS; turn++) {
+        keys.low[turn] = wide_of((u32)draw->seed + turn * PHILOX_KEY_STEP_0);
+        keys.high[turn] = wide_of((u32)(draw->seed >> 32) + turn * PHILOX_KEY_STEP_1);
+    }
+    (draw->stream_count == 1 ? draw_one_stream : draw_many_streams)(draw, &keys);
 }

@@ -1,97 +1,92 @@
-// The gather kernel.
+// The gather routine.
 #pragma once
 #include "cpu/copy.h"
 
-// One of the two indices, from the corner of a patch on.
-typedef struct Index {
-    const void *buffer; // or NULL
-    bool is_narrow;
-    u64 place, row_stride, col_stride;
-    i64 length, source_stride; // of the dimension that it indexes
-} Index;
+// The columns from `first` to before `end`, whose indices count up by one.
+typedef struct Ramp {
+    int64_t first, end;
+} Ramp;
 
-// The places of a patch's columns in a row of the source, and the longest run of neighbours.
-typedef struct Picks {
-    i64 places[BLOCK];
-    int64_t run_start, run_length;
-} Picks;
-
-FUNCTION Index index_of(const Work *work, int input, Patch patch) {
-    const Op *op = work->op;
-    const View *view = &op->inputs[input];
-    return (Index){.buffer = view->buffer == NO_BUFFER ? NULL : work->buffers[view->buffer],
-                   .is_narrow = view->type == TYPE_I32,
-                   .place = (u64)place_of(work, view, patch.row, patch.col),
-                   .row_stride = (u64)view->row_stride,
-                   .col_stride = (u64)view->col_stride,
-                   .length = input == 1 ? op->gather.source_rows : op->gather.source_cols,
-                   .source_stride =
-                       input == 1 ? op->inputs[0].row_stride : op->inputs[0].col_stride};
+FUNCTION bool on_ramp(const i32 *indices, int64_t col, u32 start) {
+    return (u32)indices[col] - (u32)col == start;
 }
 
-// What the index adds to a place in the source.
-FUNCTION i64 look_up(const Index *index, int64_t row, int64_t col) {
-    i64 value = (i64)(index->place + (u64)row * index->row_stride + (u64)col * index->col_stride);
-    if (index->buffer) {
-        value = index->is_narrow ? ((const i32 *)index->buffer)[value]
-                                 : ((const i64 *)index->buffer)[value];
+// The shift of a lattice is nearly all one ramp, which passes the middle. Empty if there is none.
+static Ramp find_ramp(const i32 *indices, int64_t cols) {
+    const int64_t middle = cols / 2;
+    const u32 start = (u32)indices[middle] - (u32)middle;
+    if (cols <= VECTOR_LENGTH || !on_ramp(indices, middle - 1, start)) {
+        return (Ramp){0, 0};
     }
-    if ((u64)value >= (u64)index->length) {
-        value %= index->length;
-        value += value < 0 ? index->length : 0;
+    Ramp ramp = {0, cols};
+    while (!on_ramp(indices, ramp.first, start)) {
+        ramp.first++;
     }
-    return value * index->source_stride;
+    while (!on_ramp(indices, ramp.end - 1, start)) {
+        ramp.end--;
+    }
+    u32 strays = 0;
+    for (i32 col = (i32)ramp.first; col < (i32)ramp.end; col++) {
+        strays |= (u32)indices[col] - (u32)col - start;
+    }
+    return strays == 0 && ramp.end - ramp.first >= VECTOR_LENGTH ? ramp : (Ramp){0, 0};
 }
 
-static void find_picks(Picks *picks, Index cols, int64_t width) {
-    picks->run_start = picks->run_length = 0;
-    for (int64_t j = 0, start = 0; j < width; j++) {
-        picks->places[j] = look_up(&cols, 0, j);
-        start = j > 0 && picks->places[j] == picks->places[j - 1] + 1 ? start : j;
-        if (j + 1 - start > picks->run_length) {
-            picks->run_start = start;
-            picks->run_length = j + 1 - start;
+FUNCTION void look_up(T *to, const T *table, const i32 *indices, int64_t first, int64_t end) {
+    UNROLL_TWICE
+    for (int64_t col = first; col < end; col++) {
+        KEEP_SCALAR;
+        to[col] = table[indices[col]];
+    }
+}
+
+FUNCTION const i32 *index_row(const GatherIndex *index, int64_t row) {
+    return index->at + row * index->row_stride;
+}
+
+// Each row looks up neighbouring elements by `along`, in a table that `across` chooses.
+static void gather_from_tables(const Gather *gather, GatherIndex across, GatherIndex along) {
+    const int64_t cols = gather->cols;
+    const Strided from = strided_of(gather->from);
+    Ramp ramp = {0, 0};
+    T *to = gather->to;
+    for (int64_t row = 0; row < gather->rows; row++, to += cols) {
+        const T *table = from.at + row * from.row_stride + *index_row(&across, row) * across.scale;
+        const i32 *indices = index_row(&along, row);
+        if (row == 0 || along.row_stride != 0) {
+            ramp = find_ramp(indices, cols);
         }
-    }
-}
-
-// A shift of a lattice is nearly all one run.
-FUNCTION void pick_row(T *to, const T *from, const Picks *picks, int64_t width) {
-    int64_t j = 0;
-    if (picks->run_length >= VECTOR_LANES) {
-        for (; j < picks->run_start; j++) {
-            to[j] = from[picks->places[j]];
+        look_up(to, table, indices, 0, ramp.first);
+        if (ramp.end > 0) {
+            copy_vectors(to + ramp.first, table + indices[ramp.first], ramp.end - ramp.first);
         }
-        copy_vectors(to + j, from + picks->places[j], picks->run_length);
-        j += picks->run_length;
-    }
-    for (; j < width; j++) {
-        to[j] = from[picks->places[j]];
+        look_up(to, table, indices, ramp.end, cols);
     }
 }
 
-static void gather_patch(const Work *work, Patch patch, Picks *picks) {
-    const T *source = strided_at(work, &work->op->inputs[0], 0, 0).at;
-    T *to = output_of(work) + patch.row * work->op->cols + patch.col;
-    const Index rows = index_of(work, 1, patch);
-    const Index cols = index_of(work, 2, patch);
-    bool is_grid = rows.col_stride == 0 && cols.row_stride == 0 && patch.height > 1;
-    if (is_grid) {
-        find_picks(picks, cols, patch.width);
+static void gather_elements(const Gather *gather) {
+    const bool turned = gather->indices[0].col_stride != 0;
+    const GatherIndex a = gather->indices[turned];
+    const GatherIndex b = gather->indices[!turned];
+    const Strided from = strided_of(gather->from);
+    const int64_t cols = gather->cols;
+    if (a.col_stride == 0 && b.col_stride == 1 && b.scale == 1 && from.col_stride == 0) {
+        gather_from_tables(gather, a, b);
+        return;
     }
-    for (int64_t i = 0; i < patch.height; i++, to += work->op->cols) {
-        if (is_grid) {
-            pick_row(to, source + look_up(&rows, i, 0), picks, patch.width);
+    T *to = gather->to;
+    for (int64_t row = 0; row < gather->rows; row++, to += cols) {
+        const T *start = from.at + row * from.row_stride;
+        const i32 *as = index_row(&a, row);
+        const i32 *bs = index_row(&b, row);
+        if (b.col_stride == 0) {
+            copy_row(to, start + (*as * a.scale + *bs * b.scale), from.col_stride, cols);
             continue;
         }
-        for (int64_t j = 0; j < patch.width; j++) {
-            to[j] = source[look_up(&rows, i, j) + look_up(&cols, i, j)];
+        for (int64_t col = 0; col < cols; col++) {
+            KEEP_SCALAR;
+            to[col] =
+                start[col * from.col_stride + as[col * a.col_stride] * a.scale + bs[col] * b.scale];
         }
-    }
-}
-
-static void gather_patches(const Work *work, Workspace *workspace, int64_t first, int64_t count) {
-    for (int64_t unit = first; unit < first + count; unit++) {
-        gather_patch(work, patch_of_unit(work, unit), workspace->memory);
     }
 }

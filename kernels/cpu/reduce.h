@@ -1,160 +1,140 @@
-// The reduction kernels. They build the pairwise tree level by level, each level a vectorised loop.
+// The reduction routine. Float sums follow the pairwise tree level by level. Any order gives the
+// same minimum, maximum or integer sum, so those take whichever is quickest.
 #pragma once
-#include "cpu/interpret.h"
+#include "cpu/copy.h"
+#include "cpu/elementwise.h"
 
-typedef struct Tree {
-    T values[BLOCK];
-    Total levels[2][BLOCK / 2];
-} Tree;
+static SweepFunction *const combiners[] = {
+    [REDUCE_SUM] = sweep_ADD, [REDUCE_MIN] = sweep_MINIMUM, [REDUCE_MAX] = sweep_MAXIMUM};
 
-typedef struct Columns {
-    T values[BLOCK], turned[BLOCK];
-    Total totals[SPAN_DOWN / 2][DOWN_WIDTH];
-} Columns;
-
-_Static_assert(sizeof(Columns) <= SMALLEST_WORKSPACE, "reductions must fit every workspace");
-
-// Sets to[i] from left[i * step] and right[i * step], in a loop compiled for each reduction.
-#define COMBINE_AS(reduction, to, left, right, step, count)                                        \
-    INDEPENDENT                                                                                    \
-    for (int64_t i = 0; i < (count); i++) {                                                        \
-        (to)[i] = total_combine(reduction, (left)[i * (step)], (right)[i * (step)]);               \
+// Reduces each column of a dense matrix. `scratch` may be `from` itself.
+static void fold_columns(Reduction reduction, T *to, const T *from, T *scratch, int64_t rows,
+                         int64_t cols) {
+    if (rows == 1) {
+        copy_row(to, from, 1, cols);
     }
-#define COMBINE(reduction, ...)                                                                    \
-    switch (reduction) {                                                                           \
-    case REDUCE_SUM: COMBINE_AS(REDUCE_SUM, __VA_ARGS__) break;                                    \
-    case REDUCE_MIN: COMBINE_AS(REDUCE_MIN, __VA_ARGS__) break;                                    \
-    default: COMBINE_AS(REDUCE_MAX, __VA_ARGS__) break;                                            \
+    for (; rows > 1; rows = (rows + 1) / 2, from = scratch) {
+        T *level = rows == 2 ? to : scratch;
+        combiners[reduction](
+            &(Sweep){level, {from, from + cols}, {2 * cols, 2 * cols}, rows / 2, cols});
+        if (rows % 2 != 0) {
+            copy_row(level + rows / 2 * cols, from + (rows - 1) * cols, 1, cols);
+        }
     }
-
-// Overwrites `totals`; `spare` has room for half as many, rounded up.
-OUT_OF_LINE Total total_of_totals(Reduction reduction, Total *totals, Total *spare, int64_t count) {
-    for (; count > 1; count = (count + 1) / 2) {
-        spare[(count - 1) / 2] = totals[count - 1];
-        COMBINE(reduction, spare, totals, totals + 1, 2, count / 2)
-        Total *level = spare;
-        spare = totals;
-        totals = level;
-    }
-    return totals[0];
 }
 
-OUT_OF_LINE Total total_of_values(Reduction reduction, const T *values, int64_t count, Tree *tree) {
-    Total *pairs = tree->levels[0];
-    pairs[(count - 1) / 2] = values[count - 1];
-    COMBINE(reduction, pairs, values, values + 1, 2, count / 2)
-    return total_of_totals(reduction, pairs, tree->levels[1], (count + 1) / 2);
+// Combines the two halves of a line until one value is left.
+static T fold_in_any_order(Reduction reduction, const T *from, T *scratch, int64_t length) {
+    for (; length > 1; length = (length + 1) / 2, from = scratch) {
+        const int64_t rest = (length + 1) / 2;
+        combiners[reduction](&(Sweep){scratch, {from, from + rest}, {0}, 1, length / 2});
+        if (length % 2 != 0) {
+            scratch[length / 2] = from[length / 2];
+        }
+    }
+    return *from;
 }
 
-FUNCTION void store_partial(const Work *work, int64_t place, Total total) {
-    void *out = work->buffers[work->op->out.buffer];
-    if (work->op->reduction == REDUCE_SUM) {
-        ((Total *)out)[place] = total;
+#if ELEMENT_IS_FLOAT
+
+// Shuffles are cheap within the 16-byte parts of a vector, and of whole parts. These name the even
+// (0) or odd (1) elements of each part of two vectors, and their even or odd parts.
+enum { PART = 16 / ELEMENT_BYTES };
+#define WITHIN_PARTS(i, odd)                                                                       \
+    ((i) / PART * PART + 2 * (i) % PART + (odd) + ((i) % PART >= PART / 2 ? VECTOR_LENGTH : 0))
+#define WHOLE_PARTS(i, odd) ((2 * ((i) / PART) + (odd)) * PART + (i) % PART)
+
+// The pairwise sum of each of VECTOR_LENGTH vectors, which are overwritten.
+FUNCTION Vector vectors_sum(Vector *rows) {
+    UNROLL
+    for (int level = 0; level < __builtin_ctz(VECTOR_LENGTH); level++) {
+        UNROLL
+        for (int i = 0; i < VECTOR_LENGTH >> (level + 1); i++) {
+            Vector a = rows[2 * i];
+            Vector b = rows[2 * i + 1];
+            rows[i] = 1 << level < PART
+                          ? SHUFFLE(a, b, WITHIN_PARTS, 0) + SHUFFLE(a, b, WITHIN_PARTS, 1)
+                          : SHUFFLE(a, b, WHOLE_PARTS, 0) + SHUFFLE(a, b, WHOLE_PARTS, 1);
+        }
+    }
+    return rows[0];
+}
+
+// Sums each VECTOR_LENGTH neighbours, and stores whole vectors. `to` may be `from`.
+OUT_OF_LINE void sum_neighbours(T *to, const T *from, int64_t count) {
+    enum { SQUARE = VECTOR_LENGTH * VECTOR_LENGTH };
+    Vector rows[VECTOR_LENGTH];
+    for (; count >= SQUARE; count -= SQUARE, from += SQUARE, to += VECTOR_LENGTH) {
+        UNROLL
+        for (int i = 0; i < VECTOR_LENGTH; i++) {
+            rows[i] = vector_load(from + i * VECTOR_LENGTH);
+        }
+        vector_store(to, vectors_sum(rows));
+    }
+    if (count == 0) {
+        return;
+    }
+    const Vector padding = vector_of(total_identity(REDUCE_SUM));
+    const int64_t whole = count / VECTOR_LENGTH;
+    Vector ragged = padding;
+    for (int64_t i = whole * VECTOR_LENGTH; i < count; i++) {
+        KEEP_SCALAR;
+        ragged[i % VECTOR_LENGTH] = from[i];
+    }
+    UNROLL
+    for (int i = 0; i < VECTOR_LENGTH; i++) {
+        rows[i] = i < whole ? vector_load(from + i * VECTOR_LENGTH) : i == whole ? ragged : padding;
+    }
+    vector_store(to, vectors_sum(rows));
+}
+
+#endif
+
+static T fold_line(Reduction reduction, const T *from, T *scratch, int64_t length) {
+#if ELEMENT_IS_FLOAT
+    if (reduction == REDUCE_SUM) {
+        for (; length > 2; length = divide_up(length, VECTOR_LENGTH), from = scratch) {
+            sum_neighbours(scratch, from, length);
+        }
+        return length == 2 ? from[0] + from[1] : from[0];
+    }
+#endif
+    return fold_in_any_order(reduction, from, scratch, length);
+}
+
+static void fold_rows(Reduction reduction, T *to, const T *from, T *scratch, int64_t rows,
+                      int64_t cols) {
+    enum { SHORT_ROW = 64 };
+#if ELEMENT_IS_FLOAT
+    // No group of neighbours spans two rows, so all rows can be taken as one line.
+    while (reduction == REDUCE_SUM && rows > 1 && cols % VECTOR_LENGTH == 0) {
+        sum_neighbours(scratch, from, rows * cols);
+        cols /= VECTOR_LENGTH;
+        from = scratch;
+        scratch += rows * cols;
+    }
+#endif
+    if (cols == 1) {
+        copy_row(to, from, 1, rows);
+    } else if (cols <= SHORT_ROW && rows >= VECTOR_LENGTH) {
+        copy_patch(scratch, rows, (Strided){from, 1, cols}, cols, rows);
+        fold_columns(reduction, to, scratch, scratch, cols, rows);
     } else {
-        ((T *)out)[place] = (T)total;
-    }
-}
-
-static Total total_of_span(const Work *work, int64_t first, int64_t end, Tree *tree) {
-    Total totals[SPAN_ALONG / BLOCK] = {0};
-    int64_t blocks = 0;
-    for (; first < end; first += BLOCK) {
-        int64_t count = smaller(BLOCK, end - first);
-        Patch patch = next_patch(work->op->cols, first, end);
-        const T *values = tree->values;
-        if (patch.height * patch.width == count) {
-            values = evaluate(work, patch, tree->values);
-        } else {
-            evaluate_range(work, first, first + count, tree->values);
-        }
-        totals[blocks++] = total_of_values(work->op->reduction, values, count, tree);
-    }
-    return total_of_totals(work->op->reduction, totals, tree->levels[0], blocks);
-}
-
-// The first level of the trees of columns, from rows without gaps.
-OUT_OF_LINE void pair_rows(Reduction reduction, Total (*to)[DOWN_WIDTH], const T *values,
-                           int64_t height, int64_t width) {
-    for (; height > 1; height -= 2, values += 2 * width, to++) {
-        COMBINE(reduction, *to, values, values + width, 1, width)
-    }
-    for (int64_t j = 0; height == 1 && j < width; j++) {
-        (*to)[j] = values[j];
-    }
-}
-
-// The other levels, for columns of `height` values. Stores the totals from `place` on.
-static void finish_columns(const Work *work, Columns *columns, int64_t height, int64_t width,
-                           int64_t place) {
-    int64_t pairs = (height + 1) / 2;
-    for (int64_t gap = 1; gap < pairs; gap *= 2) {
-        for (int64_t row = 0; row + gap < pairs; row += 2 * gap) {
-            Total *upper = columns->totals[row];
-            COMBINE(work->op->reduction, upper, upper, columns->totals[row + gap], 1, width)
-        }
-    }
-    for (int64_t j = 0; j < width; j++) {
-        store_partial(work, place + j, columns->totals[0][j]);
-    }
-}
-
-// Rows too short to fill vectors are turned into columns.
-static void reduce_tiny_rows(const Work *work, int64_t first, int64_t end, Columns *columns) {
-    int64_t cols = work->op->cols;
-    int64_t at_once = smaller(BLOCK / cols, DOWN_WIDTH);
-    for (int64_t row = first; row < end; row += at_once) {
-        Patch patch = {row, 0, smaller(at_once, end - row), cols};
-        Strided values = {evaluate(work, patch, columns->values), 1, cols};
-        copy_patch(columns->turned, patch.height, values, cols, patch.height);
-        pair_rows(work->op->reduction, columns->totals, columns->turned, cols, patch.height);
-        finish_columns(work, columns, cols, patch.height, row);
-    }
-}
-
-// Many rows share one run of the interpreter.
-static void reduce_short_rows(const Work *work, int64_t first, int64_t end, Tree *tree) {
-    int64_t cols = work->op->cols;
-    for (int64_t row = first; row < end; row += BLOCK / cols) {
-        Patch patch = {row, 0, smaller(BLOCK / cols, end - row), cols};
-        const T *values = evaluate(work, patch, tree->values);
-        for (int64_t i = 0; i < patch.height; i++) {
-            store_partial(work, row + i,
-                          total_of_values(work->op->reduction, values + i * cols, cols, tree));
+        for (int64_t row = 0; row < rows; row++) {
+            to[row] = fold_line(reduction, from + row * cols, scratch, cols);
         }
     }
 }
 
-static void reduce_along(const Work *work, Workspace *workspace, int64_t first, int64_t count) {
-    const Op *op = work->op;
-    if (op->direction == ACROSS_COLUMNS && op->cols <= SPAN_DOWN) {
-        reduce_tiny_rows(work, first, first + count, workspace->memory);
+static void fold_array(const Fold *fold) {
+    const T *from = fold->from;
+    T *to = fold->to;
+    if (fold->inner == 1) {
+        fold_rows(fold->reduction, to, from, fold->scratch, fold->outer, fold->length);
         return;
     }
-    if (op->direction == ACROSS_COLUMNS && op->cols <= BLOCK) {
-        reduce_short_rows(work, first, first + count, workspace->memory);
-        return;
-    }
-    int64_t length = op->direction == ACROSS_ALL ? op->rows * op->cols : op->cols;
-    for (int64_t unit = first; unit < first + count; unit++) {
-        int64_t line = unit / work->layout.across * length;
-        int64_t start = line + unit % work->layout.across * SPAN_ALONG;
-        int64_t end = smaller(start + SPAN_ALONG, line + length);
-        store_partial(work, unit, total_of_span(work, start, end, workspace->memory));
-    }
-}
-
-static void reduce_down(const Work *work, Workspace *workspace, int64_t first, int64_t count) {
-    Columns *columns = workspace->memory;
-    for (int64_t unit = first; unit < first + count; unit++) {
-        Patch patch = patch_of_unit(work, unit);
-        int64_t at_once = BLOCK / patch.width / 2 * 2;
-        for (int64_t done = 0; done < patch.height; done += at_once) {
-            Patch part = {patch.row + done, patch.col, smaller(at_once, patch.height - done),
-                          patch.width};
-            pair_rows(work->op->reduction, &columns->totals[done / 2],
-                      evaluate(work, part, columns->values), part.height, part.width);
-        }
-        finish_columns(work, columns, patch.height, patch.width,
-                       patch.row / SPAN_DOWN * work->op->cols + patch.col);
+    for (int64_t i = 0; i < fold->outer; i++) {
+        fold_columns(fold->reduction, to + i * fold->inner, from + i * fold->length * fold->inner,
+                     fold->scratch, fold->length, fold->inner);
     }
 }

@@ -11,26 +11,34 @@
 #else
 #define VECTOR_BYTES 16
 #endif
-#define VECTOR_LANES (VECTOR_BYTES / ELEMENT_BYTES)
+#define VECTOR_LENGTH (VECTOR_BYTES / ELEMENT_BYTES)
+
+// Vectors of 32-bit words hold a multiple of every type's length.
+enum { VECTOR_WORDS = VECTOR_BYTES / 4 };
 
 enum { LINE_BYTES = 64, LINE_ELEMENTS = LINE_BYTES / ELEMENT_BYTES };
 
 // Before a loop whose output is either apart from its inputs or the very same elements.
 #ifdef __clang__
 #define INDEPENDENT
+#define UNROLL_VECTORS
 #else
 #define INDEPENDENT _Pragma("GCC ivdep")
+#define UNROLL_VECTORS _Pragma("GCC unroll 2")
 #endif
+
+// In the body of a loop that is too short, or too irregular, to gain from being vectorised.
+#define KEEP_SCALAR __asm__ volatile("")
 
 #define OUT_OF_LINE static __attribute__((noinline))
 
-// Integer lanes are unsigned, so that they wrap.
+// Integer elements are unsigned, so that they wrap.
 #if ELEMENT_IS_FLOAT
-typedef T Lane;
+typedef T Component;
 #else
-typedef Bits Lane;
+typedef Bits Component;
 #endif
-typedef Lane Vector __attribute__((vector_size(VECTOR_BYTES)));
+typedef Component Vector __attribute__((vector_size(VECTOR_BYTES)));
 typedef Bits VectorOfBits __attribute__((vector_size(VECTOR_BYTES)));
 
 FUNCTION Vector vector_load(const T *from) {
@@ -45,7 +53,7 @@ FUNCTION void vector_store(T *to, Vector vector) {
 
 // Subtracting +0 changes no value, not even -0, and compiles to nothing.
 FUNCTION Vector vector_of(T value) {
-    return (Lane)value - (Vector){0};
+    return (Component)value - (Vector){0};
 }
 
 #if ELEMENT_IS_FLOAT && VECTOR_BYTES > 16
@@ -64,51 +72,56 @@ FUNCTION Vector vector_multiply_add(Vector a, Vector b, Vector c) {
 #elif VECTOR_BYTES == 32
     return _mm256_fmadd_pd(a, b, c);
 #else
-    T lanes[3][VECTOR_LANES];
-    vector_store(lanes[0], a);
-    vector_store(lanes[1], b);
-    vector_store(lanes[2], c);
+    T arrays[3][VECTOR_LENGTH];
+    vector_store(arrays[0], a);
+    vector_store(arrays[1], b);
+    vector_store(arrays[2], c);
     NO_UNROLL // left whole, the loop is vectorised
-    for (int lane = 0; lane < VECTOR_LANES; lane++) {
-        lanes[2][lane] = FMA(lanes[0][lane], lanes[1][lane], lanes[2][lane]);
+    for (int i = 0; i < VECTOR_LENGTH; i++) {
+        arrays[2][i] = FMA(arrays[0][i], arrays[1][i], arrays[2][i]);
     }
-    return vector_load(lanes[2]);
+    return vector_load(arrays[2]);
 #endif
 }
 
-// The lanes of two vectors in turn, starting from lane i of each.
-#define ZIP_2(i) (i), (i) + VECTOR_LANES
-#define ZIP_4(i) ZIP_2(i), ZIP_2((i) + 1)
-#define ZIP_8(i) ZIP_4(i), ZIP_4((i) + 2)
-#define ZIP_16(i) ZIP_8(i), ZIP_8((i) + 4)
-#if VECTOR_LANES == 16
-#define ZIP_LANES ZIP_16
-#elif VECTOR_LANES == 8
-#define ZIP_LANES ZIP_8
-#elif VECTOR_LANES == 4
-#define ZIP_LANES ZIP_4
+// SHUFFLE gives the vector whose element i is element `pick(i, argument)` of a followed by b.
+#define PICK_2(pick, i, argument) pick(i, argument), pick((i) + 1, argument)
+#define PICK_4(pick, i, argument) PICK_2(pick, i, argument), PICK_2(pick, (i) + 2, argument)
+#define PICK_8(pick, i, argument) PICK_4(pick, i, argument), PICK_4(pick, (i) + 4, argument)
+#define PICK_16(pick, i, argument) PICK_8(pick, i, argument), PICK_8(pick, (i) + 8, argument)
+#if VECTOR_LENGTH == 16
+#define PICK_ALL PICK_16
+#elif VECTOR_LENGTH == 8
+#define PICK_ALL PICK_8
+#elif VECTOR_LENGTH == 4
+#define PICK_ALL PICK_4
 #else
-#define ZIP_LANES ZIP_2
+#define PICK_ALL PICK_2
 #endif
 #ifdef __clang__
-#define ZIP(a, b, i) __builtin_shufflevector(a, b, ZIP_LANES(i))
+#define SHUFFLE(a, b, pick, argument) __builtin_shufflevector(a, b, PICK_ALL(pick, 0, argument))
 #else
-#define ZIP(a, b, i) __builtin_shuffle(a, b, (VectorOfBits){ZIP_LANES(i)})
+#define SHUFFLE(a, b, pick, argument)                                                              \
+    __builtin_shuffle(a, b, (VectorOfBits){PICK_ALL(pick, 0, argument)})
 #endif
 
-// Transposes VECTOR_LANES rows. Each zip rotates the bits of every element's place by one.
+// The elements of two vectors in turn, from element `first` of each.
+#define IN_TURN(i, first) ((first) + (i) / 2 + (i) % 2 * VECTOR_LENGTH)
+#define ZIP(a, b, first) SHUFFLE(a, b, IN_TURN, first)
+
+// Transposes VECTOR_LENGTH rows. Each zip rotates the bits of every element's place by one.
 FUNCTION void vectors_transpose(Vector *rows) {
-    enum { HALF = VECTOR_LANES / 2 };
+    enum { HALF = VECTOR_LENGTH / 2 };
     UNROLL
-    for (int turn = 0; turn < __builtin_ctz(VECTOR_LANES); turn++) {
-        Vector zipped[VECTOR_LANES];
+    for (int turn = 0; turn < __builtin_ctz(VECTOR_LENGTH); turn++) {
+        Vector zipped[VECTOR_LENGTH];
         UNROLL
         for (int i = 0; i < HALF; i++) {
             zipped[2 * i] = ZIP(rows[i], rows[i + HALF], 0);
             zipped[2 * i + 1] = ZIP(rows[i], rows[i + HALF], HALF);
         }
         UNROLL
-        for (int i = 0; i < VECTOR_LANES; i++) {
+        for (int i = 0; i < VECTOR_LENGTH; i++) {
             rows[i] = zipped[i];
         }
     }

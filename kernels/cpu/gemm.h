@@ -1,9 +1,10 @@
-// The tiled product kernel.
+// The routine for a tile of a large product.
 //
 // A tile's block of the right operand is packed into panels that stay in the level 2 cache, and
 // serves all tiles below it. The micro-kernel keeps a few rows by a few vectors of the result in
-// registers. Lanes are different entries, and a chain that a tile's depth cuts goes on from its
-// stored value, so every entry is the one chain that the language defines. Depth is never padded.
+// registers. A vector holds different entries, and a chain that a tile's depth cuts goes on from
+// its stored value, so every entry is the one chain that the language defines. Depth is never
+// padded.
 #pragma once
 #include "cpu/copy.h"
 
@@ -16,7 +17,7 @@ enum { MICRO_ROWS = 4, MICRO_VECTORS = 2, TILE_ROWS = 16, TILE_DEPTH = 64 };
 #endif
 
 enum {
-    MICRO_COLS = MICRO_VECTORS * VECTOR_LANES,
+    MICRO_COLS = MICRO_VECTORS * VECTOR_LENGTH,
     TERMS_AHEAD = 8, // of the right operand, on their way to the level 1 cache
     LEFT_STRIDE = TILE_DEPTH + LINE_ELEMENTS, // the extra line spreads rows over the cache's sets
 };
@@ -30,8 +31,6 @@ typedef struct Packed {
     T right[]; // panels of terms x MICRO_COLS
 } Packed;
 
-_Static_assert(sizeof(Packed) + sizeof(T[TILE_DEPTH][MICRO_COLS]) <= SMALLEST_WORKSPACE,
-               "one panel must fit every workspace");
 _Static_assert(TILE_ROWS % MICRO_ROWS == 0, "packed rows are padded to whole micro-kernels");
 
 // Where a patch's chains are kept.
@@ -66,7 +65,7 @@ FUNCTION void add_term(Sums sums, const T *left, int64_t left_stride, const T *r
         Vector a = vector_of(left[i * left_stride]);
         UNROLL
         for (int j = 0; j < MICRO_VECTORS; j++) {
-            sums[i][j] = vector_multiply_add(a, vector_load(right + j * VECTOR_LANES), sums[i][j]);
+            sums[i][j] = vector_multiply_add(a, vector_load(right + j * VECTOR_LENGTH), sums[i][j]);
         }
     }
 }
@@ -94,7 +93,7 @@ OUT_OF_LINE void multiply_micro(const Micro *micro) {
     for (int i = 0; i < MICRO_ROWS; i++) {
         UNROLL
         for (int j = 0; j < MICRO_VECTORS; j++) {
-            const T *stored = chains.at + i * chains.stride + j * VECTOR_LANES;
+            const T *stored = chains.at + i * chains.stride + j * VECTOR_LENGTH;
             sums[i][j] = chains.begun ? vector_load(stored) : (Vector){0};
         }
     }
@@ -116,7 +115,7 @@ OUT_OF_LINE void multiply_micro(const Micro *micro) {
     for (int i = 0; i < MICRO_ROWS; i++) {
         UNROLL
         for (int j = 0; j < MICRO_VECTORS; j++) {
-            vector_store(micro->chains.at + i * micro->chains.stride + j * VECTOR_LANES,
+            vector_store(micro->chains.at + i * micro->chains.stride + j * VECTOR_LENGTH,
                          sums[i][j]);
         }
     }
@@ -144,10 +143,11 @@ static Strided pack_left(PackedLeft *packed, Strided from, int64_t height, int64
     return (Strided){packed->rows[0], LEFT_STRIDE, 1};
 }
 
-static void pack_right(Packed *packed, const Work *work, const Tile *tile) {
-    int64_t width = tile->patch.width;
-    int64_t terms = tile->terms;
-    Strided from = strided_at(work, &work->op->inputs[1], tile->first_term, tile->patch.col);
+static void pack_right(const Gemm *tile) {
+    Packed *packed = tile->scratch;
+    int64_t width = tile->cols;
+    int64_t terms = tile->depth;
+    Strided from = strided_of(tile->right);
     if (width % MICRO_COLS != 0) {
         fill(packed->right + width / MICRO_COLS * MICRO_COLS * terms, 0, MICRO_COLS * terms);
     }
@@ -183,92 +183,26 @@ static void multiply_band(Micro micro, int64_t height, int64_t width) {
 }
 
 // Rows of the left operand that have no gaps are read where they lie.
-static void multiply_patch(const Work *work, Packed *packed, const Tile *tile, Chains chains) {
-    Patch patch = tile->patch;
-    Strided left = strided_at(work, &work->op->inputs[0], patch.row, tile->first_term);
+static void multiply_tile(const Gemm *tile, bool continues) {
+    Packed *packed = tile->scratch;
+    const Chains chains = {tile->to.at, tile->to.row_stride, continues};
+    Strided left = strided_of(tile->left);
     bool in_place = left.col_stride == 1;
     if (!in_place) {
-        left = pack_left(&packed->left, left, patch.height, tile->terms);
+        left = pack_left(&packed->left, left, tile->rows, tile->depth);
     }
-    for (int64_t row = 0; row < patch.height; row += MICRO_ROWS) {
-        int64_t height = smaller(MICRO_ROWS, patch.height - row);
+    for (int64_t row = 0; row < tile->rows; row += MICRO_ROWS) {
+        int64_t height = smaller(MICRO_ROWS, tile->rows - row);
         Strided rows = strided_moved(left, row, 0);
         if (in_place && height < MICRO_ROWS) {
-            rows = pack_left(&packed->left, rows, height, tile->terms);
+            rows = pack_left(&packed->left, rows, height, tile->depth);
         }
         Micro micro = {.left = rows.at,
                        .right = packed->right,
                        .left_stride = rows.row_stride,
-                       .terms = tile->terms,
+                       .terms = tile->depth,
                        .chains = {chains.at + row * chains.stride, chains.stride, chains.begun},
                        .next_left = strided_moved(left, row + MICRO_ROWS, 0)};
-        multiply_band(micro, height, patch.width);
-    }
-}
-
-OUT_OF_LINE void add_to(T *restrict totals, const T *restrict more, int64_t count) {
-    for (int64_t i = 0; i < count; i++) {
-        totals[i] = scalar_add(totals[i], more[i]);
-    }
-}
-
-// The result itself if the product is not layered.
-static T *layer_of(const Work *work, int64_t layer) {
-    const Op *op = work->op;
-    if (work->layout.layers == 1) {
-        return output_of(work);
-    }
-    return (T *)work->buffers[op->product.scratch[SCRATCH_RUNS]] + layer * op->rows * op->cols;
-}
-
-static void multiply_tile(const Work *work, Packed *packed, const Tile *tile) {
-    const Op *op = work->op;
-    Patch patch = tile->patch;
-    int64_t run = tile->first_term / PRODUCT_RUN;
-    T *totals = layer_of(work, run) + patch.row * op->cols + patch.col;
-    Chains chains = {totals, op->cols, tile->first_term % PRODUCT_RUN != 0};
-    if (run == 0 || work->layout.layers > 1) {
-        multiply_patch(work, packed, tile, chains);
-        return;
-    }
-    // Later runs need room beside the totals. The left scratch is longer than a strip is wide.
-    chains.stride = smaller(op->cols, PRODUCT_RUN);
-    chains.at = (T *)work->buffers[op->product.scratch[SCRATCH_LEFT]] + patch.row * chains.stride +
-                (patch.col - tile->strip_col);
-    multiply_patch(work, packed, tile, chains);
-    int64_t end = tile->first_term + tile->terms;
-    if (end % PRODUCT_RUN == 0 || end == op->product.depth) {
-        for (int64_t row = 0; row < patch.height; row++) {
-            add_to(totals + row * op->cols, chains.at + row * chains.stride, patch.width);
-        }
-    }
-}
-
-static void multiply_tiles(const Work *work, Workspace *workspace, int64_t first, int64_t count) {
-    Packed *packed = workspace->memory;
-    for (int64_t unit = first; unit < first + count; unit++) {
-        Tile tile = layout_tile(&work->layout, work->op, unit);
-        if (tile.terms == 0) {
-            continue; // the last layer's run is short
-        }
-        if (workspace->packed_serial != work->serial || workspace->packed_col != tile.patch.col ||
-            workspace->packed_term != tile.first_term) {
-            pack_right(packed, work, &tile);
-            *workspace = (Workspace){packed, work->serial, tile.first_term, tile.patch.col};
-        }
-        multiply_tile(work, packed, &tile);
-    }
-}
-
-static void add_layers(const Work *work, Workspace *workspace, int64_t first, int64_t count) {
-    (void)workspace;
-    int64_t end = smaller((first + count) * BLOCK, work->op->rows * work->op->cols);
-    for (int64_t at = first * BLOCK; at < end; at += BLOCK) {
-        int64_t elements = smaller(BLOCK, end - at);
-        T *totals = output_of(work) + at;
-        memcpy(totals, layer_of(work, 0) + at, (size_t)elements * sizeof(T));
-        for (int64_t layer = 1; layer < work->layout.layers; layer++) {
-            add_to(totals, layer_of(work, layer) + at, elements);
-        }
+        multiply_band(micro, height, tile->cols);
     }
 }

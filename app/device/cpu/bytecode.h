@@ -1,0 +1,122 @@
+// A kernel, translated for the CPU's interpreter. The translation decides the speed, never a bit.
+//
+// The interpreter takes a stage one block at a time: some rows by some columns by some lanes, few
+// enough to stay in the level 1 cache. Each operation is one vectorised loop over the block. A
+// value is kept only along the dimensions that it varies in, densely, with the lane changing
+// fastest. Large trials run one lane at a time, so that vectors span elements. Small ones run in
+// groups of lanes, so that vectors span lanes, and their local arrays then interleave the lanes.
+#pragma once
+#include "cpu/routines.h"
+
+typedef enum Dimension { DIMENSION_ROW, DIMENSION_COL, DIMENSION_LANE, DIMENSIONS } Dimension;
+
+// A set of dimensions.
+enum {
+    BY_ROW = 1 << DIMENSION_ROW,
+    BY_COL = 1 << DIMENSION_COL,
+    BY_LANE = 1 << DIMENSION_LANE,
+    BY_ELEMENT = BY_ROW | BY_COL,
+    DIMENSION_SETS = 1 << DIMENSIONS,
+};
+
+typedef enum BlockAction {
+    BLOCK_CONSTANT,
+    BLOCK_COUNT, // the row, column or lane
+    BLOCK_ROUND,
+    BLOCK_FIRST_TRIAL,
+    BLOCK_SWEEP,  // arithmetic, a cast or a selection
+    BLOCK_EXPAND, // repeats a value along more dimensions
+    BLOCK_LOAD,
+    BLOCK_GATHER,
+    BLOCK_DRAW,
+    BLOCK_PRODUCT,
+    BLOCK_STORE,
+    BLOCK_REDUCE, // to partial results, which are subtrees of the pairwise sum
+    BLOCK_FINISH, // reduces those, and stores the totals
+} BlockAction;
+
+typedef struct BlockOp {
+    BlockAction action;
+    Type type;
+    int32_t operands[3]; // earlier operations of the stage, or NO_OPERAND
+    uint8_t varies, operand_varies[3];
+
+    // A value is written to its room, unless it is a load that can be read in place, or `store` is
+    // an operation of the stage whose array can take it directly.
+    bool in_place;
+    int32_t store;
+    int64_t room; // bytes into the workspace
+    union {
+        union {
+            uint32_t narrow;
+            uint64_t wide;
+        } constant;
+        Dimension dimension;
+        int depth;
+        struct {
+            SweepFunction *function;
+            uint8_t inner; // the dimensions that make up a row of the sweep
+        } sweep;
+        struct {
+            View view;
+            int64_t scales[2]; // of a gather's operands
+        } access;
+        Draw draw;
+        struct {
+            View left, right;
+            int64_t depth;
+        } product;
+        struct {
+            Reduction reduction;
+            Axis axis;
+            int32_t array;
+            int span_bits;    // a partial result has 2^span_bits terms, or all that are left
+            int64_t partials; // bytes into the workspace
+        } reduce;
+    };
+} BlockOp;
+
+// A stage's operations are sorted by how often they run.
+typedef enum Cadence {
+    BEFORE_BLOCKS,
+    FOR_EACH_COLUMN_OF_BLOCKS,
+    FOR_EACH_BLOCK,
+    AFTER_BLOCKS,
+    CADENCES,
+} Cadence;
+
+typedef struct BlockStage {
+    Stage stage; // its shape is one row, if nothing in it tells rows apart
+    int64_t block_rows, block_cols;
+    BlockOp *ops;
+    int32_t ends[CADENCES];
+} BlockStage;
+
+typedef struct ArrayHome {
+    KernelArray array;
+    bool in_workspace; // a local array, or an interleaved copy of one that is only read
+    int64_t room;
+} ArrayHome;
+
+typedef struct Bytecode {
+    const Routines *const *routines; // for each type
+    BlockStage *stages;
+    ArrayHome *arrays;
+    int32_t stage_count, array_count;
+    Tiling tiling;
+    int64_t group;       // the most lanes that run at once
+    int64_t scratch;     // bytes into the workspace, where the routines' scratch starts
+    int64_t bytes;       // of the workspace
+    double unit_seconds; // for one lane, tile and round: a rough guess for a fast core
+} Bytecode;
+
+// How many lanes of a kernel are best run at once, if there are enough.
+int64_t best_lane_group(const Kernel *kernel);
+
+// A guess for one lane, and one round of the launch's loop, on a fast core.
+double kernel_seconds(const Kernel *kernel, int64_t group);
+
+// The result keeps no pointer into the kernel. Its group is smaller if the workspace demands it.
+Bytecode *bytecode_create(const Kernel *kernel, const Routines *const *routines, int64_t group,
+                          int64_t workspace_bytes, Error *error);
+void bytecode_free(Bytecode *code);

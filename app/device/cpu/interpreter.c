@@ -1,0 +1,572 @@
+#include "device/cpu/interpreter.h"
+
+#include "base/numbers.h"
+
+#include <assert.h>
+#include <string.h>
+
+// Where an array lies during one run. Element e of the run's lane l is `origin + e * scale +
+// l * lane_stride` elements from the base.
+typedef struct ArrayPlace {
+    char *base;
+    int64_t origin, scale, lane_stride;
+} ArrayPlace;
+
+// A block's elements in memory.
+typedef struct Brick {
+    char *at;
+    int64_t strides[DIMENSIONS];
+} Brick;
+
+typedef struct Rectangle {
+    int64_t row, col, rows, cols;
+} Rectangle;
+
+typedef struct Machine {
+    const Bytecode *code;
+    char *workspace;
+    void **values;      // of the stage's operations, after a spare entry for NO_OPERAND
+    ArrayPlace *places; // of the kernel's arrays
+    int64_t rounds[MAX_LOOP_DEPTH], first_trial;
+
+    // The run.
+    int64_t tile;
+    Rectangle bounds; // of a rectangular tile, or of the whole stage
+
+    // The block.
+    const BlockStage *stage;
+    int64_t corner[DIMENSIONS], sizes[DIMENSIONS];
+    int64_t counts[DIMENSION_SETS]; // elements of a value that varies in those dimensions
+} Machine;
+
+int64_t interpreter_table_bytes(int32_t most_ops, int32_t array_count) {
+    return (int64_t)((most_ops + 1) * sizeof(void *) + array_count * sizeof(ArrayPlace));
+}
+
+static inline const Routines *routines_for(const Machine *machine, const BlockOp *op) {
+    return machine->code->routines[op->type];
+}
+
+static inline void *scratch_of(const Machine *machine) {
+    return machine->workspace + machine->code->scratch;
+}
+
+static inline void set_block(Machine *machine, Rectangle block) {
+    const int64_t lanes = machine->sizes[DIMENSION_LANE];
+    machine->corner[DIMENSION_ROW] = block.row;
+    machine->corner[DIMENSION_COL] = block.col;
+    machine->counts[BY_ROW] = machine->sizes[DIMENSION_ROW] = block.rows;
+    machine->counts[BY_COL] = machine->sizes[DIMENSION_COL] = block.cols;
+    machine->counts[BY_ELEMENT] = block.rows * block.cols;
+    machine->counts[BY_LANE | BY_ROW] = lanes * block.rows;
+    machine->counts[BY_LANE | BY_COL] = lanes * block.cols;
+    machine->counts[BY_LANE | BY_ELEMENT] = lanes * block.rows * block.cols;
+}
+
+// Memory
+
+static inline Brick brick_at(const Machine *machine, const View *view, Type type, int64_t row,
+                             int64_t col) {
+    const ArrayPlace *place = &machine->places[view->array];
+    int64_t element = view->offset + row * view->row_stride + col * view->col_stride;
+    return (Brick){
+        place->base + (place->origin + element * place->scale) * type_size(type),
+        {view->row_stride * place->scale, view->col_stride * place->scale, place->lane_stride}};
+}
+
+static inline Brick accessed_brick(const Machine *machine, const BlockOp *op) {
+    return brick_at(machine, &op->access.view, op->type, machine->corner[DIMENSION_ROW],
+                    machine->corner[DIMENSION_COL]);
+}
+
+static inline Brick stored_brick(const Machine *machine, const BlockOp *store) {
+    Brick brick = accessed_brick(machine, store);
+    if (store->operands[1] != NO_OPERAND) {
+        const int64_t *offset = machine->values[store->operands[1]];
+        brick.at +=
+            *offset * machine->places[store->access.view.array].scale * type_size(store->type);
+    }
+    return brick;
+}
+
+static inline Brick dense_brick(const Machine *machine, void *at, int varies) {
+    return (Brick){at,
+                   {varies & BY_ROW ? machine->counts[varies & ~BY_ROW] : 0,
+                    varies & BY_COL ? machine->counts[varies & BY_LANE] : 0,
+                    varies & BY_LANE ? 1 : 0}};
+}
+
+static inline bool is_dense(const Machine *machine, const Brick *brick, int varies) {
+    const int64_t *counts = machine->counts;
+    return (counts[varies & BY_LANE] == 1 || brick->strides[DIMENSION_LANE] == 1) &&
+           (counts[varies & BY_COL] == 1 ||
+            brick->strides[DIMENSION_COL] == counts[varies & BY_LANE]) &&
+           (counts[varies & BY_ROW] == 1 ||
+            brick->strides[DIMENSION_ROW] == counts[varies & ~BY_ROW]);
+}
+
+// Dimensions that run on from each other in both bricks are copied as one.
+static void copy_brick(const Machine *machine, const BlockOp *op, const Brick *to,
+                       const Brick *from, int varies) {
+    int64_t sizes[DIMENSIONS] = {1, 1, 1}; // these three from the innermost outwards
+    int64_t to_strides[DIMENSIONS] = {1, 0, 0};
+    int64_t from_strides[DIMENSIONS] = {1, 0, 0};
+    int used = 0;
+    for (int dimension = DIMENSIONS - 1; dimension >= 0; dimension--) {
+        const int64_t size = machine->counts[varies & 1 << dimension];
+        if (size == 1) {
+            continue;
+        }
+        if (used > 0 && to->strides[dimension] == to_strides[used - 1] * sizes[used - 1] &&
+            from->strides[dimension] == from_strides[used - 1] * sizes[used - 1]) {
+            sizes[used - 1] *= size;
+            continue;
+        }
+        sizes[used] = size;
+        to_strides[used] = to->strides[dimension];
+        from_strides[used++] = from->strides[dimension];
+    }
+    const int64_t bytes = type_size(op->type);
+    for (int64_t i = 0; i < sizes[2]; i++) {
+        MatrixRef target = {to->at + i * to_strides[2] * bytes, to_strides[1], to_strides[0]};
+        MatrixRef source = {from->at + i * from_strides[2] * bytes, from_strides[1],
+                            from_strides[0]};
+        routines_for(machine, op)->copy(&target, &source, sizes[1], sizes[0]);
+    }
+}
+
+// Where an operation writes its value.
+static inline void *destination(const Machine *machine, const BlockOp *op) {
+    if (op->store != NO_OPERAND) {
+        Brick brick = stored_brick(machine, &machine->stage->ops[op->store]);
+        if (is_dense(machine, &brick, op->varies)) {
+            return brick.at;
+        }
+    }
+    return machine->workspace + op->room;
+}
+
+// Operations. Those with a value return where it lies.
+
+static inline void *run_load(const Machine *machine, const BlockOp *op) {
+    Brick from = accessed_brick(machine, op);
+    if (op->in_place && is_dense(machine, &from, op->varies)) {
+        return from.at;
+    }
+    Brick to = dense_brick(machine, destination(machine, op), op->varies);
+    if (to.at != from.at) {
+        copy_brick(machine, op, &to, &from, op->varies);
+    }
+    return to.at;
+}
+
+static inline void run_store(const Machine *machine, const BlockOp *op) {
+    Brick to = stored_brick(machine, op);
+    void *value = machine->values[op->operands[0]];
+    if (value != to.at || !is_dense(machine, &to, op->varies) ||
+        op->operand_varies[0] != op->varies) {
+        Brick from = dense_brick(machine, value, op->operand_varies[0]);
+        copy_brick(machine, op, &to, &from, op->varies);
+    }
+}
+
+static void *run_expand(const Machine *machine, const BlockOp *op) {
+    Brick to = dense_brick(machine, destination(machine, op), op->varies);
+    Brick from = dense_brick(machine, machine->values[op->operands[0]], op->operand_varies[0]);
+    copy_brick(machine, op, &to, &from, op->varies);
+    return to.at;
+}
+
+static void *run_count(const Machine *machine, const BlockOp *op) {
+    int32_t *to = destination(machine, op);
+    machine->code->routines[TYPE_I32]->count(to, (int32_t)machine->corner[op->dimension],
+                                             machine->counts[op->varies]);
+    return to;
+}
+
+static inline void *run_sweep(const Machine *machine, const BlockOp *op) {
+    const int outer = op->varies & ~op->sweep.inner;
+    Sweep sweep;
+    sweep.to = destination(machine, op);
+    sweep.rows = machine->counts[outer];
+    sweep.cols = machine->counts[op->sweep.inner];
+    for (int i = 0; i < 3; i++) {
+        sweep.from[i] = machine->values[op->operands[i]]; // an unused operand gives the spare entry
+    }
+    for (int i = 0; outer && i < 3; i++) {
+        const int varies = op->operand_varies[i];
+        sweep.row_strides[i] = varies & outer ? machine->counts[varies & ~outer] : 0;
+    }
+    op->sweep.function(&sweep);
+    return sweep.to;
+}
+
+// The routine takes the last two dimensions that the value varies in, and a third is looped over.
+static void *run_gather(const Machine *machine, const BlockOp *op) {
+    static const int32_t zero = 0;
+    const int across = op->varies & BY_LANE  ? DIMENSION_LANE
+                       : op->varies & BY_COL ? DIMENSION_COL
+                                             : DIMENSION_ROW;
+    const int others = op->varies & ~(1 << across);
+    const int down = others & BY_COL ? DIMENSION_COL : DIMENSION_ROW;
+    const int64_t layers = others == BY_ELEMENT ? machine->sizes[DIMENSION_ROW] : 1;
+    const int64_t bytes = type_size(op->type);
+    const Brick from = accessed_brick(machine, op);
+    char *to = destination(machine, op);
+    Gather gather = {.from = {NULL, from.strides[down], from.strides[across]},
+                     .indices = {{.at = &zero}, {.at = &zero}},
+                     .rows = machine->counts[others & 1 << down],
+                     .cols = machine->counts[op->varies & 1 << across]};
+    for (int64_t layer = 0; layer < layers; layer++) {
+        gather.to = to + layer * gather.rows * gather.cols * bytes;
+        gather.from.at = from.at + layer * from.strides[DIMENSION_ROW] * bytes;
+        for (int i = 0; i < 2; i++) {
+            if (op->operands[i] != NO_OPERAND) {
+                Brick index =
+                    dense_brick(machine, machine->values[op->operands[i]], op->operand_varies[i]);
+                gather.indices[i] = (GatherIndex){
+                    (const int32_t *)index.at + layer * index.strides[DIMENSION_ROW],
+                    index.strides[down], index.strides[across],
+                    op->access.scales[i] * machine->places[op->access.view.array].scale};
+            }
+        }
+        routines_for(machine, op)->gather(&gather);
+    }
+    return to;
+}
+
+static void *run_draw(const Machine *machine, const BlockOp *op) {
+    const int64_t cols = machine->stage->stage.cols;
+    const bool in_one_piece = machine->sizes[DIMENSION_COL] == cols;
+    const int64_t pieces = in_one_piece ? 1 : machine->sizes[DIMENSION_ROW];
+    char *to = destination(machine, op);
+    Draw draw = op->draw;
+    draw.number = *(const uint64_t *)machine->values[op->operands[0]];
+    draw.streams = machine->values[op->operands[1]];
+    draw.stream_count = machine->counts[op->varies & BY_LANE];
+    draw.count = machine->counts[in_one_piece ? BY_ELEMENT : BY_COL];
+    for (int64_t i = 0; i < pieces; i++) {
+        draw.to = to + i * draw.count * draw.stream_count * type_size(op->type);
+        draw.first = (machine->corner[DIMENSION_ROW] + i) * cols + machine->corner[DIMENSION_COL];
+        routines_for(machine, op)->draw(&draw);
+    }
+    return to;
+}
+
+// The matrix that two dimensions of a brick span, at `index` along the third.
+static inline MatrixRef plane_of(const Brick *brick, Type type, Dimension down, Dimension across,
+                                 int64_t index) {
+    const int third = DIMENSION_ROW + DIMENSION_COL + DIMENSION_LANE - down - across;
+    return (MatrixRef){brick->at + index * brick->strides[third] * type_size(type),
+                       brick->strides[down], brick->strides[across]};
+}
+
+// Where the lanes share a factor, they become the columns of ordinary products.
+static void *run_product(const Machine *machine, const BlockOp *op) {
+    const Dimension ROW = DIMENSION_ROW, COL = DIMENSION_COL, LANE = DIMENSION_LANE;
+    const Routines *routines = routines_for(machine, op);
+    const Type type = op->type;
+    const Brick to = dense_brick(machine, destination(machine, op), op->varies);
+    const Brick left = brick_at(machine, &op->product.left, type, machine->corner[ROW], 0);
+    const Brick right = brick_at(machine, &op->product.right, type, 0, machine->corner[COL]);
+    const int64_t rows = machine->sizes[ROW];
+    const int64_t cols = machine->sizes[COL];
+    const int64_t lanes = machine->counts[op->varies & BY_LANE];
+    Gemm gemm = {.depth = op->product.depth, .scratch = scratch_of(machine)};
+    if (lanes > 1 && left.strides[LANE] == 0) {
+        gemm.left = plane_of(&left, type, ROW, COL, 0);
+        gemm.rows = rows;
+        const bool as_one = right.strides[COL] == lanes * right.strides[LANE];
+        gemm.cols = as_one ? cols * lanes : lanes;
+        for (int64_t col = 0; col < (as_one ? 1 : cols); col++) {
+            gemm.to = plane_of(&to, type, ROW, LANE, col);
+            gemm.right = plane_of(&right, type, ROW, LANE, col);
+            routines->small_gemm(&gemm);
+        }
+    } else if (lanes > 1 && right.strides[LANE] == 0) {
+        gemm.left = plane_of(&right, type, COL, ROW, 0);
+        gemm.rows = cols;
+        gemm.cols = lanes;
+        for (int64_t row = 0; row < rows; row++) {
+            gemm.to = plane_of(&to, type, COL, LANE, row);
+            gemm.right = plane_of(&left, type, COL, LANE, row);
+            routines->small_gemm(&gemm);
+        }
+    } else {
+        gemm.rows = rows;
+        gemm.cols = cols;
+        const bool as_one =
+            lanes >= routines->vector_length && left.strides[LANE] == 1 && right.strides[LANE] == 1;
+        for (int64_t lane = 0; lane < (as_one ? 1 : lanes); lane++) {
+            gemm.to = plane_of(&to, type, ROW, COL, lane);
+            gemm.left = plane_of(&left, type, ROW, COL, lane);
+            gemm.right = plane_of(&right, type, ROW, COL, lane);
+            as_one ? routines->lane_gemm(&gemm, lanes) : routines->small_gemm(&gemm);
+        }
+    }
+    return to.at;
+}
+
+// The tile's elements in a stage of a flat tiling: the first in row-major order, and their number.
+static inline int64_t flat_start(const Machine *machine) {
+    return machine->tile * machine->code->tiling.cols;
+}
+
+static inline int64_t tile_elements(const Machine *machine) {
+    const Tiling *tiling = &machine->code->tiling;
+    const int64_t elements = machine->bounds.rows * machine->bounds.cols;
+    return tiling->kind == TILES_FLAT ? smaller(tiling->cols, elements - flat_start(machine))
+                                      : elements;
+}
+
+static inline int64_t spans_in(const BlockOp *op, int64_t terms) {
+    return (terms + (INT64_C(1) << op->reduce.span_bits) - 1) >> op->reduce.span_bits;
+}
+
+static void run_reduce(const Machine *machine, const BlockOp *op) {
+    const int64_t row = machine->corner[DIMENSION_ROW] - machine->bounds.row;
+    const int64_t col = machine->corner[DIMENSION_COL] - machine->bounds.col;
+    const int64_t lanes = machine->counts[op->varies & BY_LANE];
+    const int64_t bytes = lanes * type_size(op->type);
+    const int64_t width = machine->bounds.cols;
+    char *partials = machine->workspace + op->reduce.partials;
+    Fold fold = {.from = machine->values[op->operands[0]],
+                 .scratch = scratch_of(machine),
+                 .inner = lanes,
+                 .reduction = op->reduce.reduction};
+    switch (op->reduce.axis) {
+    case AXIS_ALONG_ROWS:
+        fold.to = partials + (row * spans_in(op, width) + spans_in(op, col)) * bytes;
+        fold.outer = machine->sizes[DIMENSION_ROW];
+        fold.length = machine->sizes[DIMENSION_COL];
+        break;
+    case AXIS_DOWN_COLUMNS:
+        fold.to = partials + (spans_in(op, row) * width + col) * bytes;
+        fold.outer = 1;
+        fold.length = machine->sizes[DIMENSION_ROW];
+        fold.inner = machine->sizes[DIMENSION_COL] * lanes;
+        break;
+    case AXIS_ALL: {
+        const bool flat = machine->code->tiling.kind == TILES_FLAT;
+        const int64_t first = row * width + col - (flat ? flat_start(machine) : 0);
+        const int64_t whole = machine->counts[BY_ELEMENT] >> op->reduce.span_bits;
+        const int64_t rest = machine->counts[BY_ELEMENT] - (whole << op->reduce.span_bits);
+        fold.to = partials + spans_in(op, first) * bytes;
+        fold.outer = whole;
+        fold.length = INT64_C(1) << op->reduce.span_bits;
+        if (rest > 0) { // only at the end of the tile
+            Fold last = fold;
+            last.to = (char *)fold.to + whole * bytes;
+            last.from = (const char *)fold.from + whole * fold.length * bytes;
+            last.outer = 1;
+            last.length = rest;
+            routines_for(machine, op)->fold(&last);
+        }
+        break;
+    }
+    }
+    if (fold.outer > 0) {
+        routines_for(machine, op)->fold(&fold);
+    }
+}
+
+// The totals are made the block, as a column of the tile's rows or a row of its columns.
+static void run_finish(Machine *machine, const BlockOp *op) {
+    const Tiling *tiling = &machine->code->tiling;
+    const Rectangle bounds = machine->bounds;
+    const int64_t lanes = machine->counts[op->varies & BY_LANE];
+    char *totals = machine->workspace + op->reduce.partials;
+    Fold fold = {.from = totals, .outer = 1, .inner = lanes, .reduction = op->reduce.reduction};
+    View view = {.array = op->reduce.array};
+    int64_t count = 1;
+    switch (op->reduce.axis) {
+    case AXIS_ALL:
+        fold.length = spans_in(op, tile_elements(machine));
+        view.offset = machine->tile;
+        break;
+    case AXIS_ALONG_ROWS:
+        fold.outer = count = bounds.rows;
+        fold.length = spans_in(op, bounds.cols);
+        view.offset = bounds.row * tiling->across + machine->tile % tiling->across;
+        view.col_stride = tiling->across;
+        break;
+    case AXIS_DOWN_COLUMNS:
+        count = bounds.cols;
+        fold.length = spans_in(op, bounds.rows);
+        fold.inner *= count;
+        view.offset = machine->tile / tiling->across * machine->stage->stage.cols + bounds.col;
+        view.col_stride = 1;
+        break;
+    }
+    if (fold.length > 1) {
+        fold.to = totals = scratch_of(machine);
+        fold.scratch = totals + count * lanes * type_size(op->type);
+        routines_for(machine, op)->fold(&fold);
+    }
+    const int varies = BY_COL | (op->varies & BY_LANE);
+    set_block(machine, (Rectangle){0, 0, 1, count});
+    const Brick to = brick_at(machine, &view, op->type, 0, 0);
+    const Brick from = dense_brick(machine, totals, varies);
+    copy_brick(machine, op, &to, &from, varies);
+}
+
+static void run_ops(Machine *machine, Cadence cadence) {
+    const BlockStage *stage = machine->stage;
+    const int32_t first = cadence == BEFORE_BLOCKS ? 0 : stage->ends[cadence - 1];
+    const BlockOp *end = stage->ops + stage->ends[cadence];
+    void **value = machine->values + first;
+    for (const BlockOp *op = stage->ops + first; op < end; op++, value++) {
+        switch (op->action) {
+        case BLOCK_CONSTANT: *value = (void *)&op->constant; break;
+        case BLOCK_COUNT: *value = run_count(machine, op); break;
+        case BLOCK_ROUND: *value = &machine->rounds[op->depth]; break;
+        case BLOCK_FIRST_TRIAL: *value = &machine->first_trial; break;
+        case BLOCK_SWEEP: *value = run_sweep(machine, op); break;
+        case BLOCK_EXPAND: *value = run_expand(machine, op); break;
+        case BLOCK_LOAD: *value = run_load(machine, op); break;
+        case BLOCK_GATHER: *value = run_gather(machine, op); break;
+        case BLOCK_DRAW: *value = run_draw(machine, op); break;
+        case BLOCK_PRODUCT: *value = run_product(machine, op); break;
+        case BLOCK_STORE: run_store(machine, op); break;
+        case BLOCK_REDUCE: run_reduce(machine, op); break;
+        case BLOCK_FINISH: run_finish(machine, op); break;
+        }
+    }
+}
+
+// Stages
+
+static void run_rectangle(Machine *machine, Rectangle part) {
+    const BlockStage *stage = machine->stage;
+    for (int64_t col = 0; col < part.cols; col += stage->block_cols) {
+        for (int64_t row = 0; row < part.rows; row += stage->block_rows) {
+            set_block(machine, (Rectangle){part.row + row, part.col + col,
+                                           smaller(stage->block_rows, part.rows - row),
+                                           smaller(stage->block_cols, part.cols - col)});
+            if (row == 0) {
+                run_ops(machine, FOR_EACH_COLUMN_OF_BLOCKS);
+            }
+            run_ops(machine, FOR_EACH_BLOCK);
+        }
+    }
+}
+
+// A flat tile is the end of a row, whole rows, and the start of a row.
+static void run_flat_tile(Machine *machine) {
+    const int64_t cols = machine->bounds.cols;
+    int64_t first = flat_start(machine);
+    for (int64_t left = tile_elements(machine); left > 0;) {
+        Rectangle part = {first / cols, first % cols, left / cols, cols};
+        if (part.col > 0 || part.rows == 0) {
+            part.rows = 1;
+            part.cols = smaller(left, cols - part.col);
+        }
+        run_rectangle(machine, part);
+        first += part.rows * part.cols;
+        left -= part.rows * part.cols;
+    }
+}
+
+static Rectangle bounds_of(const Tiling *tiling, int64_t tile, int64_t rows, int64_t cols) {
+    if (tiling->kind != TILES_RECTANGLES) {
+        return (Rectangle){0, 0, rows, cols};
+    }
+    const int64_t row = tile / tiling->across * tiling->rows;
+    const int64_t col = tile % tiling->across * tiling->cols;
+    return (Rectangle){row, col, smaller(tiling->rows, rows - row),
+                       smaller(tiling->cols, cols - col)};
+}
+
+static void run_stage(Machine *machine, const BlockStage *stage) {
+    const Tiling *tiling = &machine->code->tiling;
+    machine->stage = stage;
+    machine->bounds = bounds_of(tiling, machine->tile, stage->stage.rows, stage->stage.cols);
+    set_block(machine, (Rectangle){0, 0, 1, 1});
+    run_ops(machine, BEFORE_BLOCKS);
+    if (stage->ends[FOR_EACH_BLOCK] > stage->ends[BEFORE_BLOCKS]) {
+        tiling->kind == TILES_FLAT ? run_flat_tile(machine)
+                                   : run_rectangle(machine, machine->bounds);
+    }
+    if (stage->ends[AFTER_BLOCKS] > stage->ends[FOR_EACH_BLOCK]) {
+        run_ops(machine, AFTER_BLOCKS);
+    }
+}
+
+static void run_stages(Machine *machine, const Launch *launch) {
+    const Bytecode *code = machine->code;
+    int64_t ends[MAX_LOOP_DEPTH] = {0};
+    memcpy(machine->rounds, launch->rounds, sizeof machine->rounds);
+    for (int32_t i = 0; i < code->stage_count; i++) {
+        const Stage *stage = &code->stages[i].stage;
+        switch (stage->kind) {
+        case STAGE_CODE: run_stage(machine, &code->stages[i]); break;
+        case STAGE_LOOP:
+            machine->rounds[stage->depth] = stage->rounds ? 0 : launch->rounds[stage->depth];
+            ends[stage->depth] = machine->rounds[stage->depth] +
+                                 (stage->rounds ? stage->rounds : launch->round_count);
+            break;
+        case STAGE_END:
+            if (++machine->rounds[stage->depth] < ends[stage->depth]) {
+                i = stage->partner;
+            }
+            break;
+        }
+    }
+}
+
+// Runs
+
+// The element of a local array that would lie where the tile's part of it starts.
+static int64_t first_local_element(const Machine *machine, const KernelArray *array) {
+    const Tiling *tiling = &machine->code->tiling;
+    const Rectangle bounds = bounds_of(tiling, machine->tile, array->rows, array->cols);
+    return tiling->kind == TILES_FLAT
+               ? flat_start(machine)
+               : bounds.row * smaller(tiling->cols, array->cols) + bounds.col;
+}
+
+static void place_array(Machine *machine, int32_t index, Memory *buffer) {
+    const ArrayHome *home = &machine->code->arrays[index];
+    const KernelArray *array = &home->array;
+    const int64_t lanes = machine->sizes[DIMENSION_LANE];
+    const int64_t lane_stride = array->per_lane ? array_length(array) : 0;
+    ArrayPlace *place = &machine->places[index];
+    *place =
+        (ArrayPlace){(char *)buffer, machine->corner[DIMENSION_LANE] * lane_stride, 1, lane_stride};
+    if (!home->in_workspace) {
+        return;
+    }
+    char *room = machine->workspace + home->room;
+    if (!array->local) {
+        const MatrixRef from = {place->base + place->origin * type_size(array->type), 1,
+                                lane_stride};
+        machine->code->routines[array->type]->copy(&(MatrixRef){room, lanes, 1}, &from, lane_stride,
+                                                   lanes);
+    }
+    *place = (ArrayPlace){room, -first_local_element(machine, array), array->per_lane ? lanes : 1,
+                          array->per_lane ? 1 : 0};
+}
+
+void interpret(const Bytecode *code, const Slice *slice, const Launch *launch, int64_t first,
+               int64_t count, void *workspace) {
+    const int64_t tiles = code->tiling.down * code->tiling.across;
+    assert(tiles == 1 || code->group == 1);
+    Machine machine = {.code = code,
+                       .workspace = workspace,
+                       .places = workspace,
+                       .first_trial = slice->first_trial,
+                       .counts = {1}};
+    machine.values = (void **)(machine.places + code->array_count) + 1;
+    machine.values[NO_OPERAND] = NULL;
+    for (int64_t unit = first; unit < first + count; unit += code->group) {
+        machine.tile = unit % tiles;
+        machine.corner[DIMENSION_LANE] = unit / tiles;
+        machine.counts[BY_LANE] = machine.sizes[DIMENSION_LANE] =
+            smaller(code->group, first + count - unit);
+        for (int32_t i = 0; i < code->array_count; i++) {
+            const bool local = code->arrays[i].array.local;
+            place_array(&machine, i, local ? NULL : slice->buffers[launch->op->buffers[i]]);
+        }
+        run_stages(&machine, launch);
+    }
+}

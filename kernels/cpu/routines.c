@@ -1,0 +1,41 @@
+// The CPU's routines of one type for one instruction set. make/cpu.mk compiles this file for each
+// pair, and names the result ROUTINES.
+#ifndef ROUTINES
+#define ROUTINES cpu_routines_portable_F32 // for editors and linters, which see the file alone
+#define ELEMENT_F32
+#endif
+
+#include "cpu/routines.h"
+
+#include "cpu/draw.h"
+#include "cpu/elementwise.h"
+#include "cpu/gather.h"
+#include "cpu/gemm.h"
+#include "cpu/gemv.h"
+#include "cpu/reduce.h"
+#include "cpu/small_gemm.h"
+
+const Routines ROUTINES = {
+    .vector_length = VECTOR_LENGTH,
+    .arithmetic = {OPCODES(ARITHMETIC_ENTRY)},
+    .select = {select_0, select_1, select_2, select_3, select_4, select_5, select_6},
+    .cast_from = {[TYPE_F32] = cast_from_f32,
+                  [TYPE_F64] = cast_from_f64,
+                  [TYPE_I32] = cast_from_i32,
+                  [TYPE_I64] = cast_from_i64},
+#if !ELEMENT_IS_FLOAT
+    .floor_divide_by_splat = floor_divide_by_splat,
+    .modulo_by_splat = modulo_by_splat,
+#endif
+    .count = count_from,
+    .copy = copy_matrix,
+    .gather = gather_elements,
+    .draw = draw_elements,
+    .fold = fold_array,
+    .small_gemm = small_gemm,
+    .lane_gemm = lane_gemm,
+    .blocking = {MICRO_ROWS, MICRO_COLS, TILE_ROWS, TILE_DEPTH, sizeof(PackedLeft)},
+    .gemm_pack = pack_right,
+    .gemm = multiply_tile,
+    .gemv = multiply_thin,
+};

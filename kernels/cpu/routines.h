@@ -1,0 +1,144 @@
+// The CPU's inner loops, as its back end sees them: one table for each instruction set and type.
+// A routine knows nothing of programs or threads, and touches only the elements that it is given.
+// Strides count elements.
+#pragma once
+#include "program/kernel.h"
+#include "program/product.h"
+
+#define ONE_MORE(...) +1 // NOLINT(bugprone-macro-parentheses): a term of the sum below
+enum { OPCODE_LIMIT = 0 OPCODES(ONE_MORE) };
+#undef ONE_MORE
+
+enum {
+    WIDEST_VECTOR = 64, // bytes, in any instruction set
+    GEMV_WIDTH = 16,    // a thin product's long side is best cut at multiples of this
+    GEMV_SCRATCH = 96 << 10,
+    SMALL_GEMM_SCRATCH = 32 << 10,
+};
+
+// A matrix in memory, without its size.
+typedef struct MatrixRef {
+    void *at;
+    int64_t row_stride, col_stride;
+} MatrixRef;
+
+// Element-wise work with a dense result. The elements of an operand's row lie side by side, unless
+// the operand is a splat: then one value serves the whole row. The result may lie exactly over an
+// operand that is dense too.
+typedef struct Sweep {
+    void *to;
+    const void *from[3];
+    int64_t row_strides[3];
+    int64_t rows, cols;
+} Sweep;
+
+typedef void SweepFunction(const Sweep *sweep);
+
+// An index that adds `scale` times its value to an element's place. `col_stride` is 0 or 1.
+typedef struct GatherIndex {
+    const int32_t *at;
+    int64_t row_stride, col_stride, scale;
+} GatherIndex;
+
+typedef struct Gather {
+    void *to; // dense
+    MatrixRef from;
+    GatherIndex indices[2];
+    int64_t rows, cols;
+} Gather;
+
+// Consecutive elements of one draw, for each of some streams.
+typedef struct Draw {
+    void *to; // count x stream_count, dense
+    Distribution distribution;
+    uint64_t seed, number, range;
+    int64_t low;
+    const uint32_t *streams;
+    int64_t stream_count, first, count;
+} Draw;
+
+// Reduces a dense outer x length x inner array along its middle axis, by the pairwise tree.
+typedef struct Fold {
+    void *to; // outer x inner, dense
+    const void *from;
+    void *scratch; // room for twice the array, and WIDEST_VECTOR more
+    int64_t outer, length, inner;
+    Reduction reduction;
+} Fold;
+
+// Terms of a product, all of one run.
+typedef struct Gemm {
+    MatrixRef to, left, right;
+    int64_t rows, cols, depth;
+    void *scratch;
+} Gemm;
+
+// The shape of the routine for large products.
+typedef struct Blocking {
+    int micro_rows, micro_cols; // the entries that it keeps in registers
+    int rows, depth;            // the most in a tile
+    int left_bytes;             // of the scratch, for a packed left factor; the right one follows
+} Blocking;
+
+typedef struct Routines {
+    int vector_length;
+
+    // The last index has bit i set if operand i is a splat. Not all operands can be.
+    SweepFunction *arithmetic[OPCODE_LIMIT][3];
+    SweepFunction *select[7]; // its condition is compared with 0 as a value of this type
+    SweepFunction *cast_from[TYPE_COUNT];
+    SweepFunction *floor_divide_by_splat, *modulo_by_splat; // faster than those in `arithmetic`
+
+    void (*count)(int32_t *to, int32_t first, int64_t count); // first, first + 1, ...
+    void (*copy)(const MatrixRef *to, const MatrixRef *from, int64_t rows, int64_t cols);
+    void (*gather)(const Gather *gather);
+    void (*draw)(const Draw *draw);
+    void (*fold)(const Fold *fold);
+
+    // A product that lies in the cache, with any strides. It needs SMALL_GEMM_SCRATCH.
+    void (*small_gemm)(const Gemm *gemm);
+
+    // One such product for each of at least `vector_length` lanes. Each element of the matrices is
+    // the first of `lanes` neighbours.
+    void (*lane_gemm)(const Gemm *gemm, int64_t lanes);
+
+    // A tile of a large product, whose result has rows without gaps. `gemm_pack` copies its right
+    // factor to the scratch, where it serves any number of tiles. `continues` says that the result
+    // holds the totals of the run's earlier terms.
+    Blocking blocking;
+    void (*gemm_pack)(const Gemm *tile);
+    void (*gemm)(const Gemm *tile, bool continues);
+
+    // A whole run of a product with at most THIN_LIMIT rows, stored or added to the result. It
+    // needs GEMV_SCRATCH.
+    void (*gemv)(const Gemm *gemm, bool adds);
+} Routines;
+
+#define DECLARE_ROUTINES(set)                                                                      \
+    extern const Routines cpu_routines_##set##_F32, cpu_routines_##set##_F64,                      \
+        cpu_routines_##set##_I32, cpu_routines_##set##_I64
+
+DECLARE_ROUTINES(portable);
+DECLARE_ROUTINES(avx2);
+DECLARE_ROUTINES(avx512);
+
+static inline MatrixRef ref_moved(MatrixRef ref, Type type, int64_t rows, int64_t cols) {
+    int64_t elements = rows * ref.row_stride + cols * ref.col_stride;
+    ref.at = (char *)ref.at + elements * type_size(type);
+    return ref;
+}
+
+static inline MatrixRef ref_transposed(MatrixRef ref) {
+    return (MatrixRef){ref.at, ref.col_stride, ref.row_stride};
+}
+
+// The same entries, as the product of the transposed factors in the other order.
+static inline Gemm gemm_transposed(const Gemm *gemm) {
+    return (Gemm){.to = ref_transposed(gemm->to),
+                  .left = ref_transposed(gemm->right),
+                  .right = ref_transposed(gemm->left),
+                  .rows = gemm->cols,
+                  .cols = gemm->rows,
+                  .depth = gemm->depth,
+                  .scratch = gemm->scratch};
+}

@@ -1,0 +1,236 @@
+// Products inside kernels, whose factors lie in the cache and are read in place where they can be.
+//
+// A micro-kernel keeps some rows by some vectors of the result in registers. At an edge it repeats
+// the last row, and moves the last vector back to end with the row. Those entries are then worked
+// out twice to the same bits, and no edge needs code of its own.
+#pragma once
+#include "cpu/copy.h"
+
+// A product in terms of vectors. Vector j of a row starts at column j * step, or at `last` if that
+// is less.
+typedef struct VectorProduct {
+    T *to;
+    int64_t to_row_stride, to_col_stride;
+    Strided left, right;
+    int64_t rows, vectors, depth, step, last;
+    bool continues; // the chains go on from the values in `to`
+} VectorProduct;
+
+enum { MOST_MICRO_ROWS = 6, MOST_MICRO_VECTORS = 4 };
+
+// An element of the left factor is a vector if `across_lanes`, and else serves a whole vector.
+FUNCTION void multiply_registers(const VectorProduct *product, int64_t row, int64_t vector,
+                                 int rows, int vectors, bool across_lanes) {
+    const T *left[MOST_MICRO_ROWS];
+    const T *right[MOST_MICRO_VECTORS];
+    int64_t to_rows[MOST_MICRO_ROWS];
+    int64_t to_cols[MOST_MICRO_VECTORS];
+    Vector sums[MOST_MICRO_ROWS][MOST_MICRO_VECTORS];
+    UNROLL
+    for (int j = 0; j < vectors; j++) {
+        int64_t col = smaller((vector + j) * product->step, product->last);
+        right[j] = product->right.at + col * product->right.col_stride;
+        to_cols[j] = col * product->to_col_stride;
+    }
+    UNROLL
+    for (int i = 0; i < rows; i++) {
+        left[i] = product->left.at + smaller(row + i, product->rows - 1) * product->left.row_stride;
+        to_rows[i] = smaller(row + i, product->rows - 1) * product->to_row_stride;
+        UNROLL
+        for (int j = 0; j < vectors; j++) {
+            sums[i][j] = !across_lanes && product->continues
+                             ? vector_load(product->to + to_rows[i] + to_cols[j])
+                             : (Vector){0};
+        }
+    }
+    const int64_t left_step = product->left.col_stride;
+    const int64_t right_step = product->right.row_stride;
+    int64_t in_left = 0;
+    int64_t in_right = 0;
+    NO_UNROLL
+    for (int64_t k = product->depth; k > 0; k--, in_left += left_step, in_right += right_step) {
+        UNROLL
+        for (int i = 0; i < rows; i++) {
+            Vector a = across_lanes ? vector_load(left[i] + in_left) : vector_of(left[i][in_left]);
+            UNROLL
+            for (int j = 0; j < vectors; j++) {
+                sums[i][j] = vector_multiply_add(a, vector_load(right[j] + in_right), sums[i][j]);
+            }
+        }
+    }
+    T *to = product->to;
+    UNROLL
+    for (int i = 0; i < rows; i++) {
+        UNROLL
+        for (int j = 0; j < vectors; j++) {
+            vector_store(to + to_rows[i] + to_cols[j], sums[i][j]);
+        }
+    }
+}
+
+// Works out `rows` rows from `row` on.
+typedef void BandFunction(const VectorProduct *product, int64_t row);
+
+typedef struct MicroShape {
+    int rows, vectors;
+    BandFunction *band[2]; // by `across_lanes`
+} MicroShape;
+
+#define DEFINE_BAND(name, rows, count, across_lanes)                                               \
+    static void name(const VectorProduct *product, int64_t row) {                                  \
+        for (int64_t vector = 0; vector < product->vectors; vector += (count)) {                   \
+            multiply_registers(product, row, vector, rows, count, across_lanes);                   \
+        }                                                                                          \
+    }
+#define DEFINE_BANDS(rows, vectors)                                                                \
+    DEFINE_BAND(band_##rows##_##vectors, rows, vectors, false)                                     \
+    DEFINE_BAND(lane_band_##rows##_##vectors, rows, vectors, true)
+#define MICRO_SHAPE(rows, vectors)                                                                 \
+    {rows, vectors, {band_##rows##_##vectors, lane_band_##rows##_##vectors}},
+
+// Without fused multiply-add in hardware the shape matters little, and each is long to compile.
+#if ELEMENT_IS_FLOAT && (VECTOR_BYTES > 16 || !defined(__x86_64__))
+#define MICRO_SHAPES(X) X(6, 2) X(4, 2) X(6, 1) X(3, 1) X(2, 4) X(1, 4)
+#elif VECTOR_BYTES > 16
+#define MICRO_SHAPES(X) X(4, 1) X(1, 2)
+#else
+#define MICRO_SHAPES(X) X(1, 1)
+#endif
+MICRO_SHAPES(DEFINE_BANDS)
+static const MicroShape micro_shapes[] = {MICRO_SHAPES(MICRO_SHAPE)};
+
+// The shape that does the most useful work in a cycle on the next rows. A processor starts about
+// two multiply-adds and two loads in a cycle, and a chain takes four cycles for each term.
+static const MicroShape *best_shape(int64_t rows, int64_t vectors) {
+    const MicroShape *best = micro_shapes;
+    int64_t best_rows = 0;
+    int64_t best_time = 1;
+    UNROLL
+    for (int i = 0; i < COUNT_OF(micro_shapes); i++) {
+        const MicroShape *shape = &micro_shapes[i];
+        int64_t time =
+            divide_up(vectors, shape->vectors) * (larger(8, shape->rows * shape->vectors) + 1);
+        if (smaller(rows, shape->rows) * best_time > best_rows * time) {
+            best = shape;
+            best_rows = smaller(rows, shape->rows);
+            best_time = time;
+        }
+    }
+    return best;
+}
+
+static void multiply_vectors(const VectorProduct *product, bool across_lanes) {
+    for (int64_t row = 0; row < product->rows;) {
+        // Two bands of 4 are quicker than one of 6 and one of 2.
+        int64_t rows = product->rows - row;
+        const MicroShape *shape = best_shape(rows == 8 ? 4 : rows, product->vectors);
+        shape->band[across_lanes](product, row);
+        row += shape->rows;
+    }
+}
+
+// `width` is the columns that a vector spans.
+FUNCTION VectorProduct in_vectors(const Gemm *gemm, int64_t width) {
+    return (VectorProduct){.to = gemm->to.at,
+                           .to_row_stride = gemm->to.row_stride,
+                           .to_col_stride = gemm->to.col_stride,
+                           .left = strided_of(gemm->left),
+                           .right = strided_of(gemm->right),
+                           .rows = gemm->rows,
+                           .vectors = divide_up(gemm->cols, width),
+                           .depth = gemm->depth,
+                           .step = width,
+                           .last = gemm->cols - width};
+}
+
+// For a result and a right factor whose rows have no gaps, and are at least a vector long.
+static void multiply_in_place(const Gemm *gemm, bool continues) {
+    VectorProduct product = in_vectors(gemm, VECTOR_LENGTH);
+    product.continues = continues;
+    multiply_vectors(&product, false);
+}
+
+enum { PANEL_COLS = MOST_MICRO_VECTORS * VECTOR_LENGTH, PANEL_ROWS = 64 };
+
+typedef struct Panels {
+    T right[PANEL_ROWS][PANEL_COLS], chains[PANEL_ROWS][PANEL_COLS];
+} Panels;
+
+_Static_assert(sizeof(Panels) <= SMALL_GEMM_SCRATCH, "the panels must fit the scratch");
+
+// For a result that fits a panel. The right factor is copied, and padded to whole vectors.
+static void multiply_packed(const Gemm *gemm) {
+    Panels *panels = gemm->scratch;
+    Gemm part = {.to = {panels->chains, PANEL_COLS, 1},
+                 .right = {panels->right, PANEL_COLS, 1},
+                 .rows = gemm->rows,
+                 .cols = round_up(gemm->cols, VECTOR_LENGTH)};
+    for (int64_t k = 0; k < smaller(PANEL_ROWS, gemm->depth) && part.cols > gemm->cols; k++) {
+        vector_store(&panels->right[k][part.cols - VECTOR_LENGTH], (Vector){0});
+    }
+    for (int64_t k = 0; k < gemm->depth; k += PANEL_ROWS) {
+        part.depth = smaller(PANEL_ROWS, gemm->depth - k);
+        part.left = ref_moved(gemm->left, ELEMENT_TYPE, 0, k);
+        copy_patch(panels->right[0], PANEL_COLS, strided_moved(strided_of(gemm->right), k, 0),
+                   part.depth, gemm->cols);
+        multiply_in_place(&part, k > 0);
+    }
+    copy_matrix(&gemm->to, &part.to, gemm->rows, gemm->cols);
+}
+
+static void multiply_scalars(const Gemm *gemm) {
+    const Strided left = strided_of(gemm->left);
+    const Strided right = strided_of(gemm->right);
+    for (int64_t row = 0; row < gemm->rows; row++) {
+        for (int64_t col = 0; col < gemm->cols; col++) {
+            T total = 0;
+            for (int64_t k = 0; k < gemm->depth; k++) {
+                KEEP_SCALAR;
+                total = scalar_multiply_add(strided_moved(left, row, k).at[0],
+                                            strided_moved(right, k, col).at[0], total);
+            }
+            *(T *)ref_moved(gemm->to, ELEMENT_TYPE, row, col).at = total;
+        }
+    }
+}
+
+FUNCTION bool can_be_in_place(const Gemm *gemm) {
+    return gemm->cols >= VECTOR_LENGTH && gemm->to.col_stride == 1 && gemm->right.col_stride == 1;
+}
+
+static void small_gemm(const Gemm *asked) {
+    enum { FEW_ENTRIES = 4 };
+    const Gemm turned = gemm_transposed(asked);
+    if (can_be_in_place(asked) || can_be_in_place(&turned)) {
+        multiply_in_place(can_be_in_place(asked) ? asked : &turned, false);
+        return;
+    }
+    if (asked->rows * asked->cols <= FEW_ENTRIES) {
+        multiply_scalars(asked);
+        return;
+    }
+    const Gemm *gemm = asked->cols < smaller(VECTOR_LENGTH, asked->rows) ? &turned : asked;
+    for (int64_t row = 0; row < gemm->rows; row += PANEL_ROWS) {
+        for (int64_t col = 0; col < gemm->cols; col += PANEL_COLS) {
+            multiply_packed(&(Gemm){.to = ref_moved(gemm->to, ELEMENT_TYPE, row, col),
+                                    .left = ref_moved(gemm->left, ELEMENT_TYPE, row, 0),
+                                    .right = ref_moved(gemm->right, ELEMENT_TYPE, 0, col),
+                                    .rows = smaller(PANEL_ROWS, gemm->rows - row),
+                                    .cols = smaller(PANEL_COLS, gemm->cols - col),
+                                    .depth = gemm->depth,
+                                    .scratch = gemm->scratch});
+        }
+    }
+}
+
+// Here a vector is one entry, in neighbouring lanes.
+static void lane_gemm(const Gemm *gemm, int64_t lanes) {
+    for (int64_t next = 0; next < lanes; next += VECTOR_LENGTH) {
+        const int64_t lane = smaller(next, lanes - VECTOR_LENGTH);
+        VectorProduct product = in_vectors(gemm, 1);
+        product.to += lane;
+        product.left.at += lane;
+        product.right.at += lane;
+        multiply_vectors(&product, true);
+    }
+}

@@ -2,42 +2,41 @@
 #include "cli/options.h"
 #include "cli/printing.h"
 #include "device/tuning.h"
-#include "engine/contest.h"
+#include "engine/autotune.h"
 
 #include <stdio.h>
 #include <string.h>
 
 enum { ONLY_TYPE };
 
-static void print_contest(const Device *device, Type type, const Contest *contest) {
-    printf("%s products of size %d\n", type_name(type), (int)contest->size);
+static void print_speeds(const Device *device, Type type, const Autotuning *tuning) {
+    printf("%s products of size %d\n", type_name(type), (int)tuning->size);
     for (int i = 0; i < device->variant_count[type]; i++) {
-        const Score *score = &contest->scores[i];
+        const VariantSpeed *speed = &tuning->speeds[i];
         printf("  %-16s ", device->variants[type][i]);
-        if (score->failure.cause == CAUSE_NONE) {
-            printf("%8sFLOP/s%s\n", metric_text(score->flops_per_second).text,
-                   i == contest->winner ? "  best" : "");
+        if (speed->failure.cause == CAUSE_NONE) {
+            printf("%8sFLOP/s%s\n", metric_text(speed->flops_per_second).text,
+                   i == tuning->best ? "  best" : "");
         } else {
-            printf("failed: %s\n", score->failure.message);
+            printf("failed: %s\n", speed->failure.message);
         }
     }
     fflush(stdout);
 }
 
 // NULL if memory is short.
-static json_t *contest_json(const Device *device, Type type, const Contest *contest) {
+static json_t *speeds_json(const Device *device, Type type, const Autotuning *tuning) {
     json_t *variants = json_object();
     bool whole = true;
     for (int i = 0; whole && i < device->variant_count[type]; i++) {
-        const Score *score = &contest->scores[i];
-        json_t *entry = score->failure.cause == CAUSE_NONE
-                            ? json_pack("{s:f}", "flops_per_second", score->flops_per_second)
-                            : json_pack("{s:o}", "failure", json_text(score->failure.message));
+        const VariantSpeed *speed = &tuning->speeds[i];
+        json_t *entry = speed->failure.cause == CAUSE_NONE
+                            ? json_pack("{s:f}", "flops_per_second", speed->flops_per_second)
+                            : json_pack("{s:o}", "failure", json_text(speed->failure.message));
         whole = json_object_set_new(variants, device->variants[type][i], entry) == 0;
     }
-    const char *best =
-        contest->winner == ANY_VARIANT ? NULL : device->variants[type][contest->winner];
-    json_t *json = whole ? json_pack("{s:i, s:s?, s:O}", "size", (int)contest->size, "best", best,
+    const char *best = tuning->best == ANY_VARIANT ? NULL : device->variants[type][tuning->best];
+    json_t *json = whole ? json_pack("{s:i, s:s?, s:O}", "size", (int)tuning->size, "best", best,
                                      "variants", variants)
                          : NULL;
     json_decref(variants);
@@ -46,20 +45,20 @@ static json_t *contest_json(const Device *device, Type type, const Contest *cont
 
 static bool tune_type(Device *device, Type type, const Options *options, json_t *types,
                       Error *error) {
-    Contest contest;
-    if (!contest_run(device, type, &options->settings, &contest, error)) {
+    Autotuning tuning;
+    if (!autotune(device, type, &options->settings, &tuning, error)) {
         return false;
     }
-    if (contest.size == 0) {
+    if (tuning.size == 0) {
         return true;
     }
     if (!options->json) {
-        print_contest(device, type, &contest);
-    } else if (json_object_set_new(types, type_name(type), contest_json(device, type, &contest))) {
+        print_speeds(device, type, &tuning);
+    } else if (json_object_set_new(types, type_name(type), speeds_json(device, type, &tuning))) {
         return fail(error, CAUSE_NO_MEMORY, "out of memory");
     }
-    device->tuned[type] = contest.winner;
-    return contest.winner == ANY_VARIANT || tuning_remember(device, type, error);
+    device->tuned[type] = tuning.best;
+    return tuning.best == ANY_VARIANT || tuning_remember(device, type, error);
 }
 
 static bool is_chosen(const Options *options, Type type) {

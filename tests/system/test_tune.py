@@ -10,12 +10,12 @@ def tune(cache, *options, code=0):
 
 def test_every_variant_is_timed_and_the_fastest_remembered(tmp_path, device):
     report = json.loads(tune(tmp_path, "--json", "--type", "i64", *device).stdout)
-    contest = report["types"]["i64"]
-    speeds = {name: score["flops_per_second"] for name, score in contest["variants"].items()}
+    tuning = report["types"]["i64"]
+    speeds = {name: score["flops_per_second"] for name, score in tuning["variants"].items()}
     assert len(speeds) > 1 and min(speeds.values()) > 0
-    assert contest["best"] == max(speeds, key=speeds.get)
+    assert tuning["best"] == max(speeds, key=speeds.get)
     [remembered] = tmp_path.glob("tuning-*")
-    assert remembered.read_bytes().startswith(contest["best"].encode())
+    assert remembered.read_bytes().startswith(tuning["best"].encode())
 
 
 def test_the_table_names_every_variant_and_one_best(tmp_path):

@@ -2,17 +2,17 @@
 #pragma once
 #include "engine/execution.h"
 
-typedef struct Score {
+typedef struct VariantSpeed {
     double flops_per_second; // 0 if the variant failed
     Error failure;
-} Score;
+} VariantSpeed;
 
-typedef struct Contest {
+typedef struct Autotuning {
     int64_t size; // of the square product; 0 if the device lacks the type
-    Score scores[MAX_VARIANTS];
-    int winner; // or ANY_VARIANT
-} Contest;
+    VariantSpeed speeds[MAX_VARIANTS];
+    int best; // or ANY_VARIANT
+} Autotuning;
 
 // A variant must pass the self-test, and give the bits of the untuned choice in every entry.
-bool contest_run(Device *device, Type type, const Settings *settings, Contest *contest,
-                 Error *error);
+bool autotune(Device *device, Type type, const Settings *settings, Autotuning *tuning,
+              Error *error);

@@ -35,7 +35,7 @@ static void demand(bool done) {
 
 static Request halfway(void *context, double fraction_done) {
     (void)context;
-    return fraction_done > 0.3 ? REQUEST_FINISH_STATEMENT : REQUEST_CONTINUE;
+    return fraction_done > 0.3 ? REQUEST_BOUNDARY : REQUEST_CONTINUE;
 }
 
 static void prepare(void) {
@@ -43,14 +43,17 @@ static void prepare(void) {
     static Execution *lender; // stays open, as `genuine` borrows its buffers
     Settings stepwise = default_settings;
     stepwise.queue_seconds = 0;
-    subject = (Subject){
-        workunit_parse("job.wu", WORKUNIT, strlen(WORKUNIT), &(WorkunitOptions){0}, &error),
-        &program};
-    demand(subject.workunit && workunit_lower(subject.workunit, &program, &error) &&
+    subject.program = &program;
+    subject.lowering.least_lanes = stepwise.lanes = 2;
+    subject.lowering.boundary_statement = 7; // in the inner loop, so that trials are in flight
+    subject.workunit =
+        workunit_parse("job.wu", WORKUNIT, strlen(WORKUNIT), &(WorkunitOptions){0}, &error);
+    demand(subject.workunit &&
+           lower_workunit(subject.workunit, &subject.lowering, &program, &error) &&
            cpu_backend.list(&list, &error));
     device = device_open(&list.devices[0], 1, &error);
     lender = device ? execution_open(&program, device, &stepwise, &error) : NULL;
-    demand(lender && execution_advance(lender, &(Watcher){halfway, NULL}, &error) &&
+    demand(lender && execution_advance(lender, &(Watcher){halfway, NULL, NULL}, &error) &&
            checkpoint_capture(subject, lender, &genuine, &error));
 }
 
@@ -59,8 +62,9 @@ static void try_file(const char *path) {
     Verdict verdict = checkpoint_open(path, subject, &checkpoint, &error);
     demand(verdict != VERDICT_UNREADABLE); // that would fail the job, where it should start over
     if (verdict == VERDICT_SOUND) {
-        Execution *execution = execution_open(&program, device, &default_settings, &error);
-        demand(execution && checkpoint_restore(&checkpoint, &program, execution, &error) &&
+        const Program *fit = checkpoint_refits(&checkpoint) ? &checkpoint.refitted : &program;
+        Execution *execution = execution_open(fit, device, &default_settings, &error);
+        demand(execution && checkpoint_restore(&checkpoint, fit, execution, &error) &&
                execution_advance(execution, NULL, &error));
         execution_close(execution);
         checkpoint_close(&checkpoint);

@@ -29,6 +29,8 @@ static const char WORKUNIT[] = "lockstep 1\n"
                                "      output inner = K\n"
                                "    end\n"
                                "    output between = sum(A * uniform(5, 5, f32), axis=0)\n"
+                               "    B = uniform(66, 9, f32)\n"
+                               "    output large = sum(B @ B.T * exp(A[0, 0] / 9))\n"
                                "    repeat 2\n"
                                "      output sibling = sum(K) + t\n"
                                "    end\n"
@@ -116,6 +118,7 @@ static int set_up(void **state) {
                                .checkpoint_due = checkpoint_due,
                                .checkpoint_ended = checkpoint_ended}};
     job.settings.queue_seconds = 0; // so that the supervisor is asked after every launch
+    job.lowering.unfused = true;    // and there are many
     assert_true(run((struct Script){0}));
     straight = file_read("result", 1 << 20, &straight_size, &error);
     return remove("result");
@@ -142,6 +145,32 @@ TEST(a_job_stopped_again_and_again_gives_the_straight_result) {
     }
     assert_true(stops > 60);
     assert_straight_result();
+}
+
+// Stops as soon as a run has saved some more, and gives whether the job is done.
+static bool run_a_little(void) {
+    double before = 0;
+    for (int asks = 2; asks == 2 || (!report.finished && report.saved_fraction == before); asks++) {
+        run_until(ORDER_STOP, asks);
+        before = report.resumed_fraction;
+        assert_true(report.resumed || report.saved_fraction < 0.5);
+    }
+    return report.finished;
+}
+
+TEST(any_program_resumes_the_batch_of_any_other) {
+    job.settings.kernel_seconds = 1e-9; // one round a launch
+    for (int pattern = 0; pattern < 6; pattern++) {
+        int stops = 0;
+        do {
+            job.settings.lanes = 1 + (pattern + stops / 7) % 3;
+            job.lowering.unfused = pattern >= 3 && stops % 3 == 2;
+            stops++;
+        } while (!run_a_little());
+        assert_true(stops > 3);
+        assert_straight_result();
+        remove("result");
+    }
 }
 
 TEST(every_checkpoint_called_for_is_tested_and_ends_once) {
@@ -226,6 +255,7 @@ TEST(a_whole_result_is_kept_and_a_cut_one_computed_again) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         IN_FOLDER(a_job_stopped_again_and_again_gives_the_straight_result),
+        IN_FOLDER(any_program_resumes_the_batch_of_any_other),
         IN_FOLDER(every_checkpoint_called_for_is_tested_and_ends_once),
         IN_FOLDER(a_checkpoint_is_not_harmed_by_the_work_that_goes_on_meanwhile),
         IN_FOLDER(a_pause_is_not_compute_time),

@@ -70,6 +70,16 @@ static void mark_cold_kernels(KernelUse *uses, size_t count, bool *cold) {
     }
 }
 
+// A tiny operation that follows a cold one stays on the host, however often its kernel is used
+// elsewhere, as that costs less than the way to the device and back.
+static void extend_cold_stretches(const Program *program, int64_t lanes, bool *cold) {
+    for (int32_t i = 1; i < program->op_count; i++) {
+        const Op *op = &program->ops[i];
+        cold[i] |= cold[i - 1] && op->kind == OP_KERNEL &&
+                   work_of_one_run(program, op, lanes) < 2 * RUN_OVERHEAD;
+    }
+}
+
 static bool mark_cold_ops(const Program *program, int64_t lanes, bool *cold, Error *error) {
     double *executions = count_executions(program, lanes, error);
     KernelUse *uses = executions ? allocate((size_t)program->op_count, sizeof *uses, error) : NULL;
@@ -84,6 +94,7 @@ static bool mark_cold_ops(const Program *program, int64_t lanes, bool *cold, Err
     }
     if (allocated) {
         mark_cold_kernels(uses, count, cold);
+        extend_cold_stretches(program, lanes, cold);
     }
     free(uses);
     free(executions);

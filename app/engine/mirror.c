@@ -4,6 +4,7 @@
 #include "base/numbers.h"
 #include "engine/queue.h"
 
+#include <assert.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -70,44 +71,71 @@ int64_t array_extent(const Program *program, const Op *op, int32_t array, int64_
     return (shape->per_lane ? lanes : 1) * array_length(shape) * type_size(shape->type);
 }
 
-static bool launch_units(const Mirror *mirror, Device *device, const KernelRun *run, Launch launch,
-                         Error *error) {
-    launch.round_count = run->round_count;
-    memcpy(launch.rounds, run->rounds, sizeof launch.rounds);
-    const Slice slice = {.buffers =
-                             device == mirror->cpu ? mirror->buffers : mirror->device_buffers,
-                         .first_trial = run->first_trial,
-                         .launches = &launch,
-                         .count = 1};
-    return run_slice_alone(device, slice, mirror->settings, error);
-}
+typedef struct LaunchList {
+    Launch *launches;
+    size_t count, capacity;
+} LaunchList;
 
-static bool run_step(const Mirror *mirror, Device *device, const KernelRun *run, const Plan *plan,
-                     int index, Error *error) {
+static bool list_launches(LaunchList *list, const KernelRun *run, const Plan *plan, int index,
+                          Error *error) {
     const Step *step = &plan->steps[index];
-    const int64_t count = run->ends_only ? 1 : step->period;
+    const int64_t units = run->ends_only ? 1 : step->period;
     const int64_t stride = run->ends_only ? larger(1, step->units - 1) : step->period;
+    for (int64_t first = 0; first < step->units; first += stride) {
+        if (!reserve(&list->launches, &list->capacity, list->count + 1, sizeof(Launch), error)) {
+            return false;
+        }
+        Launch *launch = &list->launches[list->count++];
+        *launch = (Launch){.op = run->op,
+                           .plan = plan,
+                           .step = index,
+                           .first = first,
+                           .count = smaller(units, step->units - first),
+                           .round_count = run->round_count};
+        memcpy(launch->rounds, run->rounds, sizeof launch->rounds);
+    }
+    return true;
+}
+
+static bool run_launches(const Mirror *mirror, Device *device, const LaunchList *list,
+                         int64_t first_trial, Error *error) {
+    Slice slice = {.buffers = device == mirror->cpu ? mirror->buffers : mirror->device_buffers,
+                   .first_trial = first_trial};
     bool ran = true;
-    for (int64_t first = 0; ran && first < step->units; first += stride) {
-        const Launch launch = {.op = run->op,
-                               .plan = plan,
-                               .step = index,
-                               .first = first,
-                               .count = smaller(count, step->units - first)};
-        ran = launch_units(mirror, device, run, launch, error);
+    for (size_t done = 0; ran && done < list->count; done += (size_t)slice.count) {
+        slice.launches = list->launches + done;
+        slice.count = (int)smaller((int64_t)(list->count - done), device->slice_launches);
+        ran = run_slice_alone(device, slice, mirror->settings, error);
     }
     return ran;
 }
 
-bool mirror_run_on(const Mirror *mirror, Device *device, const KernelRun *run, Error *error) {
-    const PlanRequest request = plan_request(device, mirror->program, run->op, run->lanes, NULL);
-    Plan plan;
-    bool ran = device_plan(device, &request, &plan, error);
-    for (int i = 0; ran && i < plan.step_count; i++) {
-        ran = run_step(mirror, device, run, &plan, i, error);
+bool mirror_run_on(const Mirror *mirror, Device *device, const KernelRun *runs, int count,
+                   Error *error) {
+    assert(count <= MOST_PENDING_RUNS);
+    Plan plans[MOST_PENDING_RUNS] = {0};
+    LaunchList list = {0};
+    bool ran = true;
+    for (int i = 0; ran && i < count; i++) {
+        const PlanRequest request =
+            plan_request(device, mirror->program, runs[i].op, runs[i].lanes, NULL);
+        ran = device_plan(device, &request, &plans[i], error);
+        for (int step = 0; ran && step < plans[i].step_count; step++) {
+            ran = list_launches(&list, &runs[i], &plans[i], step, error);
+        }
     }
-    device_discard(device, &plan);
+    ran = ran && run_launches(mirror, device, &list, runs[0].first_trial, error);
+    for (int i = 0; i < count; i++) {
+        device_discard(device, &plans[i]);
+    }
+    free(list.launches);
     return ran;
+}
+
+static bool run_pending(Mirror *mirror, Error *error) {
+    const int count = mirror->pending_count;
+    mirror->pending_count = 0;
+    return count == 0 || mirror_run_on(mirror, mirror->cpu, mirror->pending, count, error);
 }
 
 static bool fetch(Mirror *mirror, int32_t buffer, int64_t bytes, Error *error) {
@@ -138,11 +166,12 @@ bool mirror_run(Mirror *mirror, const KernelRun *run, Error *error) {
             state->changed_bytes = larger(state->changed_bytes, bytes);
         }
     }
-    return mirror_run_on(mirror, mirror->cpu, run, error);
+    mirror->pending[mirror->pending_count++] = *run;
+    return mirror->pending_count < MOST_PENDING_RUNS || run_pending(mirror, error);
 }
 
 bool mirror_flush(Mirror *mirror, Error *error) {
-    bool done = true;
+    bool done = run_pending(mirror, error);
     while (done && mirror->fetched_count > 0) {
         const int32_t buffer = mirror->fetched[--mirror->fetched_count];
         const int64_t bytes = mirror->states[buffer].changed_bytes;

@@ -7,6 +7,17 @@
 
 typedef struct MirroredBuffer MirroredBuffer;
 
+// One run of a kernel, outside the queue and uncut.
+typedef struct KernelRun {
+    const Op *op;
+    int64_t lanes, first_trial;
+    int64_t rounds[MAX_LOOP_DEPTH], round_count;
+    bool ends_only; // the first unit and the last
+} KernelRun;
+
+// Waking the interpreter's thread costs more than a small kernel, so it gets several at a time.
+enum { MOST_PENDING_RUNS = 32 };
+
 // The first four fields are the caller's to set, and the rest start as 0.
 typedef struct Mirror {
     const Program *program;
@@ -19,6 +30,8 @@ typedef struct Mirror {
     MirroredBuffer *states;
     int32_t *fetched; // the buffers that mirror_run has copied from the device
     int32_t fetched_count;
+    KernelRun pending[MOST_PENDING_RUNS];
+    int pending_count;
 } Mirror;
 
 void mirror_free(Mirror *mirror);
@@ -26,19 +39,13 @@ void mirror_free(Mirror *mirror);
 // The host's copy of a buffer, or NULL.
 char *mirror_address(Mirror *mirror, int32_t buffer, Error *error);
 
-// One run of a kernel, outside the queue and uncut.
-typedef struct KernelRun {
-    const Op *op;
-    int64_t lanes, first_trial;
-    int64_t rounds[MAX_LOOP_DEPTH], round_count;
-    bool ends_only; // the first unit and the last
-} KernelRun;
+// Runs up to MOST_PENDING_RUNS kernels with one first trial on an idle device: the mirror's
+// `device` or its `cpu`, each with its own buffers.
+bool mirror_run_on(const Mirror *mirror, Device *device, const KernelRun *runs, int count,
+                   Error *error);
 
-// Runs it on an idle device: the mirror's `device` or its `cpu`, each with its own buffers.
-bool mirror_run_on(const Mirror *mirror, Device *device, const KernelRun *run, Error *error);
-
-// Runs it on the host in place of the idle device, after copying the arrays that it lacks. Further
-// runs may follow, and mirror_flush then copies back what they wrote.
+// Has the host run a kernel in place of the idle device, copying the arrays that it lacks. Further
+// runs may follow. mirror_flush completes them all, and copies back what they wrote.
 bool mirror_run(Mirror *mirror, const KernelRun *run, Error *error);
 bool mirror_flush(Mirror *mirror, Error *error);
 

@@ -176,9 +176,9 @@ static bool run_sample(Sample *sample, Error *error) {
         same = clear_if_read(sample, i, error);
     }
     same = same && fill_arrays(sample, false, error) && fill_arrays(sample, true, error) &&
-           mirror_run_on(mirror, mirror->device, &sample->run, error);
+           mirror_run_on(mirror, mirror->device, &sample->run, 1, error);
     reset_float_modes();
-    same = same && mirror_run_on(mirror, mirror->cpu, &sample->run, error);
+    same = same && mirror_run_on(mirror, mirror->cpu, &sample->run, 1, error);
     for (int32_t i = 0; same && i < kernel->buffer_count; i++) {
         same = !kernel->arrays[i].written ||
                (compare_window(sample, i, window_of(sample, i, false), error) &&

@@ -181,7 +181,7 @@ STRANGERS = {
     "another range of trials": lambda job: job.workunit.write_text(
         job.workunit.read_text().replace("from 100", "from 101")),
     "a format that this release does not know": lambda job: rewrite(
-        job.newest, lambda manifest, _: manifest.update(format=2)),
+        job.newest, lambda manifest, _: manifest.update(format=3)),
     "not a checkpoint": lambda job: shutil.copyfile(STORED / "job.npz", job.newest),
 }
 

@@ -39,22 +39,21 @@ static void spoil(const Slice *slice, const Launch *launch) {
 
 // Runs the slice to its end at once, so that it can be changed before and after.
 static bool submit(Device *cpu, const Slice *slice, int fence, Error *failure) {
-    static Launch launch;
+    static Launch launches[2];
     static Slice changed;
-    launch = slice->launches[0];
-    changed = *slice;
-    kernel_launches += launch.op->kind == OP_KERNEL ? slice->count : 0;
+    kernel_launches += slice->launches->op->kind == OP_KERNEL ? slice->count : 0;
     if (lie == NO_LIE) {
         return cpu_backend.submit(cpu, slice, fence, failure);
     }
-    assert_int_equal(slice->count, 1);
-    changed.launches = &launch;
-    launch.first -= lie == DROPS_LAST_UNIT && launch.first > 0;
-    launch.round_count -= lie == DROPS_A_ROUND && launch.round_count > 1;
+    assert_in_range(slice->count, 1, COUNT_OF(launches));
+    changed = *slice;
+    changed.launches = memcpy(launches, slice->launches, sizeof(Launch) * (size_t)slice->count);
+    changed.count -= lie == DROPS_LAST_UNIT && slice->count > 1;
+    launches[0].round_count -= lie == DROPS_A_ROUND && launches[0].round_count > 1;
     bool ran =
         cpu_backend.submit(cpu, &changed, fence, failure) && cpu_backend.wait(cpu, fence, failure);
     if (lie == FLUSHES_SUBNORMALS || lie == LOSES_NANS) {
-        spoil(slice, &launch);
+        spoil(slice, launches);
     }
     return ran;
 }

@@ -1,0 +1,53 @@
+"""A signal ends a job soon, whatever it is in the middle of."""
+import json
+import os
+import signal
+import time
+from pathlib import Path
+
+import pytest
+
+from running import launched, wait_for_work
+from support import CPU, write_workunit
+
+
+def cpu_seconds(process):
+    fields = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def stop_after(process, work):
+    """Signals after so many seconds of CPU time. Gives the report, the log, and the CPU time that
+    the run took after the signal, which a busy machine does not stretch as it does the clock's."""
+    wait_for_work(process)
+    goal = cpu_seconds(process) + work
+    while (used := cpu_seconds(process)) < goal:
+        assert process.poll() is None
+        time.sleep(0.005)
+    process.terminate()
+    output, log = process.communicate(timeout=120)
+    assert process.returncode == 128 + signal.SIGTERM
+    report = json.loads(output)
+    return report, log, report["cpu_seconds"]["total"] - used
+
+
+SLOW_MAP = "X = " + "exp(sinpi(" * 100 + "X" + "))" * 100
+JOBS = {
+    "in place": f"X = uniform(4096, 4096)\nrepeat 1000\n{SLOW_MAP}\nend\noutput x = sum(X)",
+    "one statement": f"X = uniform(4096, 4096)\nY = X[:9, :] @ X\n{SLOW_MAP}\noutput x = X @ Y.T",
+    "a long trial": "trials 100000\nx = uniform(1, 1)\nrepeat 1000000000000\nx = sinpi(x)\nend\n"
+                    "output y = x\nend",
+}
+
+
+@pytest.mark.parametrize("job", JOBS)
+def test_a_stop_takes_little_work(tmp_path, job):
+    with launched(write_workunit(tmp_path, JOBS[job]), "-o", tmp_path / "r.npz", *CPU,
+                  "--nthreads", 1, "--json") as process:
+        report, log, after_signal = stop_after(process, 0.5)
+    assert after_signal < 2 and not report["finished"]
+    assert (tmp_path / "r.npz.ckpt").exists()
+    if job == "in place":
+        assert "no time to reach a checkpoint" in log
+    if job == "a long trial":
+        assert report["saved_fraction"] > 0 and "done again" not in log

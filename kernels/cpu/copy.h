@@ -18,15 +18,26 @@ FUNCTION Strided strided_moved(Strided from, int64_t rows, int64_t cols) {
     return from;
 }
 
-OUT_OF_LINE void fill(T *to, T value, int64_t count) {
-    for (int64_t i = 0; i < count; i++) {
-        to[i] = value;
+FUNCTION void fill(T *to, T value, int64_t count) {
+    if (count < VECTOR_LENGTH) {
+        for (int64_t i = 0; i < count; i++) {
+            AS_WRITTEN;
+            to[i] = value;
+        }
+        return;
     }
+    for (int64_t i = 0; i < count - VECTOR_LENGTH; i += VECTOR_LENGTH) {
+        AS_WRITTEN;
+        vector_store(to + i, vector_of(value));
+    }
+    vector_store(to + count - VECTOR_LENGTH, vector_of(value));
 }
 
 // `width` is at least a vector's; the last vector may overlap the one before.
 FUNCTION void copy_vectors(T *to, const T *from, int64_t width) {
+    UNROLL_TWICE
     for (int64_t j = 0; j < width - VECTOR_LENGTH; j += VECTOR_LENGTH) {
+        AS_WRITTEN;
         vector_store(to + j, vector_load(from + j));
     }
     vector_store(to + width - VECTOR_LENGTH, vector_load(from + width - VECTOR_LENGTH));
@@ -43,28 +54,24 @@ FUNCTION void copy_row(T *restrict to, const T *restrict from, int64_t stride, i
         }
     } else {
         for (int64_t j = 0; j < width; j++) {
-            KEEP_SCALAR;
+            AS_WRITTEN;
             to[j] = from[j * stride];
         }
     }
 }
 
-// For a source whose columns have no gaps, and that is at least a vector high and wide.
+// For a source whose columns have no gaps, and that is at least PART high and a vector wide.
 OUT_OF_LINE void copy_transposing(T *to, int64_t to_stride, Strided from, int64_t height,
                                   int64_t width) {
     for (int64_t j = 0; j < width; j += VECTOR_LENGTH) {
         int64_t col = smaller(j, width - VECTOR_LENGTH);
-        for (int64_t i = 0; i < height; i += VECTOR_LENGTH) {
-            int64_t row = smaller(i, height - VECTOR_LENGTH);
-            Vector square[VECTOR_LENGTH];
+        for (int64_t i = 0; i < height; i += PART) {
+            int64_t row = smaller(i, height - PART);
+            Vector rows[PART];
+            vectors_load_transposed(rows, from.at + row + col * from.col_stride, from.col_stride);
             UNROLL
-            for (int k = 0; k < VECTOR_LENGTH; k++) {
-                square[k] = vector_load(from.at + row + (col + k) * from.col_stride);
-            }
-            vectors_transpose(square);
-            UNROLL
-            for (int k = 0; k < VECTOR_LENGTH; k++) {
-                vector_store(to + (row + k) * to_stride + col, square[k]);
+            for (int k = 0; k < PART; k++) {
+                vector_store(to + (row + k) * to_stride + col, rows[k]);
             }
         }
     }
@@ -74,7 +81,7 @@ FUNCTION void copy_by_columns(T *to, int64_t row_stride, int64_t col_stride, Str
                               int64_t height, int64_t width) {
     for (int64_t j = 0; j < width; j++) {
         for (int64_t i = 0; i < height; i++) {
-            KEEP_SCALAR;
+            AS_WRITTEN;
             to[i * row_stride + j * col_stride] = *strided_moved(from, i, j).at;
         }
     }
@@ -82,10 +89,14 @@ FUNCTION void copy_by_columns(T *to, int64_t row_stride, int64_t col_stride, Str
 
 // To rows without gaps.
 OUT_OF_LINE void copy_patch(T *to, int64_t to_stride, Strided from, int64_t height, int64_t width) {
-    if (from.row_stride == 1 && from.col_stride != 0 && smaller(height, width) >= VECTOR_LENGTH) {
+    if (from.row_stride == 1 && from.col_stride != 0 && height >= PART && width >= VECTOR_LENGTH) {
         copy_transposing(to, to_stride, from, height, width);
     } else if (width < VECTOR_LENGTH && height > width) {
         copy_by_columns(to, to_stride, 1, from, height, width);
+    } else if (from.col_stride == 1 && width >= VECTOR_LENGTH) {
+        for (int64_t i = 0; i < height; i++) {
+            copy_vectors(to + i * to_stride, from.at + i * from.row_stride, width);
+        }
     } else {
         for (int64_t i = 0; i < height; i++) {
             copy_row(to + i * to_stride, from.at + i * from.row_stride, from.col_stride, width);

@@ -15,7 +15,7 @@
             statement;                                                                             \
         }                                                                                          \
         for (int64_t j = whole; j < (count); j++) {                                                \
-            KEEP_SCALAR;                                                                           \
+            AS_WRITTEN;                                                                            \
             statement;                                                                             \
         }                                                                                          \
     } while (0)

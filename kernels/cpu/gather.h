@@ -32,11 +32,21 @@ static Ramp find_ramp(const i32 *indices, int64_t cols) {
     return strays == 0 && ramp.end - ramp.first >= VECTOR_LENGTH ? ramp : (Ramp){0, 0};
 }
 
-FUNCTION void look_up(T *to, const T *table, const i32 *indices, int64_t first, int64_t end) {
-    UNROLL_TWICE
-    for (int64_t col = first; col < end; col++) {
-        KEEP_SCALAR;
-        to[col] = table[indices[col]];
+FUNCTION void look_up(T *to, const T *table, const i32 *indices, int64_t scale, int64_t step,
+                      int64_t count) {
+    enum { AT_ONCE = 4 };
+    int64_t col = 0;
+    for (; col + AT_ONCE <= count; col += AT_ONCE) {
+        UNROLL
+        for (int64_t i = col; i < col + AT_ONCE; i++) {
+            AS_WRITTEN;
+            to[i] = table[indices[i] * scale + i * step];
+        }
+    }
+    NO_UNROLL
+    for (; col < count; col++) {
+        AS_WRITTEN;
+        to[col] = table[indices[col] * scale + col * step];
     }
 }
 
@@ -56,11 +66,11 @@ static void gather_from_tables(const Gather *gather, GatherIndex across, GatherI
         if (row == 0 || along.row_stride != 0) {
             ramp = find_ramp(indices, cols);
         }
-        look_up(to, table, indices, 0, ramp.first);
+        look_up(to, table, indices, 1, 0, ramp.first);
         if (ramp.end > 0) {
             copy_vectors(to + ramp.first, table + indices[ramp.first], ramp.end - ramp.first);
         }
-        look_up(to, table, indices, ramp.end, cols);
+        look_up(to + ramp.end, table, indices + ramp.end, 1, 0, cols - ramp.end);
     }
 }
 
@@ -81,12 +91,15 @@ static void gather_elements(const Gather *gather) {
         const i32 *bs = index_row(&b, row);
         if (b.col_stride == 0) {
             copy_row(to, start + (*as * a.scale + *bs * b.scale), from.col_stride, cols);
-            continue;
-        }
-        for (int64_t col = 0; col < cols; col++) {
-            KEEP_SCALAR;
-            to[col] =
-                start[col * from.col_stride + as[col * a.col_stride] * a.scale + bs[col] * b.scale];
+        } else if (a.col_stride == 0 && from.col_stride == 0) {
+            look_up(to, start + *as * a.scale, bs, b.scale, 0, cols);
+        } else if (a.col_stride == 0) {
+            look_up(to, start + *as * a.scale, bs, b.scale, from.col_stride, cols);
+        } else {
+            for (int64_t col = 0; col < cols; col++) {
+                AS_WRITTEN;
+                to[col] = start[col * from.col_stride + as[col] * a.scale + bs[col] * b.scale];
+            }
         }
     }
 }

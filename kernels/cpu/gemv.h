@@ -43,10 +43,69 @@ FUNCTION void extend_chains(ThinRoom *room, int64_t col, int64_t few, Strided sm
     }
 }
 
+FUNCTION Vector add_part_of_terms(Vector sum, Strided small, Strided large, int first) {
+    Vector rows[PART];
+    vectors_load_transposed(rows, large.at, large.col_stride);
+    UNROLL
+    for (int k = 0; k < PART; k++) {
+        if (k >= first) {
+            sum = vector_multiply_add(vector_of(small.at[k * small.col_stride]), rows[k], sum);
+        }
+    }
+    return sum;
+}
+
+// A ragged end is read from further back, where there are earlier terms.
+FUNCTION Vector add_line_of_terms(Vector sum, Strided small, Strided large, int64_t terms) {
+    int64_t k = 0;
+    UNROLL_TWICE
+    for (; k + PART <= terms; k += PART) {
+        sum = add_part_of_terms(sum, strided_moved(small, 0, k), strided_moved(large, k, 0), 0);
+    }
+    const int64_t back = terms - PART;
+    return k == terms ? sum
+                      : add_part_of_terms(sum, strided_moved(small, 0, back),
+                                          strided_moved(large, back, 0), (int)(k - back));
+}
+
+FUNCTION bool can_chain_columns(const Gemm *gemm, int64_t cols) {
+    return gemm->rows == 1 && gemm->right.row_stride == 1 && gemm->depth >= PART &&
+           cols >= VECTOR_LENGTH;
+}
+
+// For one row of `small`, and at least a vector of columns of `large` that have no gaps. They are
+// transposed in registers. A vector takes a cache line of terms at a time, as columns that lie a
+// power of two apart would not stay in the cache together; several vectors hide the latency.
+OUT_OF_LINE void chain_columns(T *chains, Strided small, Strided large, int64_t cols,
+                               int64_t depth) {
+    enum { AT_ONCE = 4 };
+    for (int64_t first = 0; first < cols; first += AT_ONCE * VECTOR_LENGTH) {
+        const int64_t vectors = smaller(AT_ONCE, divide_up(cols - first, VECTOR_LENGTH));
+        Vector sums[AT_ONCE] = {{0}};
+        for (int64_t k = 0; k < depth; k += LINE_ELEMENTS) {
+            NO_UNROLL
+            for (int64_t i = 0; i < vectors; i++) {
+                const int64_t col = smaller(first + i * VECTOR_LENGTH, cols - VECTOR_LENGTH);
+                sums[i] = add_line_of_terms(sums[i], strided_moved(small, 0, k),
+                                            strided_moved(large, k, col),
+                                            smaller(LINE_ELEMENTS, depth - k));
+            }
+        }
+        for (int64_t i = 0; i < vectors; i++) {
+            vector_store(chains + smaller(first + i * VECTOR_LENGTH, cols - VECTOR_LENGTH),
+                         sums[i]);
+        }
+    }
+}
+
 // Works out the chains of `span` columns from `first` on.
 static void chain_run(ThinRoom *room, const Gemm *gemm, int64_t first, int64_t span) {
     Strided small = strided_of(gemm->left);
     Strided large = strided_moved(strided_of(gemm->right), 0, first);
+    if (can_chain_columns(gemm, span)) {
+        chain_columns(room->chains[0], small, large, span, gemm->depth);
+        return;
+    }
     int64_t in_place = large.col_stride == 1 ? span / GEMV_WIDTH * GEMV_WIDTH : 0;
     for (int64_t row = 0; row < gemm->rows; row++) {
         fill(room->chains[row], 0, round_up(span, GEMV_WIDTH));
@@ -77,11 +136,15 @@ static void multiply_thin(const Gemm *gemm, bool adds) {
     for (int64_t first = 0; first < gemm->cols; first += THIN_SPAN) {
         int64_t span = smaller(THIN_SPAN, gemm->cols - first);
         chain_run(room, gemm, first, span);
-        for (int64_t row = 0; row < gemm->rows; row++) {
+        const MatrixRef to = ref_moved(gemm->to, ELEMENT_TYPE, 0, first);
+        for (int64_t row = 0; adds && row < gemm->rows; row++) {
             for (int64_t col = 0; col < span; col++) {
-                T *total = ref_moved(gemm->to, ELEMENT_TYPE, row, first + col).at;
-                *total = adds ? scalar_add(*total, room->chains[row][col]) : room->chains[row][col];
+                AS_WRITTEN;
+                const T *total = ref_moved(to, ELEMENT_TYPE, row, col).at;
+                room->chains[row][col] = scalar_add(*total, room->chains[row][col]);
             }
         }
+        copy_matrix(&to, &(MatrixRef){room->chains, COUNT_OF(room->chains[0]), 1}, gemm->rows,
+                    span);
     }
 }

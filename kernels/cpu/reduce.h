@@ -37,9 +37,8 @@ static T fold_in_any_order(Reduction reduction, const T *from, T *scratch, int64
 
 #if ELEMENT_IS_FLOAT
 
-// Shuffles are cheap within the 16-byte parts of a vector, and of whole parts. These name the even
-// (0) or odd (1) elements of each part of two vectors, and their even or odd parts.
-enum { PART = 16 / ELEMENT_BYTES };
+// These name the even (0) or odd (1) elements of each part of two vectors, and their even or odd
+// parts.
 #define WITHIN_PARTS(i, odd)                                                                       \
     ((i) / PART * PART + 2 * (i) % PART + (odd) + ((i) % PART >= PART / 2 ? VECTOR_LENGTH : 0))
 #define WHOLE_PARTS(i, odd) ((2 * ((i) / PART) + (odd)) * PART + (i) % PART)
@@ -78,7 +77,7 @@ OUT_OF_LINE void sum_neighbours(T *to, const T *from, int64_t count) {
     const int64_t whole = count / VECTOR_LENGTH;
     Vector ragged = padding;
     for (int64_t i = whole * VECTOR_LENGTH; i < count; i++) {
-        KEEP_SCALAR;
+        AS_WRITTEN;
         ragged[i % VECTOR_LENGTH] = from[i];
     }
     UNROLL

@@ -4,7 +4,7 @@
 // the last row, and moves the last vector back to end with the row. Those entries are then worked
 // out twice to the same bits, and no edge needs code of its own.
 #pragma once
-#include "cpu/copy.h"
+#include "cpu/gemv.h"
 
 // A product in terms of vectors. Vector j of a row starts at column j * step, or at `last` if that
 // is less.
@@ -13,57 +13,73 @@ typedef struct VectorProduct {
     int64_t to_row_stride, to_col_stride;
     Strided left, right;
     int64_t rows, vectors, depth, step, last;
+    int64_t lanes;  // if a vector is one entry, in neighbouring lanes
     bool continues; // the chains go on from the values in `to`
 } VectorProduct;
 
 enum { MOST_MICRO_ROWS = 6, MOST_MICRO_VECTORS = 4 };
 
+// Where a micro-kernel's rows and vectors start, in elements.
+typedef struct MicroPlaces {
+    int64_t left[MOST_MICRO_ROWS], to_rows[MOST_MICRO_ROWS];
+    int64_t right[MOST_MICRO_VECTORS], to_cols[MOST_MICRO_VECTORS];
+} MicroPlaces;
+
 // An element of the left factor is a vector if `across_lanes`, and else serves a whole vector.
-FUNCTION void multiply_registers(const VectorProduct *product, int64_t row, int64_t vector,
-                                 int rows, int vectors, bool across_lanes) {
-    const T *left[MOST_MICRO_ROWS];
-    const T *right[MOST_MICRO_VECTORS];
-    int64_t to_rows[MOST_MICRO_ROWS];
-    int64_t to_cols[MOST_MICRO_VECTORS];
+FUNCTION void multiply_registers(const VectorProduct *restrict product, const MicroPlaces *places,
+                                 int64_t lane, int rows, int vectors, bool across_lanes) {
+    T *to = product->to + lane;
     Vector sums[MOST_MICRO_ROWS][MOST_MICRO_VECTORS];
     UNROLL
-    for (int j = 0; j < vectors; j++) {
-        int64_t col = smaller((vector + j) * product->step, product->last);
-        right[j] = product->right.at + col * product->right.col_stride;
-        to_cols[j] = col * product->to_col_stride;
+    for (int i = 0; i < rows * vectors; i++) {
+        const T *stored = to + places->to_rows[i / vectors] + places->to_cols[i % vectors];
+        sums[i / vectors][i % vectors] =
+            !across_lanes && product->continues ? vector_load(stored) : (Vector){0};
     }
-    UNROLL
-    for (int i = 0; i < rows; i++) {
-        left[i] = product->left.at + smaller(row + i, product->rows - 1) * product->left.row_stride;
-        to_rows[i] = smaller(row + i, product->rows - 1) * product->to_row_stride;
-        UNROLL
-        for (int j = 0; j < vectors; j++) {
-            sums[i][j] = !across_lanes && product->continues
-                             ? vector_load(product->to + to_rows[i] + to_cols[j])
-                             : (Vector){0};
-        }
-    }
+    const T *left = product->left.at + lane;
+    const T *right = product->right.at + lane;
     const int64_t left_step = product->left.col_stride;
     const int64_t right_step = product->right.row_stride;
-    int64_t in_left = 0;
-    int64_t in_right = 0;
     NO_UNROLL
-    for (int64_t k = product->depth; k > 0; k--, in_left += left_step, in_right += right_step) {
+    for (int64_t k = product->depth; k > 0; k--, left += left_step, right += right_step) {
         UNROLL
         for (int i = 0; i < rows; i++) {
-            Vector a = across_lanes ? vector_load(left[i] + in_left) : vector_of(left[i][in_left]);
+            const T *term = left + places->left[i];
+            Vector a = across_lanes ? vector_load(term) : vector_of(*term);
             UNROLL
             for (int j = 0; j < vectors; j++) {
-                sums[i][j] = vector_multiply_add(a, vector_load(right[j] + in_right), sums[i][j]);
+                sums[i][j] =
+                    vector_multiply_add(a, vector_load(right + places->right[j]), sums[i][j]);
             }
         }
     }
-    T *to = product->to;
+    UNROLL
+    for (int i = 0; i < rows * vectors; i++) {
+        vector_store(to + places->to_rows[i / vectors] + places->to_cols[i % vectors],
+                     sums[i / vectors][i % vectors]);
+    }
+}
+
+FUNCTION void multiply_rows(const VectorProduct *restrict product, int64_t first, int rows,
+                            int vectors, bool across_lanes) {
+    MicroPlaces places;
     UNROLL
     for (int i = 0; i < rows; i++) {
+        const int64_t row = smaller(first + i, product->rows - 1);
+        places.left[i] = row * product->left.row_stride;
+        places.to_rows[i] = row * product->to_row_stride;
+    }
+    for (int64_t vector = 0; vector < product->vectors; vector += vectors) {
         UNROLL
         for (int j = 0; j < vectors; j++) {
-            vector_store(to + to_rows[i] + to_cols[j], sums[i][j]);
+            const int64_t col = smaller((vector + j) * product->step, product->last);
+            places.right[j] = col * product->right.col_stride;
+            places.to_cols[j] = col * product->to_col_stride;
+        }
+        const int64_t lanes = across_lanes ? product->lanes : VECTOR_LENGTH;
+        for (int64_t lane = 0; lane < lanes; lane += VECTOR_LENGTH) {
+            multiply_registers(product, &places, smaller(lane, lanes - VECTOR_LENGTH), rows,
+                               vectors, across_lanes);
         }
     }
 }
@@ -76,11 +92,9 @@ typedef struct MicroShape {
     BandFunction *band[2]; // by `across_lanes`
 } MicroShape;
 
-#define DEFINE_BAND(name, rows, count, across_lanes)                                               \
-    static void name(const VectorProduct *product, int64_t row) {                                  \
-        for (int64_t vector = 0; vector < product->vectors; vector += (count)) {                   \
-            multiply_registers(product, row, vector, rows, count, across_lanes);                   \
-        }                                                                                          \
+#define DEFINE_BAND(name, rows, vectors, across_lanes)                                             \
+    static void name(const VectorProduct *restrict product, int64_t row) {                         \
+        multiply_rows(product, row, rows, vectors, across_lanes);                                  \
     }
 #define DEFINE_BANDS(rows, vectors)                                                                \
     DEFINE_BAND(band_##rows##_##vectors, rows, vectors, false)                                     \
@@ -185,7 +199,7 @@ static void multiply_scalars(const Gemm *gemm) {
         for (int64_t col = 0; col < gemm->cols; col++) {
             T total = 0;
             for (int64_t k = 0; k < gemm->depth; k++) {
-                KEEP_SCALAR;
+                AS_WRITTEN;
                 total = scalar_multiply_add(strided_moved(left, row, k).at[0],
                                             strided_moved(right, k, col).at[0], total);
             }
@@ -210,6 +224,11 @@ static void small_gemm(const Gemm *asked) {
         return;
     }
     const Gemm *gemm = asked->cols < smaller(VECTOR_LENGTH, asked->rows) ? &turned : asked;
+    if (can_chain_columns(gemm, gemm->cols) && gemm->to.col_stride == 1) {
+        chain_columns(gemm->to.at, strided_of(gemm->left), strided_of(gemm->right), gemm->cols,
+                      gemm->depth);
+        return;
+    }
     for (int64_t row = 0; row < gemm->rows; row += PANEL_ROWS) {
         for (int64_t col = 0; col < gemm->cols; col += PANEL_COLS) {
             multiply_packed(&(Gemm){.to = ref_moved(gemm->to, ELEMENT_TYPE, row, col),
@@ -223,14 +242,8 @@ static void small_gemm(const Gemm *asked) {
     }
 }
 
-// Here a vector is one entry, in neighbouring lanes.
 static void lane_gemm(const Gemm *gemm, int64_t lanes) {
-    for (int64_t next = 0; next < lanes; next += VECTOR_LENGTH) {
-        const int64_t lane = smaller(next, lanes - VECTOR_LENGTH);
-        VectorProduct product = in_vectors(gemm, 1);
-        product.to += lane;
-        product.left.at += lane;
-        product.right.at += lane;
-        multiply_vectors(&product, true);
-    }
+    VectorProduct product = in_vectors(gemm, 1);
+    product.lanes = lanes;
+    multiply_vectors(&product, true);
 }

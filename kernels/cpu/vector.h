@@ -27,8 +27,9 @@ enum { LINE_BYTES = 64, LINE_ELEMENTS = LINE_BYTES / ELEMENT_BYTES };
 #define UNROLL_VECTORS _Pragma("GCC unroll 2")
 #endif
 
-// In the body of a loop that is too short, or too irregular, to gain from being vectorised.
-#define KEEP_SCALAR __asm__ volatile("")
+// In the body of a loop that is too short or too irregular to gain from being vectorised, or from
+// being turned into a call of memcpy.
+#define AS_WRITTEN __asm__ volatile("")
 
 #define OUT_OF_LINE static __attribute__((noinline))
 
@@ -56,7 +57,7 @@ FUNCTION Vector vector_of(T value) {
     return (Component)value - (Vector){0};
 }
 
-#if ELEMENT_IS_FLOAT && VECTOR_BYTES > 16
+#ifdef __x86_64__
 #include <immintrin.h>
 #endif
 
@@ -105,24 +106,46 @@ FUNCTION Vector vector_multiply_add(Vector a, Vector b, Vector c) {
     __builtin_shuffle(a, b, (VectorOfBits){PICK_ALL(pick, 0, argument)})
 #endif
 
-// The elements of two vectors in turn, from element `first` of each.
-#define IN_TURN(i, first) ((first) + (i) / 2 + (i) % 2 * VECTOR_LENGTH)
-#define ZIP(a, b, first) SHUFFLE(a, b, IN_TURN, first)
+// Shuffles are cheap within the 16-byte parts of a vector, and dear across them.
+enum { PART = 16 / ELEMENT_BYTES };
 
-// Transposes VECTOR_LENGTH rows. Each zip rotates the bits of every element's place by one.
-FUNCTION void vectors_transpose(Vector *rows) {
-    enum { HALF = VECTOR_LENGTH / 2 };
+// A vector whose parts lie `stride` elements apart.
+FUNCTION Vector vector_load_parts(const T *from, __attribute__((unused)) int64_t stride) {
+#if VECTOR_BYTES == 16
+    return vector_load(from);
+#else
+    __m256i low = _mm256_loadu2_m128i((const void *)(from + stride), (const void *)from);
+#if VECTOR_BYTES == 32
+    return (Vector)low;
+#else
+    __m256i high =
+        _mm256_loadu2_m128i((const void *)(from + 3 * stride), (const void *)(from + 2 * stride));
+    return (Vector)_mm512_inserti64x4(_mm512_castsi256_si512(low), high, 1);
+#endif
+#endif
+}
+
+// In each part, the elements of two vectors in turn, from element `first` of that part.
+#define IN_TURN(i, first) ((i) / PART * PART + (first) + (i) % PART / 2 + (i) % 2 * VECTOR_LENGTH)
+
+// Reads PART neighbours from each of VECTOR_LENGTH lines. Vector k gets element k of every line.
+FUNCTION void vectors_load_transposed(Vector *to, const T *from, int64_t line_stride) {
+    enum { HALF = PART / 2 };
     UNROLL
-    for (int turn = 0; turn < __builtin_ctz(VECTOR_LENGTH); turn++) {
-        Vector zipped[VECTOR_LENGTH];
+    for (int i = 0; i < PART; i++) {
+        to[i] = vector_load_parts(from + i * line_stride, PART * line_stride);
+    }
+    UNROLL
+    for (int turn = 0; turn < __builtin_ctz(PART); turn++) {
+        Vector zipped[PART];
         UNROLL
         for (int i = 0; i < HALF; i++) {
-            zipped[2 * i] = ZIP(rows[i], rows[i + HALF], 0);
-            zipped[2 * i + 1] = ZIP(rows[i], rows[i + HALF], HALF);
+            zipped[2 * i] = SHUFFLE(to[i], to[i + HALF], IN_TURN, 0);
+            zipped[2 * i + 1] = SHUFFLE(to[i], to[i + HALF], IN_TURN, HALF);
         }
         UNROLL
-        for (int i = 0; i < VECTOR_LENGTH; i++) {
-            rows[i] = zipped[i];
+        for (int i = 0; i < PART; i++) {
+            to[i] = zipped[i];
         }
     }
 }

@@ -22,6 +22,7 @@ enum {
     GROUP_ARRAY_BYTES = 192 << 10, // the most for a group's arrays
     LONGEST_COPIED = 1024,         // elements of a lane's array that a group interleaves
 
+    MERGED_TILES = 64,
     OPS_PER_INSTRUCTION = 8, // a selection may convert its condition, and expand each operand twice
 };
 
@@ -140,14 +141,21 @@ int64_t best_lane_group(const Kernel *kernel) {
 
 // Operations
 
+// An i32 that is the row or the column plus an offset, and that modulo a length if one is given.
+typedef struct Shift {
+    int by; // BY_ROW or BY_COL; 0 for any other value
+    int64_t offset, modulus;
+} Shift;
+
 // What the translation knows of an operation.
 typedef struct OpNotes {
     int32_t expanded; // the latest expansion of its value, or NO_OPERAND
     int32_t position; // after sorting; NO_OPERAND if nothing needs it
     int32_t last_use;
     int32_t next_free; // in a list of operations whose rooms are free
-    bool is_flag;      // its value is 0 or 1
-    bool spares_room;  // it is expected to leave its room untouched
+    Shift shift;
+    bool is_flag;     // its value is 0 or 1
+    bool spares_room; // it is expected to leave its room untouched
 } OpNotes;
 
 typedef struct Translator {
@@ -268,6 +276,31 @@ static int32_t emit_sweep(Translator *translator, Type type, SweepFunction *cons
                 operands[0], operands[1], operands[2]);
 }
 
+// A sum that overflows, or that wraps round more than once along the stage, is no shift.
+static Shift shift_after(const Translator *translator, Opcode opcode, int32_t a, int32_t b) {
+    const bool turned = translator->ops[a].action == BLOCK_CONSTANT &&
+                        (opcode == OPCODE_ADD || opcode == OPCODE_AND);
+    const BlockOp *other = &translator->ops[turned ? a : b];
+    Shift shift = translator->notes[turned ? b : a].shift;
+    if (!shift.by || shift.modulus || other->action != BLOCK_CONSTANT) {
+        return (Shift){0};
+    }
+    const int64_t constant = (int32_t)other->constant.narrow;
+    const int64_t length =
+        shift.by == BY_ROW ? translator->stage->stage.rows : translator->stage->stage.cols;
+    if (opcode == OPCODE_ADD || opcode == OPCODE_SUBTRACT) {
+        shift.offset += opcode == OPCODE_ADD ? constant : -constant;
+        return llabs(shift.offset) + length <= INT32_MAX ? shift : (Shift){0};
+    }
+    const bool masks = opcode == OPCODE_AND && (constant & (constant + 1)) == 0;
+    shift.modulus = masks ? constant + 1 : opcode == OPCODE_MODULO ? constant : 0;
+    if (shift.modulus < length) {
+        return (Shift){0};
+    }
+    shift.offset = (shift.offset % shift.modulus + shift.modulus) % shift.modulus;
+    return shift;
+}
+
 static int32_t emit_arithmetic(Translator *translator, Opcode opcode, Type type, int32_t a,
                                int32_t b) {
     const Routines *routines = translator->code->routines[type];
@@ -280,18 +313,27 @@ static int32_t emit_arithmetic(Translator *translator, Opcode opcode, Type type,
     const int32_t value =
         emit_sweep(translator, type, functions, a,
                    opcode_rules[opcode].operands > 1 ? b : NO_OPERAND, NO_OPERAND);
+    if (opcode_rules[opcode].operands == 2) {
+        translator->notes[value].shift = shift_after(translator, opcode, a, b);
+    }
     translator->notes[value].is_flag = opcode == OPCODE_LESS || opcode == OPCODE_LESS_EQUAL ||
                                        opcode == OPCODE_GREATER || opcode == OPCODE_GREATER_EQUAL ||
                                        opcode == OPCODE_EQUAL || opcode == OPCODE_NOT_EQUAL;
     return value;
 }
 
+// Few vector units convert between floats and i64, so 0 and 1 go by way of i32.
 static int32_t emit_cast(Translator *translator, Type type, int32_t value) {
-    const Type from = translator->ops[value].type;
-    return from == type
-               ? value
-               : emit_sweep(translator, type, &translator->code->routines[type]->cast_from[from],
-                            value, NO_OPERAND, NO_OPERAND);
+    const bool is_flag = translator->notes[value].is_flag;
+    for (Type from; (from = translator->ops[value].type) != type;) {
+        const bool is_slow =
+            type_is_float(from) != type_is_float(type) && (from == TYPE_I64 || type == TYPE_I64);
+        const Type next = is_flag && is_slow ? TYPE_I32 : type;
+        value = emit_sweep(translator, next, &translator->code->routines[next]->cast_from[from],
+                           value, NO_OPERAND, NO_OPERAND);
+        translator->notes[value].is_flag = is_flag;
+    }
+    return value;
 }
 
 // The routine reads the condition as its own type. The bits of 0 and 1 in another type of that
@@ -318,9 +360,11 @@ static int lanes_of(const Translator *translator, int64_t array) {
 
 static int32_t emit_count(Translator *translator, Dimension dimension) {
     const int present = translator->elements | (translator->code->group > 1 ? BY_LANE : 0);
-    return emit_leaf(translator,
-                     (BlockOp){BLOCK_COUNT, TYPE_I32, .varies = present & 1 << dimension,
-                               .dimension = dimension});
+    const int varies = present & 1 << dimension;
+    const int32_t value = emit_leaf(
+        translator, (BlockOp){BLOCK_COUNT, TYPE_I32, .varies = varies, .dimension = dimension});
+    translator->notes[value].shift.by = varies & BY_ELEMENT;
+    return value;
 }
 
 // A view as the interpreter addresses it, in the stage's own shape and in a tile's part of an
@@ -337,29 +381,47 @@ static View placed(const Translator *translator, View view) {
     return view;
 }
 
-static BlockOp reading(const Translator *translator, BlockAction action, Type type, View view) {
+static int32_t emit_load(Translator *translator, Type type, View view) {
     const int varies = (view.row_stride ? BY_ROW : 0) | (view.col_stride ? BY_COL : 0);
-    return (BlockOp){action, type, .varies = varies | lanes_of(translator, view.array),
-                     .access = {view}};
+    return emit_leaf(translator, (BlockOp){BLOCK_LOAD, type,
+                                           .varies = varies | lanes_of(translator, view.array),
+                                           .access = {view}});
 }
 
-// An index that is the element's own row or column becomes a stride.
+// An index that is a shift becomes a stride, and needs no arithmetic. One that wraps round does so
+// only if the other index is a shift too, along the other dimension.
 static int32_t emit_gather(Translator *translator, Type type, View source, int32_t a, int32_t b) {
     const int64_t scales[] = {source.row_stride, source.col_stride};
+    const Shift shifts[] = {translator->notes[a].shift, translator->notes[b].shift};
+    const bool all_shifts = (shifts[0].by || !scales[0]) && (shifts[1].by || !scales[1]) &&
+                            (shifts[0].by != shifts[1].by || !scales[0] || !scales[1]);
     int32_t indices[] = {a, b};
-    View view = {source.offset, 0, 0, source.array};
+    BlockOp op = {BLOCK_LOAD, type, .varies = lanes_of(translator, source.array),
+                  .access = {{source.offset, 0, 0, source.array},
+                             {scales[0], scales[1]},
+                             {INT64_MAX, INT64_MAX}}};
     for (int i = 0; i < 2; i++) {
-        const BlockOp *index = &translator->ops[indices[i]];
-        const bool counts = index->action == BLOCK_COUNT && (index->varies & BY_ELEMENT);
-        if (counts) {
-            *(index->varies == BY_ROW ? &view.row_stride : &view.col_stride) += scales[i];
+        const Shift *shift = &shifts[i];
+        const bool wraps = shift->modulus != 0 && shift->offset != 0;
+        if (scales[i] != 0 && (!shift->by || (wraps && !all_shifts))) {
+            op.action = BLOCK_GATHER;
+            continue;
         }
-        indices[i] = counts || scales[i] == 0 ? NO_OPERAND : indices[i];
+        indices[i] = NO_OPERAND;
+        if (scales[i] == 0) {
+            continue;
+        }
+        View *view = &op.access.view;
+        op.varies |= shift->by;
+        view->offset += shift->offset * scales[i];
+        *(shift->by == BY_ROW ? &view->row_stride : &view->col_stride) += scales[i];
+        if (wraps) {
+            const Dimension dimension = shift->by == BY_ROW ? DIMENSION_ROW : DIMENSION_COL;
+            op.action = BLOCK_SHIFTED_LOAD;
+            op.access.wraps[dimension] = shift->modulus - shift->offset;
+            op.access.jumps[dimension] = -shift->modulus * scales[i];
+        }
     }
-    const bool indexed = indices[0] != NO_OPERAND || indices[1] != NO_OPERAND;
-    BlockOp op = reading(translator, indexed ? BLOCK_GATHER : BLOCK_LOAD, type, view);
-    op.access.scales[0] = scales[0];
-    op.access.scales[1] = scales[1];
     return emit(translator, op, indices[0], indices[1], NO_OPERAND);
 }
 
@@ -407,9 +469,7 @@ static int32_t translate_instruction(Translator *translator, const Instruction *
     case ACTION_ARITHMETIC: return emit_arithmetic(translator, instruction->opcode, type, a, b);
     case ACTION_CAST: return emit_cast(translator, type, a);
     case ACTION_SELECT: return emit_select(translator, type, a, b, operands[2]);
-    case ACTION_LOAD:
-        return emit_leaf(translator, reading(translator, BLOCK_LOAD, type,
-                                             placed(translator, instruction->view)));
+    case ACTION_LOAD: return emit_load(translator, type, placed(translator, instruction->view));
     case ACTION_GATHER: return emit_gather(translator, type, instruction->view, a, b);
     case ACTION_DRAW: {
         const Draw draw = {.distribution = instruction->draw.distribution,
@@ -473,12 +533,21 @@ static void choose_shape(Translator *translator) {
         stage->rows = 1;
     }
     translator->elements = (stage->rows > 1 ? BY_ROW : 0) | (stage->cols > 1 ? BY_COL : 0);
-    const bool whole = tiling->kind == TILES_NONE;
-    translator->width = whole ? stage->cols : smaller(stage->cols, tiling->cols);
-    translator->height =
-        smaller(stage->rows, whole                        ? stage->rows
-                             : tiling->kind == TILES_FLAT ? divide_up(tiling->cols, stage->cols)
-                                                          : tiling->rows);
+    translator->height = stage->rows;
+    translator->width = stage->cols;
+    switch (tiling->kind) {
+    case TILES_NONE: break;
+    case TILES_FLAT: {
+        const int64_t elements = tiling->cols * translator->code->merged_tiles;
+        translator->height = smaller(stage->rows, divide_up(elements, stage->cols));
+        translator->width = smaller(stage->cols, elements);
+        break;
+    }
+    case TILES_RECTANGLES:
+        translator->height = smaller(stage->rows, tiling->rows);
+        translator->width = smaller(stage->cols, tiling->cols);
+        break;
+    }
 }
 
 // Order
@@ -560,7 +629,8 @@ static bool may_overwrite(const Translator *translator, const BlockOp *store, co
 }
 
 static bool reads_array(const BlockOp *op, int64_t array) {
-    return (op->action == BLOCK_GATHER && op->access.view.array == array) ||
+    return ((op->action == BLOCK_GATHER || op->action == BLOCK_SHIFTED_LOAD) &&
+            op->access.view.array == array) ||
            (op->action == BLOCK_PRODUCT &&
             (op->product.left.array == array || op->product.right.array == array));
 }
@@ -594,7 +664,7 @@ static void work_in_place(Translator *translator) {
         if (ops[i].action == BLOCK_STORE && can_store_early(translator, i)) {
             ops[ops[i].operands[0]].store = i;
         }
-        ops[i].in_place = ops[i].action == BLOCK_LOAD;
+        ops[i].in_place = ops[i].action == BLOCK_LOAD || ops[i].action == BLOCK_SHIFTED_LOAD;
         for (int32_t k = i + 1; ops[i].in_place && k < translator->notes[i].last_use; k++) {
             ops[i].in_place = !may_overwrite(translator, &ops[k], &ops[i]);
         }
@@ -656,12 +726,14 @@ static bool has_room(const BlockOp *op) {
     case BLOCK_ROUND:
     case BLOCK_FIRST_TRIAL:
     case BLOCK_STORE:
+    case BLOCK_SWAP:
     case BLOCK_REDUCE:
     case BLOCK_FINISH: return false;
     case BLOCK_COUNT:
     case BLOCK_SWEEP:
     case BLOCK_EXPAND:
     case BLOCK_LOAD:
+    case BLOCK_SHIFTED_LOAD:
     case BLOCK_GATHER:
     case BLOCK_DRAW:
     case BLOCK_PRODUCT: break;
@@ -687,7 +759,7 @@ static void take_room(Rooms *rooms, Translator *translator, int32_t index) {
     BlockOp *op = &ops[index];
     OpNotes *notes = translator->notes;
     notes[index].spares_room =
-        (op->in_place && will_be_dense(translator, op)) ||
+        (op->action == BLOCK_LOAD && op->in_place && will_be_dense(translator, op)) ||
         (op->store != NO_OPERAND && will_be_dense(translator, &ops[op->store]));
     int32_t *list = free_list(rooms, translator, index);
     if (*list != NO_OPERAND) {
@@ -805,9 +877,72 @@ static void choose_blocks(Translator *translator) {
 
 // Kernels
 
+// How many of these stages' instructions read an array, or write it.
+static int accesses(const Kernel *kernel, const Stage *first, const Stage *end, int64_t array,
+                    bool writes) {
+    int count = 0;
+    for (const Stage *stage = first; stage < end; stage++) {
+        for (int32_t i = 0; stage->kind == STAGE_CODE && i < stage->count; i++) {
+            const Instruction *instruction = &kernel->instructions[stage->first + i];
+            const Action action = instruction->action;
+            if (writes) {
+                count += action == ACTION_STORE && instruction->view.array == array &&
+                         view_is_identity(&instruction->view, &kernel->arrays[array], stage->rows,
+                                          stage->cols);
+            } else if (action == ACTION_PRODUCT) {
+                count += instruction->product.left.array == array ||
+                         instruction->product.right.array == array;
+            } else {
+                count += (action == ACTION_LOAD || action == ACTION_GATHER) &&
+                         instruction->view.array == array;
+            }
+        }
+    }
+    return count;
+}
+
+// Whether a stage only copies a whole local array to one like it, which nothing else reads and
+// which is always written anew before this stage.
+static bool is_a_move(const Kernel *kernel, const Stage *stage) {
+    const Instruction *load = &kernel->instructions[stage->first];
+    const Instruction *store = load + 1;
+    if (stage->count != 2 || load->action != ACTION_LOAD || store->action != ACTION_STORE) {
+        return false;
+    }
+    const KernelArray *from = &kernel->arrays[load->view.array];
+    const KernelArray *to = &kernel->arrays[store->view.array];
+    const Stage *start = stage;
+    while (start > kernel->stages && start[-1].kind == STAGE_CODE) {
+        start--;
+    }
+    return from->local && to->local && from->per_lane == to->per_lane &&
+           view_is_identity(&load->view, from, stage->rows, stage->cols) &&
+           view_is_identity(&store->view, to, stage->rows, stage->cols) &&
+           accesses(kernel, start, stage, load->view.array, true) > 0 &&
+           accesses(kernel, kernel->stages, kernel->stages + kernel->stage_count, load->view.array,
+                    false) == 1;
+}
+
+static bool translate_move(BlockStage *stage, const Instruction *load, Error *error) {
+    stage->ops = allocate(1, sizeof *stage->ops, error);
+    if (!stage->ops) {
+        return false;
+    }
+    *stage->ops = (BlockOp){BLOCK_SWAP,
+                            .swapped = {(int32_t)load[0].view.array, (int32_t)load[1].view.array}};
+    for (Cadence cadence = 0; cadence < CADENCES; cadence++) {
+        stage->ends[cadence] = 1;
+    }
+    return true;
+}
+
 static bool translate_stage(Translator *translator, BlockStage *stage, Error *error) {
     translator->stage = stage;
     translator->instructions = translator->kernel->instructions + stage->stage.first;
+    const Kernel *kernel = translator->kernel;
+    if (is_a_move(kernel, &kernel->stages[stage - translator->code->stages])) {
+        return translate_move(stage, translator->instructions, error);
+    }
     translator->count = 0;
     choose_shape(translator);
     for (int32_t i = 0; i < stage->stage.count; i++) {
@@ -872,6 +1007,16 @@ static bool translate(Bytecode *code, const Kernel *kernel, Error *error) {
     return done;
 }
 
+// Flat tiles mean nothing to a single stage without reductions, and they cut its rows.
+static bool can_merge_tiles(const Kernel *kernel) {
+    bool can = kernel->tiling.kind == TILES_FLAT && kernel->stage_count == 1 &&
+               kernel->array_count == kernel->buffer_count;
+    for (int32_t i = 0; can && i < kernel->instruction_count; i++) {
+        can = kernel->instructions[i].action != ACTION_REDUCE;
+    }
+    return can;
+}
+
 Bytecode *bytecode_create(const Kernel *kernel, const Routines *const *routines, int64_t group,
                           int64_t workspace_bytes, Error *error) {
     for (; group > 0; group = group > SMALLEST_GROUP ? group / 2 : group > 1 ? 1 : 0) {
@@ -882,6 +1027,7 @@ Bytecode *bytecode_create(const Kernel *kernel, const Routines *const *routines,
         *code = (Bytecode){.routines = routines,
                            .array_count = kernel->array_count,
                            .tiling = kernel->tiling,
+                           .merged_tiles = can_merge_tiles(kernel) ? MERGED_TILES : 1,
                            .group = group,
                            .unit_seconds =
                                kernel_seconds(kernel, group) / (double)kernel_tiles(kernel)};

@@ -27,10 +27,12 @@ typedef enum BlockAction {
     BLOCK_SWEEP,  // arithmetic, a cast or a selection
     BLOCK_EXPAND, // repeats a value along more dimensions
     BLOCK_LOAD,
+    BLOCK_SHIFTED_LOAD, // a gather whose indices count up, and wrap round once at most
     BLOCK_GATHER,
     BLOCK_DRAW,
     BLOCK_PRODUCT,
     BLOCK_STORE,
+    BLOCK_SWAP,   // of two local arrays, in place of a copy from one that is not read again
     BLOCK_REDUCE, // to partial results, which are subtrees of the pairwise sum
     BLOCK_FINISH, // reduces those, and stores the totals
 } BlockAction;
@@ -60,7 +62,10 @@ typedef struct BlockOp {
         struct {
             View view;
             int64_t scales[2]; // of a gather's operands
+            int64_t wraps[2];  // the first row and column of a shifted load that have wrapped round
+            int64_t jumps[2];  // what that adds to their place
         } access;
+        int32_t swapped[2];
         Draw draw;
         struct {
             View left, right;
@@ -104,10 +109,11 @@ typedef struct Bytecode {
     ArrayHome *arrays;
     int32_t stage_count, array_count;
     Tiling tiling;
-    int64_t group;       // the most lanes that run at once
-    int64_t scratch;     // bytes into the workspace, where the routines' scratch starts
-    int64_t bytes;       // of the workspace
-    double unit_seconds; // for one lane, tile and round: a rough guess for a fast core
+    int64_t merged_tiles; // the most that run at once, as one larger flat tile
+    int64_t group;        // the most lanes that run at once
+    int64_t scratch;      // bytes into the workspace, where the routines' scratch starts
+    int64_t bytes;        // of the workspace
+    double unit_seconds;  // for one lane, tile and round: a rough guess for a fast core
 } Bytecode;
 
 // How many lanes of a kernel are best run at once, if there are enough.

@@ -30,8 +30,8 @@ typedef struct Machine {
     int64_t rounds[MAX_LOOP_DEPTH], first_trial;
 
     // The run.
-    int64_t tile;
-    Rectangle bounds; // of a rectangular tile, or of the whole stage
+    int64_t tile, tiles; // the first, and how many are merged
+    Rectangle bounds;    // of a rectangular tile, or of the whole stage
 
     // The block.
     const BlockStage *stage;
@@ -106,14 +106,14 @@ static inline bool is_dense(const Machine *machine, const Brick *brick, int vari
 }
 
 // Dimensions that run on from each other in both bricks are copied as one.
-static void copy_brick(const Machine *machine, const BlockOp *op, const Brick *to,
-                       const Brick *from, int varies) {
+static void copy_part(const Machine *machine, const BlockOp *op, const Brick *to, const Brick *from,
+                      const int64_t *part_sizes) {
     int64_t sizes[DIMENSIONS] = {1, 1, 1}; // these three from the innermost outwards
     int64_t to_strides[DIMENSIONS] = {1, 0, 0};
     int64_t from_strides[DIMENSIONS] = {1, 0, 0};
     int used = 0;
     for (int dimension = DIMENSIONS - 1; dimension >= 0; dimension--) {
-        const int64_t size = machine->counts[varies & 1 << dimension];
+        const int64_t size = part_sizes[dimension];
         if (size == 1) {
             continue;
         }
@@ -135,6 +135,20 @@ static void copy_brick(const Machine *machine, const BlockOp *op, const Brick *t
     }
 }
 
+static inline void copy_brick(const Machine *machine, const BlockOp *op, const Brick *to,
+                              const Brick *from, int varies) {
+    const int64_t *counts = machine->counts;
+    const int64_t sizes[] = {counts[varies & BY_ROW], counts[varies & BY_COL],
+                             counts[varies & BY_LANE]};
+    copy_part(machine, op, to, from, sizes);
+}
+
+static inline Brick brick_moved(Brick brick, Type type, int64_t rows, int64_t cols, int64_t more) {
+    brick.at += (rows * brick.strides[DIMENSION_ROW] + cols * brick.strides[DIMENSION_COL] + more) *
+                type_size(type);
+    return brick;
+}
+
 // Where an operation writes its value.
 static inline void *destination(const Machine *machine, const BlockOp *op) {
     if (op->store != NO_OPERAND) {
@@ -148,8 +162,7 @@ static inline void *destination(const Machine *machine, const BlockOp *op) {
 
 // Operations. Those with a value return where it lies.
 
-static inline void *run_load(const Machine *machine, const BlockOp *op) {
-    Brick from = accessed_brick(machine, op);
+static inline void *load_brick(const Machine *machine, const BlockOp *op, Brick from) {
     if (op->in_place && is_dense(machine, &from, op->varies)) {
         return from.at;
     }
@@ -158,6 +171,63 @@ static inline void *run_load(const Machine *machine, const BlockOp *op) {
         copy_brick(machine, op, &to, &from, op->varies);
     }
     return to.at;
+}
+
+// Copies `rows` rows from `row` on, whose columns from `before` on have wrapped round by `jump`.
+// Dense rows are copied in one piece by the wider side's shift, and the other side is then mended.
+static void copy_shifted_rows(const Machine *machine, const BlockOp *op, Brick to, Brick from,
+                              int64_t rows, int64_t before, int64_t jump) {
+    const int64_t cols = machine->counts[op->varies & BY_COL];
+    const int64_t lanes = machine->counts[op->varies & BY_LANE];
+    const bool wrapped_is_wider = 2 * before < cols;
+    for (int turn = 0; turn < 2; turn++) {
+        const bool wrapped = wrapped_is_wider == (turn == 0);
+        const int64_t first = wrapped ? before : 0;
+        int64_t sizes[] = {rows, wrapped ? cols - before : before, lanes};
+        if (sizes[DIMENSION_COL] == 0) {
+            return;
+        }
+        if (turn == 0 && from.strides[DIMENSION_ROW] == cols * from.strides[DIMENSION_COL]) {
+            sizes[DIMENSION_COL] += (rows - 1) * cols;
+            sizes[DIMENSION_ROW] = 1;
+        }
+        const Brick target = brick_moved(to, op->type, 0, first, 0);
+        const Brick source = brick_moved(from, op->type, 0, first, wrapped ? jump : 0);
+        copy_part(machine, op, &target, &source, sizes);
+    }
+}
+
+static void *run_shifted_load(const Machine *machine, const BlockOp *op) {
+    const int64_t scale = machine->places[op->access.view.array].scale;
+    int64_t sizes[2];
+    int64_t before[2]; // the block's rows, and columns, that have not wrapped round
+    int64_t jumps[2];
+    for (int i = 0; i < 2; i++) {
+        sizes[i] = machine->counts[op->varies & 1 << i];
+        before[i] = larger(0, smaller(sizes[i], op->access.wraps[i] - machine->corner[i]));
+        jumps[i] = op->access.jumps[i] * scale;
+    }
+    const Brick from = accessed_brick(machine, op);
+    if ((before[0] == 0 || before[0] == sizes[0]) && (before[1] == 0 || before[1] == sizes[1])) {
+        const int64_t jump = (before[0] ? 0 : jumps[0]) + (before[1] ? 0 : jumps[1]);
+        return load_brick(machine, op, brick_moved(from, op->type, 0, 0, jump));
+    }
+    const Brick to = dense_brick(machine, destination(machine, op), op->varies);
+    if (before[0] > 0) {
+        copy_shifted_rows(machine, op, to, from, before[0], before[1], jumps[1]);
+    }
+    if (before[0] < sizes[0]) {
+        copy_shifted_rows(machine, op, brick_moved(to, op->type, before[0], 0, 0),
+                          brick_moved(from, op->type, before[0], 0, jumps[0]), sizes[0] - before[0],
+                          before[1], jumps[1]);
+    }
+    return to.at;
+}
+
+static void run_swap(const Machine *machine, const BlockOp *op) {
+    ArrayPlace first = machine->places[op->swapped[0]];
+    machine->places[op->swapped[0]] = machine->places[op->swapped[1]];
+    machine->places[op->swapped[1]] = first;
 }
 
 static inline void run_store(const Machine *machine, const BlockOp *op) {
@@ -315,8 +385,9 @@ static inline int64_t flat_start(const Machine *machine) {
 static inline int64_t tile_elements(const Machine *machine) {
     const Tiling *tiling = &machine->code->tiling;
     const int64_t elements = machine->bounds.rows * machine->bounds.cols;
-    return tiling->kind == TILES_FLAT ? smaller(tiling->cols, elements - flat_start(machine))
-                                      : elements;
+    return tiling->kind == TILES_FLAT
+               ? smaller(machine->tiles * tiling->cols, elements - flat_start(machine))
+               : elements;
 }
 
 static inline int64_t spans_in(const BlockOp *op, int64_t terms) {
@@ -423,11 +494,13 @@ static void run_ops(Machine *machine, Cadence cadence) {
         case BLOCK_FIRST_TRIAL: *value = &machine->first_trial; break;
         case BLOCK_SWEEP: *value = run_sweep(machine, op); break;
         case BLOCK_EXPAND: *value = run_expand(machine, op); break;
-        case BLOCK_LOAD: *value = run_load(machine, op); break;
+        case BLOCK_LOAD: *value = load_brick(machine, op, accessed_brick(machine, op)); break;
+        case BLOCK_SHIFTED_LOAD: *value = run_shifted_load(machine, op); break;
         case BLOCK_GATHER: *value = run_gather(machine, op); break;
         case BLOCK_DRAW: *value = run_draw(machine, op); break;
         case BLOCK_PRODUCT: *value = run_product(machine, op); break;
         case BLOCK_STORE: run_store(machine, op); break;
+        case BLOCK_SWAP: run_swap(machine, op); break;
         case BLOCK_REDUCE: run_reduce(machine, op); break;
         case BLOCK_FINISH: run_finish(machine, op); break;
         }
@@ -436,17 +509,26 @@ static void run_ops(Machine *machine, Cadence cadence) {
 
 // Stages
 
+// Blocks go down a band before they go across, so that what varies only by column serves many.
 static void run_rectangle(Machine *machine, Rectangle part) {
+    enum { BAND_BLOCKS = 16 };
     const BlockStage *stage = machine->stage;
-    for (int64_t col = 0; col < part.cols; col += stage->block_cols) {
-        for (int64_t row = 0; row < part.rows; row += stage->block_rows) {
-            set_block(machine, (Rectangle){part.row + row, part.col + col,
-                                           smaller(stage->block_rows, part.rows - row),
-                                           smaller(stage->block_cols, part.cols - col)});
-            if (row == 0) {
-                run_ops(machine, FOR_EACH_COLUMN_OF_BLOCKS);
+    const bool by_column = stage->ends[FOR_EACH_COLUMN_OF_BLOCKS] > stage->ends[BEFORE_BLOCKS];
+    const int64_t band = part.cols <= stage->block_cols
+                             ? part.rows
+                             : stage->block_rows * (by_column ? BAND_BLOCKS : 1);
+    for (int64_t top = 0; top < part.rows; top += band) {
+        for (int64_t col = 0; col < part.cols; col += stage->block_cols) {
+            for (int64_t row = top; row < smaller(top + band, part.rows);
+                 row += stage->block_rows) {
+                set_block(machine, (Rectangle){part.row + row, part.col + col,
+                                               smaller(stage->block_rows, part.rows - row),
+                                               smaller(stage->block_cols, part.cols - col)});
+                if (by_column && row == top) {
+                    run_ops(machine, FOR_EACH_COLUMN_OF_BLOCKS);
+                }
+                run_ops(machine, FOR_EACH_BLOCK);
             }
-            run_ops(machine, FOR_EACH_BLOCK);
         }
     }
 }
@@ -558,8 +640,10 @@ void interpret(const Bytecode *code, const Slice *slice, const Launch *launch, i
                        .counts = {1}};
     machine.values = (void **)(machine.places + code->array_count) + 1;
     machine.values[NO_OPERAND] = NULL;
-    for (int64_t unit = first; unit < first + count; unit += code->group) {
+    for (int64_t unit = first; unit < first + count; unit += code->group * machine.tiles) {
         machine.tile = unit % tiles;
+        machine.tiles =
+            smaller(code->merged_tiles, smaller(tiles - machine.tile, first + count - unit));
         machine.corner[DIMENSION_LANE] = unit / tiles;
         machine.counts[BY_LANE] = machine.sizes[DIMENSION_LANE] =
             smaller(code->group, first + count - unit);

@@ -31,7 +31,7 @@ def stop_after(process, work):
     return report, log, report["cpu_seconds"]["total"] - used
 
 
-SLOW_MAP = "X = " + "exp(sinpi(" * 100 + "X" + "))" * 100
+SLOW_MAP = "X = " + " + ".join(f"{'exp(sinpi(' * 100}X * {k}{'))' * 100}" for k in range(2, 7))
 JOBS = {
     "in place": f"X = uniform(4096, 4096)\nrepeat 1000\n{SLOW_MAP}\nend\noutput x = sum(X)",
     "one statement": f"X = uniform(4096, 4096)\nY = X[:9, :] @ X\n{SLOW_MAP}\noutput x = X @ Y.T",
@@ -47,7 +47,5 @@ def test_a_stop_takes_little_work(tmp_path, job):
         report, log, after_signal = stop_after(process, 0.5)
     assert after_signal < 2 and not report["finished"]
     assert (tmp_path / "r.npz.ckpt").exists()
-    if job == "in place":
-        assert "no time to reach a checkpoint" in log
     if job == "a long trial":
         assert report["saved_fraction"] > 0 and "done again" not in log

@@ -81,6 +81,19 @@ FUNCTION int64_t in_whole_vectors(int64_t count) {
     return (count + VECTOR_WORDS - 1) & -VECTOR_WORDS;
 }
 
+// Replaces a vector of low halves by their 64-bit words times the range, over 2^64.
+FUNCTION void scale_words(u32 *lows, const u32 *highs, u32 range) {
+    Wide low;
+    Wide high;
+    memcpy(&low, lows, sizeof low);
+    memcpy(&high, highs, sizeof high);
+    const Wide factor = wide_of(range);
+    Wide even = wide_product(high, factor) + (wide_product(low, factor) >> 32);
+    Wide odd = wide_product(high >> 32, factor) + (wide_product(low >> 32, factor) >> 32);
+    Wide both = even >> 32 | (odd & ~(u64)UINT32_MAX);
+    memcpy(lows, &both, sizeof both);
+}
+
 // Sets element `element` of the first `count` blocks, but for the transform to normal.
 FUNCTION void uniform_plane(Planes *planes, const Draw *draw, int element, int64_t count) {
     T *to = planes->values[element];
@@ -100,11 +113,13 @@ FUNCTION void uniform_plane(Planes *planes, const Draw *draw, int element, int64
     const u64 range = draw->range;
     // Most draws take this loop, whose products and conversions every vector unit has.
     if (low >= INT32_MIN && low <= INT32_MAX - (i64)range && range <= UINT32_MAX) {
+        for (int64_t i = 0; i < count; i += VECTOR_WORDS) {
+            scale_words(&planes->words[2 * element][i], &planes->words[2 * element + 1][i],
+                        (u32)range);
+        }
         INDEPENDENT
         for (int64_t i = 0; i < in_whole_vectors(count); i++) {
-            u64 carry = high_product32(planes->words[2 * element][i], (u32)range);
-            u64 scaled = (u64)planes->words[2 * element + 1][i] * (u32)range + carry;
-            to[i] = scalar_from_i32((i32)((u32)low + (u32)(scaled >> 32)));
+            to[i] = scalar_from_i32((i32)((u32)low + planes->words[2 * element][i]));
         }
         return;
     }

@@ -78,7 +78,7 @@ FUNCTION bool can_chain_columns(const Gemm *gemm, int64_t cols) {
 // power of two apart would not stay in the cache together; several vectors hide the latency.
 OUT_OF_LINE void chain_columns(T *chains, Strided small, Strided large, int64_t cols,
                                int64_t depth) {
-    enum { AT_ONCE = 4 };
+    enum { AT_ONCE = VECTOR_LENGTH < 8 ? 4 : 2 }; // more columns would outrun the prefetcher
     for (int64_t first = 0; first < cols; first += AT_ONCE * VECTOR_LENGTH) {
         const int64_t vectors = smaller(AT_ONCE, divide_up(cols - first, VECTOR_LENGTH));
         Vector sums[AT_ONCE] = {{0}};

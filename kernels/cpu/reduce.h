@@ -23,8 +23,56 @@ static void fold_columns(Reduction reduction, T *to, const T *from, T *scratch, 
     }
 }
 
-// Combines the two halves of a line until one value is left.
+enum { ACCUMULATORS = 4 * VECTOR_LENGTH }; // several vectors, to hide the latency
+
+FUNCTION Vector vector_combine(Reduction reduction, Vector a, Vector b) {
+    T arrays[2][VECTOR_LENGTH];
+    vector_store(arrays[0], a);
+    vector_store(arrays[1], b);
+    NO_UNROLL // left whole, the loop is vectorised
+    for (int i = 0; i < VECTOR_LENGTH; i++) {
+        arrays[0][i] = (T)total_combine(reduction, arrays[0][i], arrays[1][i]);
+    }
+    return vector_load(arrays[0]);
+}
+
+// Combines whole groups of ACCUMULATORS values into one group. A float maximum is defined as the
+// negated minimum of the negated values, and is quickest if the totals stay negated to the end.
+FUNCTION void accumulate(Reduction reduction, T *to, const T *from, int64_t groups) {
+    enum { VECTORS = ACCUMULATORS / VECTOR_LENGTH };
+    const bool negated = ELEMENT_IS_FLOAT && reduction == REDUCE_MAX;
+    const Reduction inner = negated ? REDUCE_MIN : reduction;
+    Vector totals[VECTORS];
+    UNROLL
+    for (int i = 0; i < VECTORS; i++) {
+        totals[i] = vector_of((T)total_identity(inner));
+    }
+    for (; groups > 0; groups--, from += ACCUMULATORS) {
+        UNROLL
+        for (int i = 0; i < VECTORS; i++) {
+            const Vector values = vector_load(from + i * VECTOR_LENGTH);
+            totals[i] = vector_combine(inner, totals[i], negated ? -values : values);
+        }
+    }
+    UNROLL
+    for (int i = 0; i < VECTORS; i++) {
+        vector_store(to + i * VECTOR_LENGTH, negated ? -totals[i] : totals[i]);
+    }
+}
+
+// Shortens a long line in one pass, and then combines its two halves until one value is left.
 static T fold_in_any_order(Reduction reduction, const T *from, T *scratch, int64_t length) {
+    const int64_t groups = length / ACCUMULATORS;
+    if (groups > 2) {
+        switch (reduction) {
+        case REDUCE_SUM: accumulate(REDUCE_SUM, scratch, from, groups); break;
+        case REDUCE_MIN: accumulate(REDUCE_MIN, scratch, from, groups); break;
+        case REDUCE_MAX: accumulate(REDUCE_MAX, scratch, from, groups); break;
+        }
+        copy_row(scratch + ACCUMULATORS, from + groups * ACCUMULATORS, 1, length % ACCUMULATORS);
+        length = ACCUMULATORS + length % ACCUMULATORS;
+        from = scratch;
+    }
     for (; length > 1; length = (length + 1) / 2, from = scratch) {
         const int64_t rest = (length + 1) / 2;
         combiners[reduction](&(Sweep){scratch, {from, from + rest}, {0}, 1, length / 2});

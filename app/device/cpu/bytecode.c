@@ -552,12 +552,19 @@ static void choose_shape(Translator *translator) {
 
 // Order
 
+// A row that is repeated down the first block of a column serves the blocks below, which are no
+// higher.
 static Cadence cadence_of(const Translator *translator, const BlockOp *op) {
-    const int varies = op->varies & BY_ELEMENT;
-    return op->action == BLOCK_FINISH                          ? AFTER_BLOCKS
-           : varies == 0                                       ? BEFORE_BLOCKS
-           : varies == BY_COL && translator->elements & BY_ROW ? FOR_EACH_COLUMN_OF_BLOCKS
-                                                               : FOR_EACH_BLOCK;
+    const bool repeats_a_row = op->action == BLOCK_EXPAND && !(op->operand_varies[0] & BY_ROW);
+    if (op->action == BLOCK_FINISH) {
+        return AFTER_BLOCKS;
+    }
+    if (!(op->varies & BY_ELEMENT)) {
+        return BEFORE_BLOCKS;
+    }
+    return (translator->elements & BY_ROW) && (repeats_a_row || !(op->varies & BY_ROW))
+               ? FOR_EACH_COLUMN_OF_BLOCKS
+               : FOR_EACH_BLOCK;
 }
 
 // Copies the operations that a store or a reduction needs into the stage, sorted by cadence.
@@ -788,7 +795,6 @@ static void free_operand_rooms(Rooms *rooms, Translator *translator, int32_t ind
     }
 }
 
-// A room is reused only by a value of the same dimensions, and so of the same cadence.
 static Rooms assign_rooms(Translator *translator) {
     Rooms rooms = {.end = translator->arrays_end};
     for (int i = 0; i < DIMENSION_SETS * 4; i++) {

@@ -300,7 +300,7 @@ static double lane_seconds(const Op *op) {
 // More lanes than that take more cache and longer checkpoints, but the average operation must be
 // long enough to repay its launch, and the wait for the last worker at its end.
 static int64_t cpu_choose_lanes(const Device *device, const Program *program) {
-    static const double WORTH_A_LAUNCH = 100e-6;
+    static const double WORTH_A_LAUNCH = 25e-6;
     const Workers *workers = &((const CpuDevice *)device)->workers;
     int64_t lanes = 1;
     double seconds = 0;

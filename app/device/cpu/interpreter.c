@@ -149,15 +149,14 @@ static inline Brick brick_moved(Brick brick, Type type, int64_t rows, int64_t co
     return brick;
 }
 
+static void *stored_or_room(const Machine *machine, const BlockOp *op) {
+    Brick brick = stored_brick(machine, &machine->stage->ops[op->store]);
+    return is_dense(machine, &brick, op->varies) ? brick.at : machine->workspace + op->room;
+}
+
 // Where an operation writes its value.
 static inline void *destination(const Machine *machine, const BlockOp *op) {
-    if (op->store != NO_OPERAND) {
-        Brick brick = stored_brick(machine, &machine->stage->ops[op->store]);
-        if (is_dense(machine, &brick, op->varies)) {
-            return brick.at;
-        }
-    }
-    return machine->workspace + op->room;
+    return op->store == NO_OPERAND ? machine->workspace + op->room : stored_or_room(machine, op);
 }
 
 // Operations. Those with a value return where it lies.

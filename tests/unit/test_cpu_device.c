@@ -1,9 +1,8 @@
 // The CPU device around its kernels: the pool, fences, plans, float modes and failures.
 #include "base/clock.h"
 #include "base/thread.h"
-#include "cpu/layout.h"
 #include "cpu_rig.h"
-#include "device/cpu/pool.h"
+#include "device/cpu/products.h"
 
 #include <fenv.h>
 #include <stdatomic.h>
@@ -78,20 +77,19 @@ TEST(sleeping_workers_all_wake_with_clean_float_modes) {
     pool_destroy(pool);
 }
 
-// X = X * 2 + the moving number, on i32 or on the subnormals with the same bits.
-static Op doubling(Rig *rig, Type type, const int32_t *start) {
-    View x = dense_view(rig_buffer(rig, start, LENGTH * sizeof *start), type, LENGTH);
-    return (Op){.kind = OP_MAP,
-                .type = type,
-                .rows = 1,
-                .cols = LENGTH,
-                .out = x,
-                .inputs = {x, {0, 0, 0, NO_BUFFER, 0, TYPE_I64}},
-                .input_count = 2,
-                .code = {3,
-                         {{CODE_LOAD, SOURCE_INPUT, 0, 0},
-                          {CODE_ADD, SOURCE_INPUT, 0, 0},
-                          {CODE_ADD, SOURCE_INPUT, 1, 0}}}};
+// X = X + X + the round of the outermost loop, on i32 or on the subnormals with the same bits.
+static const Op *doubling(Sketch *sketch, Rig *rig, Type type, const int32_t *start) {
+    sketch_start(sketch, 1, LENGTH, tiling_flat(1, LENGTH, TILE_ELEMENTS));
+    const View view = sketch_array(sketch, rig_buffer(rig, start, LENGTH * sizeof *start), type, 1,
+                                   LENGTH, false);
+    const int x = sketch_load(sketch, view);
+    const int round = sketch_leaf(sketch, (Instruction){ACTION_ROUND, TYPE_I64, .depth = 0});
+    const int more = sketch_add(sketch, (Instruction){.action = ACTION_CAST, .type = type}, round,
+                                NO_OPERAND, NO_OPERAND);
+    sketch_store(
+        sketch, view,
+        sketch_apply(sketch, OPCODE_ADD, type, sketch_apply(sketch, OPCODE_ADD, type, x, x), more));
+    return sketch_finish(sketch);
 }
 
 TEST(a_device_opened_with_flush_to_zero_keeps_subnormals) {
@@ -102,9 +100,9 @@ TEST(a_device_opened_with_flush_to_zero_keeps_subnormals) {
     spoil_float_modes();
     Rig rig = rig_open(2);
     reset_float_modes();
-    Op op = doubling(&rig, TYPE_F32, bits);
-    rig_run(&rig, &op, 0);
-    rig_read(&rig, op.out.buffer, bits, sizeof bits);
+    Sketch sketch;
+    rig_run(&rig, doubling(&sketch, &rig, TYPE_F32, bits), 0);
+    rig_read(&rig, sketch.buffers[0], bits, sizeof bits);
     for (int i = 0; i < LENGTH; i++) {
         assert_int_equal(bits[i], 2 * i);
     }
@@ -115,11 +113,13 @@ TEST(slices_run_in_order_whatever_their_fences) {
     static int32_t values[LENGTH];
     Error error = {0};
     Rig rig = rig_open(3);
-    Op op = doubling(&rig, TYPE_I32, values);
+    Sketch sketch;
+    const Op *op = doubling(&sketch, &rig, TYPE_I32, values);
+    Plan plan = rig_plan(&rig, op, ANY_VARIANT);
     Launch launches[MAX_FENCES];
     int32_t expected = 0;
     for (int i = 0; i < MAX_FENCES; i++) {
-        launches[i] = (Launch){&op, 0, 0, 0, LENGTH / BLOCK, {i}, {0}};
+        launches[i] = (Launch){op, &plan, 0, 0, plan.steps[0].units, {i}, 1};
         Slice slice = {.buffers = rig.buffers, .launches = &launches[i], .count = 1};
         assert_true(cpu_backend.submit(rig.device, &slice, MAX_FENCES - 1 - i, &error));
         expected = 2 * expected + i;
@@ -132,26 +132,76 @@ TEST(slices_run_in_order_whatever_their_fences) {
         assert_true(cpu_backend.poll(rig.device, fence, &seen, &error));
         assert_true(seen.done && seen.seconds > 0);
     }
-    rig_read(&rig, op.out.buffer, values, sizeof values);
+    rig_read(&rig, sketch.buffers[0], values, sizeof values);
     for (int i = 0; i < LENGTH; i++) {
         assert_int_equal(values[i], expected);
     }
+    device_discard(rig.device, &plan);
+    rig_close(&rig);
+}
+
+// Under a sanitizer, this shows that a shared translation lasts as long as its last plan.
+TEST(a_plan_outlives_another_of_the_same_kernel) {
+    static int32_t values[LENGTH] = {21};
+    Error error = {0};
+    Rig rig = rig_open(1);
+    Sketch sketch;
+    const Op *op = doubling(&sketch, &rig, TYPE_I32, values);
+    Plan first = rig_plan(&rig, op, ANY_VARIANT);
+    Plan second = rig_plan(&rig, op, ANY_VARIANT);
+    device_discard(rig.device, &first);
+    Launch launch = {op, &second, 0, 0, 1, {0}, 1};
+    assert_true(cpu_backend.submit(
+        rig.device, &(Slice){.buffers = rig.buffers, .launches = &launch, .count = 1}, 0, &error));
+    assert_true(cpu_backend.wait(rig.device, 0, &error));
+    rig_read(&rig, sketch.buffers[0], values, sizeof *values);
+    assert_int_equal(values[0], 42);
+    device_discard(rig.device, &second);
+    rig_close(&rig);
+}
+
+TEST(transfers_and_clearing_touch_only_their_bytes) {
+    char text[] = "................";
+    Error error = {0};
+    Rig rig = rig_open(1);
+    Memory *memory = rig.buffers[rig_buffer(&rig, "abcdefghijklmnop", 16)];
+    assert_true(cpu_backend.write(rig.device, memory, 6, "XY", 2, &error));
+    assert_true(cpu_backend.clear(rig.device, memory, 4, &error));
+    assert_true(cpu_backend.read(rig.device, memory, 2, text, 8, &error));
+    assert_memory_equal(text, "\0\0efXYij........", sizeof text);
     rig_close(&rig);
 }
 
 static Op product_of(int64_t rows, int64_t depth, int64_t cols) {
-    return (Op){.kind = OP_PRODUCT,
-                .type = TYPE_F64,
-                .rows = rows,
-                .cols = cols,
-                .product = {depth, {NO_BUFFER, NO_BUFFER, NO_BUFFER}}};
+    return (Op){
+        .kind = OP_PRODUCT,
+        .product = {.type = TYPE_F64, .count = 1, .rows = rows, .cols = cols, .depth = depth}};
+}
+
+static int64_t chosen_lanes(Rig *rig, Op op, int64_t most_lanes) {
+    op.per_lane = true;
+    return cpu_backend.choose_lanes(
+        rig->device, &(Program){.ops = &op, .op_count = 1, .most_lanes = most_lanes});
+}
+
+TEST(batches_are_as_small_as_full_speed_allows) {
+    Rig rig = rig_open(2);
+    Op large = product_of(512, 512, 512);
+    large.product.left_stride = large.product.right_stride = 512 * 512;
+    assert_int_equal(chosen_lanes(&rig, large, 1000), 1);
+
+    Op stacked = product_of(1, 512, 512);
+    stacked.product.left_stride = 512;
+    assert_in_range(chosen_lanes(&rig, stacked, 1000), 64, 256);
+    assert_int_equal(chosen_lanes(&rig, stacked, 5), 5);
+    rig_close(&rig);
 }
 
 static int planned_variant(Rig *rig, const Op *op, int wish) {
-    Error error = {0};
-    Plan plan = {0};
-    assert_true(cpu_backend.plan(rig->device, op, wish, &plan, &error));
-    return plan.variant;
+    Plan plan = rig_plan(rig, op, wish);
+    const int variant = plan.variant;
+    device_discard(rig->device, &plan);
+    return variant;
 }
 
 TEST(a_wish_beats_the_tuning_which_beats_the_default) {
@@ -170,20 +220,19 @@ TEST(a_wish_beats_the_tuning_which_beats_the_default) {
 TEST(tiles_cover_a_wide_and_long_product_in_order) {
     enum { ROWS = 100, DEPTH = 17000, COLS = 20000 };
     static int64_t terms_done[ROWS][COLS / 16];
-    const Blocking blocking = {6, 16, 48, 384, 160 << 10};
-    const Team team = {4, 1 << 20, 512 << 10};
-    Op op = product_of(ROWS, DEPTH, COLS);
-    Layout layout = layout_of(&op, 0, &blocking, &team);
-    for (int64_t unit = 0; unit < layout.units; unit++) {
-        Tile tile = layout_tile(&layout, &op, unit);
-        Tile last_beside = layout_tile(&layout, &op, unit + tile.left_in_pass - 1);
-        Patch patch = tile.patch;
+    const Routines routines = {.blocking = {6, 16, 48, 384, 160 << 10}};
+    const Workers workers = {.count = 4, .workspace_bytes = 1 << 20, .cache_bytes = 512 << 10};
+    const Op op = product_of(ROWS, DEPTH, COLS);
+    const ProductCut cut = product_cut(&op.product, 0, &routines, &workers);
+    for (int64_t unit = 0; unit < cut.units; unit++) {
+        ProductTile tile = product_tile(&cut, unit);
+        ProductTile last_beside = product_tile(&cut, unit + tile.left_in_pass - 1);
         assert_true(last_beside.first_term == tile.first_term &&
                     last_beside.strip_col == tile.strip_col);
-        assert_in_range(patch.col + patch.width - tile.strip_col, 1, PRODUCT_RUN);
+        assert_in_range(tile.col + tile.cols - tile.strip_col, 1, PRODUCT_RUN);
         assert_in_range(tile.first_term % PRODUCT_RUN + tile.terms, 1, PRODUCT_RUN);
-        for (int64_t row = patch.row; row < patch.row + patch.height; row++) {
-            for (int64_t col = patch.col; col < patch.col + patch.width; col += 16) {
+        for (int64_t row = tile.row; row < tile.row + tile.rows; row++) {
+            for (int64_t col = tile.col; col < tile.col + tile.cols; col += 16) {
                 assert_true(terms_done[row][col / 16] == tile.first_term);
                 terms_done[row][col / 16] += tile.terms;
             }
@@ -228,6 +277,9 @@ int main(void) {
         cmocka_unit_test(sleeping_workers_all_wake_with_clean_float_modes),
         cmocka_unit_test(a_device_opened_with_flush_to_zero_keeps_subnormals),
         cmocka_unit_test(slices_run_in_order_whatever_their_fences),
+        cmocka_unit_test(a_plan_outlives_another_of_the_same_kernel),
+        cmocka_unit_test(transfers_and_clearing_touch_only_their_bytes),
+        cmocka_unit_test(batches_are_as_small_as_full_speed_allows),
         cmocka_unit_test(a_wish_beats_the_tuning_which_beats_the_default),
         cmocka_unit_test(tiles_cover_a_wide_and_long_product_in_order),
         cmocka_unit_test(an_impossible_buffer_is_an_error),

@@ -53,10 +53,10 @@ static double turn_sample(Type type) {
     }
 }
 
-static const Function functions[] = {{"exp", CODE_EXP, mpfr_exp, exp_sample},
-                                     {"log", CODE_LOG, mpfr_log, log_sample},
-                                     {"sinpi", CODE_SINPI, mpfr_sinpi, turn_sample},
-                                     {"cospi", CODE_COSPI, mpfr_cospi, turn_sample}};
+static const Function functions[] = {{"exp", OPCODE_EXP, mpfr_exp, exp_sample},
+                                     {"log", OPCODE_LOG, mpfr_log, log_sample},
+                                     {"sinpi", OPCODE_SINPI, mpfr_sinpi, turn_sample},
+                                     {"cospi", OPCODE_COSPI, mpfr_cospi, turn_sample}};
 
 // Each is also tried with the other sign.
 static const double edges[] = {
@@ -126,18 +126,18 @@ static void check_function(Rig *rig, const Function *function, Type type) {
     void *first = test_malloc((size_t)bytes);
     void *other = test_malloc((size_t)bytes);
     make_arguments(function, type, arguments);
-    Op op = {.kind = OP_MAP,
-             .type = type,
-             .rows = 1,
-             .cols = SAMPLES,
-             .out = dense_view(rig_buffer(rig, NULL, bytes), type, SAMPLES),
-             .inputs = {dense_view(rig_buffer(rig, arguments, bytes), type, SAMPLES)},
-             .input_count = 1,
-             .code = {2, {{CODE_LOAD, SOURCE_INPUT, 0, 0}, {function->opcode, SOURCE_NONE, 0, 0}}}};
+    Sketch sketch;
+    sketch_start(&sketch, 1, SAMPLES, tiling_flat(1, SAMPLES, TILE_ELEMENTS));
+    const int32_t out = rig_buffer(rig, NULL, bytes);
+    const View x =
+        sketch_array(&sketch, rig_buffer(rig, arguments, bytes), type, 1, SAMPLES, false);
+    const int value =
+        sketch_apply(&sketch, function->opcode, type, sketch_load(&sketch, x), NO_OPERAND);
+    sketch_store(&sketch, sketch_array(&sketch, out, type, 1, SAMPLES, false), value);
     for (int variant = 0; variant < rig->device->variant_count[type]; variant++) {
         void *results = variant == 0 ? first : other;
-        rig_run(rig, &op, variant);
-        rig_read(rig, op.out.buffer, results, bytes);
+        rig_run(rig, sketch_finish(&sketch), variant);
+        rig_read(rig, out, results, bytes);
         canonicalize_nans(type, results, SAMPLES);
         assert_true(memcmp(results, first, (size_t)bytes) == 0);
     }

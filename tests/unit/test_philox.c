@@ -30,28 +30,50 @@ TEST(blocks_match_the_published_answers) {
     }
 }
 
-// Over a range of 2^32, an integer is the high half of its 64-bit word.
-TEST(every_variant_draws_the_words_of_its_counter) {
-    enum { COUNT = 2999 };
-    static i64 drawn[COUNT];
+enum { MOST_DRAWN = 5 * 2999, LOW = -7 };
+
+// Lane l draws from the stream of the published counter, plus l.
+static const Op *drawing(Sketch *sketch, int32_t out, int64_t count, u64 range) {
     const u32 *counter = published[2].counter;
-    Rig rig = rig_open(2);
-    rig.moving[0] = (i64)joined(counter + 1);
-    rig.moving[1] = counter[3];
-    Op op = {.kind = OP_RANDOM,
-             .type = TYPE_I64,
-             .rows = 1,
-             .cols = COUNT,
-             .out = dense_view(rig_buffer(&rig, NULL, sizeof drawn), TYPE_I64, COUNT),
-             .random = {DRAW_INTEGER, joined(published[2].key), -7, UINT64_C(1) << 32}};
-    for (int variant = 0; variant < rig.device->variant_count[TYPE_I64]; variant++) {
-        rig_run(&rig, &op, variant);
-        rig_read(&rig, op.out.buffer, drawn, sizeof drawn);
-        for (u32 i = 0; i < COUNT; i++) {
+    sketch_start(sketch, 1, count, no_tiles());
+    const int number = sketch_constant(sketch, TYPE_I64, joined(counter + 1));
+    const int lane = sketch_leaf(sketch, (Instruction){.action = ACTION_LANE, .type = TYPE_I32});
+    const int stream = sketch_apply(sketch, OPCODE_ADD, TYPE_I32, lane,
+                                    sketch_constant(sketch, TYPE_I32, counter[3]));
+    const Instruction draw = {ACTION_DRAW, TYPE_I64,
+                              .draw = {joined(published[2].key), LOW, range, DRAW_INTEGER}};
+    const int value = sketch_add(sketch, draw, number, stream, NO_OPERAND);
+    sketch_store(sketch, sketch_array(sketch, out, TYPE_I64, 1, count, true), value);
+    return sketch_finish(sketch);
+}
+
+static void check_draw(Rig *rig, int64_t lanes, int64_t count, u64 range) {
+    static i64 drawn[MOST_DRAWN];
+    const u32 *counter = published[2].counter;
+    const int64_t bytes = lanes * count * 8;
+    Sketch sketch;
+    rig->lanes = lanes;
+    for (int variant = 0; variant < rig->device->variant_count[TYPE_I64]; variant++) {
+        const int32_t out = rig_buffer(rig, NULL, bytes);
+        rig_run(rig, drawing(&sketch, out, count, range), variant);
+        rig_read(rig, out, drawn, bytes);
+        for (int64_t i = 0; i < lanes * count; i++) {
             u32 words[4];
-            random_block(op.random.seed, joined(counter + 1), counter[3], i / 2, words);
-            assert_int_equal(drawn[i] + 7, words[2 * (i % 2) + 1]);
+            random_block(joined(published[2].key), joined(counter + 1),
+                         counter[3] + (u32)(i / count), (u32)(i % count / 2), words);
+            assert_int_equal(drawn[i], integer_of(words + 2 * (i % count % 2), LOW, range));
         }
+    }
+    rig_clear(rig);
+}
+
+// A long draw has vectors along its elements, and a short one along the lanes.
+TEST(every_variant_draws_the_words_of_its_counter) {
+    const u64 ranges[] = {1000, INT32_MAX, UINT64_C(1) << 32};
+    Rig rig = rig_open(2);
+    for (int i = 0; i < COUNT_OF(ranges); i++) {
+        check_draw(&rig, 5, 2999, ranges[i]);
+        check_draw(&rig, 1001, 3, ranges[i]);
     }
     rig_close(&rig);
 }

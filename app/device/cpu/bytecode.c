@@ -130,10 +130,11 @@ int64_t best_lane_group(const Kernel *kernel) {
     if (gain <= 0 || array_bytes * SMALLEST_GROUP > GROUP_ARRAY_BYTES) {
         return 1;
     }
+    // The interpreter costs a small group more than the level 2 cache costs a large one.
     int64_t group = LARGEST_GROUP;
     while (group > SMALLEST_GROUP &&
            group * (array_bytes + LIVE_VALUES * value_bytes) >
-               (group > 4 * SMALLEST_GROUP ? 2 * LEVEL_1_BYTES : GROUP_ARRAY_BYTES)) {
+               (group > 4 * SMALLEST_GROUP ? GROUP_ARRAY_BYTES / 2 : GROUP_ARRAY_BYTES)) {
         group /= 2;
     }
     return group;

@@ -105,33 +105,62 @@ static inline bool is_dense(const Machine *machine, const Brick *brick, int vari
             brick->strides[DIMENSION_ROW] == counts[varies & ~BY_ROW]);
 }
 
-// Dimensions that run on from each other in both bricks are copied as one.
-static void copy_part(const Machine *machine, const BlockOp *op, const Brick *to, const Brick *from,
-                      const int64_t *part_sizes) {
-    int64_t sizes[DIMENSIONS] = {1, 1, 1}; // these three from the innermost outwards
-    int64_t to_strides[DIMENSIONS] = {1, 0, 0};
-    int64_t from_strides[DIMENSIONS] = {1, 0, 0};
-    int used = 0;
-    for (int dimension = DIMENSIONS - 1; dimension >= 0; dimension--) {
-        const int64_t size = part_sizes[dimension];
-        if (size == 1) {
-            continue;
-        }
-        if (used > 0 && to->strides[dimension] == to_strides[used - 1] * sizes[used - 1] &&
-            from->strides[dimension] == from_strides[used - 1] * sizes[used - 1]) {
-            sizes[used - 1] *= size;
-            continue;
-        }
-        sizes[used] = size;
-        to_strides[used] = to->strides[dimension];
-        from_strides[used++] = from->strides[dimension];
+// The matrix that two dimensions of a brick span, at `index` along the third.
+static inline MatrixRef plane_of(const Brick *brick, Type type, Dimension down, Dimension across,
+                                 int64_t index) {
+    const int third = DIMENSION_ROW + DIMENSION_COL + DIMENSION_LANE - down - across;
+    return (MatrixRef){brick->at + index * brick->strides[third] * type_size(type),
+                       brick->strides[down], brick->strides[across]};
+}
+
+static inline void copy_plane(const Routines *routines, Type type, MatrixRef to, MatrixRef from,
+                              int64_t rows, int64_t cols) {
+    if (cols == 1) {
+        to = ref_transposed(to);
+        from = ref_transposed(from);
+        cols = rows;
+        rows = 1;
+    } else if (to.row_stride == cols * to.col_stride && from.row_stride == cols * from.col_stride) {
+        cols *= rows;
+        rows = 1;
     }
-    const int64_t bytes = type_size(op->type);
-    for (int64_t i = 0; i < sizes[2]; i++) {
-        MatrixRef target = {to->at + i * to_strides[2] * bytes, to_strides[1], to_strides[0]};
-        MatrixRef source = {from->at + i * from_strides[2] * bytes, from_strides[1],
-                            from_strides[0]};
-        routines_for(machine, op)->copy(&target, &source, sizes[1], sizes[0]);
+    if (rows == 1 && (cols == 1 || (to.col_stride == 1 && from.col_stride == 1))) {
+        memcpy(to.at, from.at, (size_t)(cols * type_size(type)));
+    } else {
+        routines->copy(&to, &from, rows, cols);
+    }
+}
+
+// Whether both bricks run on from the end of `inner` along `outer`.
+static inline bool run_on(const Brick *to, const Brick *from, Dimension outer, Dimension inner,
+                          int64_t size) {
+    return to->strides[outer] == size * to->strides[inner] &&
+           from->strides[outer] == size * from->strides[inner];
+}
+
+// Dimensions that run on from each other are copied as one.
+static void copy_part(const Machine *machine, const BlockOp *op, const Brick *to, const Brick *from,
+                      const int64_t *sizes) {
+    Dimension down = DIMENSION_ROW;
+    Dimension across = DIMENSION_LANE;
+    int64_t layers = 1;
+    int64_t rows = sizes[DIMENSION_ROW];
+    int64_t cols = sizes[DIMENSION_COL];
+    const int64_t lanes = sizes[DIMENSION_LANE];
+    if (lanes == 1) {
+        across = DIMENSION_COL;
+    } else if (cols == 1 || run_on(to, from, DIMENSION_COL, DIMENSION_LANE, lanes)) {
+        cols *= lanes;
+    } else {
+        const bool joins = run_on(to, from, DIMENSION_ROW, DIMENSION_COL, cols);
+        down = DIMENSION_COL;
+        layers = joins ? 1 : rows;
+        rows = joins ? rows * cols : cols;
+        cols = lanes;
+    }
+    for (int64_t i = 0; i < layers; i++) {
+        copy_plane(routines_for(machine, op), op->type, plane_of(to, op->type, down, across, i),
+                   plane_of(from, op->type, down, across, i), rows, cols);
     }
 }
 
@@ -320,14 +349,6 @@ static void *run_draw(const Machine *machine, const BlockOp *op) {
         routines_for(machine, op)->draw(&draw);
     }
     return to;
-}
-
-// The matrix that two dimensions of a brick span, at `index` along the third.
-static inline MatrixRef plane_of(const Brick *brick, Type type, Dimension down, Dimension across,
-                                 int64_t index) {
-    const int third = DIMENSION_ROW + DIMENSION_COL + DIMENSION_LANE - down - across;
-    return (MatrixRef){brick->at + index * brick->strides[third] * type_size(type),
-                       brick->strides[down], brick->strides[across]};
 }
 
 // Where the lanes share a factor, they become the columns of ordinary products.

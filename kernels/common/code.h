@@ -9,4 +9,11 @@ enum { PRODUCT_RUN = 8192 };
 
 typedef enum Distribution { DRAW_UNIFORM, DRAW_NORMAL, DRAW_INTEGER } Distribution;
 
+// Philox4x32-10.
+#define PHILOX_TURNS 10
+#define PHILOX_MULTIPLIER_0 0xD2511F53U
+#define PHILOX_MULTIPLIER_1 0xCD9E8D57U
+#define PHILOX_KEY_STEP_0 0x9E3779B9U
+#define PHILOX_KEY_STEP_1 0xBB67AE85U
+
 #endif

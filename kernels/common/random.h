@@ -3,12 +3,6 @@
 #define COMMON_RANDOM_H
 #include "common/scalar.h"
 
-#define PHILOX_TURNS 10
-#define PHILOX_MULTIPLIER_0 0xD2511F53U
-#define PHILOX_MULTIPLIER_1 0xCD9E8D57U
-#define PHILOX_KEY_STEP_0 0x9E3779B9U
-#define PHILOX_KEY_STEP_1 0xBB67AE85U
-
 // Turns the four words of a counter into four random words, in place.
 FUNCTION void philox(u64 key, u32 *words) {
     u32 key_low = (u32)key;

@@ -20,6 +20,11 @@ SPECIAL = {
 }
 
 
+def operation(sign, operand):
+    """The constant 0 is refused as an integer divisor."""
+    return f"{sign} {3 if sign in ('//', '%') and operand == '0' else operand}"
+
+
 class Generator:
     """Each method that takes a type and a shape gives the text of an expression that has them.
 
@@ -32,6 +37,7 @@ class Generator:
         self.sizes = [1] + self.random.sample(SIZES[1:], 4)  # few, so that shapes often meet
         self.variables = {}  # name: (type, shape)
         self.writable, self.indices, self.lines = [], [], []
+        self.last_values = {}  # of the loops' indices
 
     def chance(self, probability):
         return self.random.random() < probability
@@ -95,7 +101,9 @@ class Generator:
     def position(self, length):
         """A scalar index."""
         if self.indices and self.chance(0.5):
-            return self.pick(["{}", "{} + 1", "2 * {} - 3", "-{}"]).format(self.pick(self.indices))
+            index = self.pick(self.indices)
+            in_range = self.last_values[index] < length
+            return self.pick(["{}"] * in_range + ["{} + 1", "2 * {} - 3", "-{}"]).format(index)
         return str(self.between(-length, length - 1))
 
     def window(self, text, whole, shape):
@@ -138,7 +146,8 @@ class Generator:
         a, b = self.operands(type, shape, depth)
         if self.chance(0.12):
             return f"{self.pick(['minimum', 'maximum'])}({a}, {b})"
-        return f"({a} {self.pick(COMPARISONS) if self.chance(0.08) else self.operator(type)} {b})"
+        sign = self.pick(COMPARISONS) if self.chance(0.08) else self.operator(type)
+        return f"({a} {operation(sign, b)})"
 
     def unary(self, type, shape, depth):
         forms = ["(-{})", "abs({})", f"(({{}}) ** {self.pick([0, 1, 2, 2, 2, 3, 3, 5, 13, 64])})"]
@@ -177,7 +186,8 @@ class Generator:
         if shape and self.chance(0.5):
             grid = f"{self.pick(['row_index', 'col_index'])}({shape[0]}, {shape[1]})"
             return self.pick([grid, f"{grid} + {self.position(3)}", f"{self.position(3)} - {grid}"])
-        return self.expression(self.pick(INTEGERS), shape, depth - 1)
+        # Only a computed index may wrap round, or be 0 or 1 from a comparison.
+        return f"(-{self.expression(self.pick(INTEGERS), shape, depth - 1)})"
 
     def gather(self, type, shape, depth):
         whole = (self.pick(self.sizes), self.pick(self.sizes))
@@ -228,7 +238,7 @@ class Generator:
             is_constant = not is_constant and self.chance(0.6)  # two together could be refused
             term = self.constant(type) if is_constant else self.leaf(
                 type, self.pick(self.broadcast_shapes(shape)))
-            text += f" {self.operator(type)} {term}" if self.chance(0.5) else \
+            text += f" {operation(self.operator(type), term)}" if self.chance(0.5) else \
                 f" + {term} * {self.leaf(type, SCALAR)}"
         return f"({text})"
 
@@ -298,15 +308,17 @@ class Generator:
         self.variables[spare] = self.variables[first]
         self.output(self.pick([first, second, spare]))
 
-    def loop(self, header, length):
+    def loop(self, header, last_value, length):
         self.indices.append(self.new_name("n"))
+        self.last_values[self.indices[-1]] = last_value
         self.lines.append(f"{header} as {self.indices[-1]}")
         self.block(length)
         self.indices.pop()
         self.lines.append("end")
 
     def repeat(self):
-        self.loop(f"repeat {self.between(1, 3)}", self.between(1, 6))
+        count = self.between(1, 3)
+        self.loop(f"repeat {count}", count - 1, self.between(1, 6))
 
     def block(self, length):
         for _ in range(length):
@@ -324,7 +336,8 @@ class Generator:
         for name in self.random.sample(list(self.variables), len(self.variables) // 2):
             self.output(name)
         self.writable = []
-        self.loop(f"trials 3 from {self.pick([0, 5, 2**32 - 4])}", length // 4)
+        first = self.pick([0, 5, 2**32 - 4])
+        self.loop(f"trials 3 from {first}", first + 2, length // 4)
         return "\n".join(self.lines) + "\n"
 
 

@@ -120,13 +120,8 @@ static bool check_slice(Checker *checker, Node *slice, int64_t length, bool of_r
 }
 
 static bool check_subscript(Checker *checker, Node *index, int64_t length, bool of_rows) {
-    if (index->form == FORM_SLICE) {
-        return check_slice(checker, index, length, of_rows);
-    }
-    return check_value(checker, index) &&
-           (!type_is_float(index->shape.type) ||
-            refuse(checker, index->start, "an index must be an integer, not %s; write i64(%s)",
-                   type_name(index->shape.type), quote_node(checker, index).text));
+    return index->form == FORM_SLICE ? check_slice(checker, index, length, of_rows)
+                                     : check_value(checker, index);
 }
 
 bool check_index(Checker *checker, Node *node) {
@@ -134,7 +129,8 @@ bool check_index(Checker *checker, Node *node) {
     Node *row = matrix->next;
     Node *col = row->next;
     if (!check_value(checker, matrix) || !check_subscript(checker, row, matrix->shape.rows, true) ||
-        !check_subscript(checker, col, matrix->shape.cols, false)) {
+        !check_subscript(checker, col, matrix->shape.cols, false) ||
+        !check_subscript_kind(checker, node, 0) || !check_subscript_kind(checker, node, 1)) {
         return false;
     }
     Shape shape = row->shape;

@@ -3,6 +3,7 @@
 #include "workunit/fold.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 enum { MAX_EXPONENT = 64 };
 
@@ -49,14 +50,18 @@ static bool refuse_default_type(Checker *checker, const Node *variable, Type wan
 static bool check_constant_fits(Checker *checker, const Node *constant, const Node *other) {
     Type type = other->shape.type;
     Number number = node_number(constant);
-    if (type_is_float(type) ||
-        (number.type == TYPE_I64 && number_cast(number, type).integer == number.integer)) {
+    if ((type_is_float(type) || number.type == TYPE_I64) && number_in_range(number, type)) {
         return true;
     }
     if (took_default_type(checker, other)) {
         return refuse_default_type(checker, other, number.type);
     }
     Quote quote = quote_node(checker, other);
+    if (type == TYPE_F32) {
+        return refuse(checker, constant->start, "%s would be %s beside f32 values; write f64(%s)",
+                      number_text(number).text, fabs(number.real) < 1 ? "0" : "infinite",
+                      quote.text);
+    }
     if (number.type == TYPE_F64) {
         return refuse(checker, constant->start,
                       "the float %s cannot stand beside %s values; write f64(%s) or f32(%s)",
@@ -80,6 +85,10 @@ static bool check_same_type(Checker *checker, const Node *node, const Node *a, c
     }
     if (a->shape.type == b->shape.type) {
         return true;
+    }
+    if ((node->form == FORM_ADD || node->form == FORM_SUBTRACT) &&
+        !(check_count_type(checker, a, b) && check_count_type(checker, b, a))) {
+        return false;
     }
     if (took_default_type(checker, a) != took_default_type(checker, b)) {
         return took_default_type(checker, a) ? refuse_default_type(checker, a, b->shape.type)
@@ -121,6 +130,20 @@ static bool broadcast_operands(Checker *checker, Node *node, Type type) {
     return fits;
 }
 
+static bool check_divisor(Checker *checker, const Node *node, const Node *divisor) {
+    if (form_rules[node->form].domain != INTEGERS_ONLY || !node_is_constant(divisor) ||
+        node_integer(divisor) != 0) {
+        return true;
+    }
+    if (node->form == FORM_MODULO) {
+        return refuse(checker, divisor->start, "division by zero; give a divisor other than 0");
+    }
+    return refuse(checker, divisor->start,
+                  "division by zero; give a divisor other than 0, or for an infinity write "
+                  "f64(%s) / 0",
+                  quote_node(checker, node->operands).text);
+}
+
 bool check_elementwise(Checker *checker, Node *node) {
     if (!check_operands(checker, node)) {
         return false;
@@ -135,7 +158,8 @@ bool check_elementwise(Checker *checker, Node *node) {
         return false;
     }
     return constant ? fold_node(checker, node, a, b)
-                    : broadcast_operands(checker, node, leader->shape.type);
+                    : check_divisor(checker, node, b) &&
+                          broadcast_operands(checker, node, leader->shape.type);
 }
 
 bool check_where(Checker *checker, Node *node) {

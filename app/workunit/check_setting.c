@@ -3,7 +3,6 @@
 #include "workunit/lexer.h"
 
 #include <errno.h>
-#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -47,22 +46,34 @@ bool check_settings(Checker *checker) {
     return true;
 }
 
-// Gives NULL, or what is wrong.
-static const char *set_number(Node *value, const char *text) {
+// Gives NULL, or how the param's type fails to hold the number: "large" or "small".
+static const char *read_value(const char *text, Type type, Number *number) {
+    if (type == TYPE_F64) {
+        return read_float(text, (int32_t)strlen(text), number);
+    }
+    errno = 0;
+    *number = integer_number(strtoll(text, NULL, 10));
+    return errno == 0 ? NULL : "large";
+}
+
+static bool set_number(Checker *checker, const Clause *param, const char *setting,
+                       const char *text) {
+    Node *value = param->value;
     const char *digits = text + (*text == '-' || *text == '+');
     bool is_float = false;
     int32_t length = number_length(digits, &is_float);
     bool wants_float = value->shape.type == TYPE_F64;
     if (length == 0 || digits[length] != '\0' || (is_float && !wants_float)) {
-        return wants_float ? "is a float, so the value must be a number such as 0.5 or 1e-3"
-                           : "is an integer, so the value must be digits alone, after any sign";
+        return refuse(checker, value->start, "--set %s: '%s' is %s", setting, param->name->text,
+                      wants_float
+                          ? "a float, so the value must be a number such as 0.5 or 1e-3"
+                          : "an integer, so the value must be digits alone, after any sign");
     }
-    errno = 0;
-    Number number =
-        wants_float ? float_number(strtod(text, NULL)) : integer_number(strtoll(text, NULL, 10));
+    Number number;
+    const char *problem = read_value(text, value->shape.type, &number);
     node_set_number(value, number);
-    bool in_range = wants_float ? isfinite(number.real) : errno == 0;
-    return in_range ? NULL : "cannot hold a number so large";
+    return !problem || refuse(checker, value->start, "--set %s: '%s' cannot hold a number so %s",
+                              setting, param->name->text, problem);
 }
 
 static bool set_text(Checker *checker, Node *value, const char *text) {
@@ -77,19 +88,10 @@ bool apply_settings(Checker *checker, Clause *param) {
     for (int i = 0; i < checker->options->setting_count; i++) {
         const char *setting = checker->options->settings[i];
         const char *text = value_for(param, setting);
-        if (!text) {
-            continue;
-        }
-        if (param->value->meaning == MEANING_TEXT) {
-            if (!set_text(checker, param->value, text)) {
-                return false;
-            }
-            continue;
-        }
-        const char *problem = set_number(param->value, text);
-        if (problem) {
-            return refuse(checker, param->value->start, "--set %s: '%s' %s", setting,
-                          param->name->text, problem);
+        if (text &&
+            !(param->value->meaning == MEANING_TEXT ? set_text(checker, param->value, text)
+                                                    : set_number(checker, param, setting, text))) {
+            return false;
         }
     }
     return true;

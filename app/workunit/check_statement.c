@@ -1,12 +1,15 @@
 // Checks statements: where each may stand, what names it may define, and the limits on loops.
+#include "base/log.h"
 #include "workunit/checker.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 #define MAX_EXECUTED (UINT64_C(1) << 62)
 
-// With ".npy" after it, an output's name must serve as a file name when a result is unzipped.
-enum { MAX_OUTPUT_NAME = 251 };
+// Results and checkpoints store values under their names. With ".npy" after it, an output's name
+// must also serve as a file name when a result is unzipped.
+enum { MAX_NAME_LENGTH = 251 };
 
 static bool check_top_level(Checker *checker, const Clause *clause) {
     return checker->loop == NONE ||
@@ -74,9 +77,10 @@ static bool check_assignment(Checker *checker, Clause *clause) {
                       "line %d; choose a new name, and use 'output' to collect values",
                       clause->name->text, clause_line(checker, previous));
     }
-    if (!check_value(checker, clause->value)) {
+    if (!check_value(checker, clause->value) || !check_mistakes(checker)) {
         return false;
     }
+    note_tally(checker);
     if (previous != NONE) {
         checker->clauses[previous].next = checker->clause;
     }
@@ -95,11 +99,7 @@ static bool check_output(Checker *checker, const Clause *clause) {
                       "'%s' is already an output, on line %d; choose another name", name->text,
                       clause_line(checker, name->output));
     }
-    if (name->length > MAX_OUTPUT_NAME) {
-        return refuse(checker, clause->name_at, "an output's name has at most %d characters",
-                      MAX_OUTPUT_NAME);
-    }
-    if (!check_value(checker, clause->value)) {
+    if (!check_value(checker, clause->value) || !check_mistakes(checker)) {
         return false;
     }
     name->output = checker->clause;
@@ -158,7 +158,7 @@ static bool close_loop(Checker *checker, const Clause *clause) {
     if (checker->loop == NONE) {
         return refuse(checker, clause->at, "this 'end' has no 'repeat' or 'trials' to close");
     }
-    if (!check_carried(checker)) {
+    if (!check_carried(checker) || !check_counts(checker)) {
         return false;
     }
     Clause *loop = &checker->clauses[checker->loop];
@@ -184,6 +184,10 @@ static bool check_clause(Checker *checker, Clause *clause) {
                       "the trials",
                       clause_line(checker, checker->workunit->trials));
     }
+    if (clause->name && clause->name->length > MAX_NAME_LENGTH) {
+        return refuse(checker, clause->name_at, "a name has at most %d characters",
+                      MAX_NAME_LENGTH);
+    }
     checker->executed += checker->runs[checker->depth];
     if (checker->executed > MAX_EXECUTED) {
         return refuse_executed(checker, clause->at);
@@ -200,6 +204,30 @@ static bool check_clause(Checker *checker, Clause *clause) {
     }
 }
 
+static bool check_clauses(Checker *checker) {
+    for (; (size_t)checker->clause < checker->workunit->syntax.clause_count; checker->clause++) {
+        if (!check_clause(checker, &checker->clauses[checker->clause])) {
+            return false;
+        }
+    }
+    if (checker->loop != NONE) {
+        const Clause *loop = &checker->clauses[checker->loop];
+        return refuse(checker, loop->at, "this '%s' has no 'end'", clause_words[loop->kind]);
+    }
+    return check_later_rounds(checker);
+}
+
+// No error, as a job without outputs gives no wrong number, and still serves to time a device.
+static void note_missing_output(const Workunit *workunit) {
+    for (size_t i = 0; i < workunit->syntax.clause_count; i++) {
+        if (workunit->syntax.clauses[i].kind == CLAUSE_OUTPUT) {
+            return;
+        }
+    }
+    log_note("%s: the result will hold no values; write 'output name = value' to keep one",
+             workunit->source.path);
+}
+
 bool check_workunit(Workunit *workunit, const WorkunitOptions *options, Error *error) {
     Checker checker = {.workunit = workunit,
                        .source = &workunit->source,
@@ -207,19 +235,16 @@ bool check_workunit(Workunit *workunit, const WorkunitOptions *options, Error *e
                        .error = error,
                        .clauses = workunit->syntax.clauses,
                        .loop = NONE,
-                       .runs = {1}};
-    if (!check_settings(&checker)) {
-        return false;
+                       .runs = {1},
+                       .facts = fact_table_create(workunit->syntax.clause_count, error),
+                       .tallies = tallies_create(workunit->syntax.clause_count, error)};
+    bool checked =
+        checker.facts && checker.tallies && check_settings(&checker) && check_clauses(&checker);
+    free(checker.facts);
+    free(checker.tallies);
+    if (checked) {
+        extend_lives(workunit);
+        note_missing_output(workunit);
     }
-    for (; (size_t)checker.clause < workunit->syntax.clause_count; checker.clause++) {
-        if (!check_clause(&checker, &checker.clauses[checker.clause])) {
-            return false;
-        }
-    }
-    if (checker.loop != NONE) {
-        const Clause *loop = &checker.clauses[checker.loop];
-        return refuse(&checker, loop->at, "this '%s' has no 'end'", clause_words[loop->kind]);
-    }
-    extend_lives(workunit);
-    return true;
+    return checked;
 }

@@ -3,6 +3,9 @@
 #pragma once
 #include "workunit/contents.h"
 
+typedef struct FactTable FactTable;
+typedef struct Tally Tally;
+
 typedef struct Checker {
     Workunit *workunit;
     const SourceText *source;
@@ -17,6 +20,8 @@ typedef struct Checker {
     uint64_t draws;                    // so far, with the open loops in their first round
     bool has_drawn, has_seed;
     bool measuring; // inside rows() or cols(), where only shapes matter
+    FactTable *facts;
+    Tally *tallies; // by clause
 } Checker;
 
 bool check_workunit(Workunit *workunit, const WorkunitOptions *options, Error *error);
@@ -56,6 +61,33 @@ bool check_carried(Checker *checker);
 
 // At the end of the text: keeps values live to the end of the loops that read them again.
 void extend_lives(Workunit *workunit);
+
+// mistakes.c. The table is released with free().
+FactTable *fact_table_create(size_t clause_count, Error *error);
+
+// Refuses a checked subscript of A[R, C] that holds floats, or lies along the slice beside it.
+bool check_subscript_kind(Checker *checker, const Node *index, int axis);
+
+// After an assignment or output has been checked. In a loop, this sees the first round.
+bool check_mistakes(Checker *checker);
+
+// At the end of the text: examines all again, with what the loops carry into their second round.
+bool check_later_rounds(Checker *checker);
+
+// counts.c. The tallies are released with free(), and one is noted after each assignment.
+Tally *tallies_create(size_t clause_count, Error *error);
+void note_tally(Checker *checker);
+
+// At the `end` of the innermost loop: refuses a count that is too large for f32.
+bool check_counts(Checker *checker);
+
+// For + or - of two types: if `count` counts comparisons in f32, refuses it with the cast to the
+// type of `total`. A hint to cast `total` would lead to a count in f32.
+bool check_count_type(Checker *checker, const Node *count, const Node *total);
+
+static inline bool form_compares(Form form) {
+    return form >= FORM_LESS && form <= FORM_NOT_EQUAL;
+}
 
 // For messages.
 typedef struct ShapeText {

@@ -2,6 +2,7 @@
 #include "workunit/lexer.h"
 
 #include "base/numbers.h"
+#include "formats/decimal.h"
 #include "workunit/advice.h"
 
 #include <math.h>
@@ -44,6 +45,15 @@ int32_t number_length(const char *text, bool *is_float) {
     return (int32_t)(end - text);
 }
 
+const char *read_float(const char *text, int32_t length, Number *number) {
+    Decimal decimal;
+    decimal_parse((Span){text, text + length}, 0, &decimal);
+    *number = float_number(decimal.value);
+    size_t zeros = strspn(text, "+-0.");
+    bool underflows = decimal.value == 0 && zeros < (size_t)length && is_digit(text[zeros]);
+    return isinf(decimal.value) ? "large" : underflows ? "small" : NULL;
+}
+
 size_t string_length(const char *text) {
     size_t length = 0;
     while (text[length] != '"' && (unsigned char)text[length] >= ' ') {
@@ -77,9 +87,8 @@ static bool read_number(Lexer *lexer, const char *text) {
                       source_quote(lexer->source, token->start, end).text);
     }
     if (is_float) {
-        token->number = float_number(strtod(text, NULL));
-        return isfinite(token->number.real) ||
-               refuse(lexer, token->start, "this number is too large for f64");
+        const char *problem = read_float(text, length, &token->number);
+        return !problem || refuse(lexer, token->start, "this number is too %s for f64", problem);
     }
     uint64_t magnitude = strtoull(text, NULL, 10);
     token->number = integer_number((int64_t)magnitude);

@@ -43,6 +43,10 @@ bool lexer_advance(Lexer *lexer);
 // The length of the unsigned decimal number that starts `text`, or 0.
 int32_t number_length(const char *text, bool *is_float);
 
+// The f64 nearest to such a number, which may have a sign. Gives NULL, or how f64 fails to hold it:
+// "large" or "small".
+const char *read_float(const char *text, int32_t length, Number *number);
+
 // How much of `text` can stand inside a string: up to a quote or a control character.
 size_t string_length(const char *text);
 

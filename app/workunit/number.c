@@ -2,10 +2,10 @@
 #include "workunit/number.h"
 
 #include "cpu/dialect.h"
+#include "formats/decimal.h"
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 static int64_t saturate(double value, int64_t most) {
     double bound = (double)((uint64_t)most + 1);
@@ -33,6 +33,18 @@ bool number_is_zero(Number number) {
     return type_is_float(number.type) ? number.real == 0 : number.integer == 0;
 }
 
+bool number_in_range(Number number, Type type) {
+    Number cast = number_cast(number, type);
+    if (type_is_float(type)) {
+        return isfinite(cast.real) && number_is_zero(cast) == number_is_zero(number);
+    }
+    if (!type_is_float(number.type)) {
+        return cast.integer == number.integer;
+    }
+    double bound = type == TYPE_I32 ? 0x1p31 : 0x1p63;
+    return trunc(number.real) >= -bound && number.real < bound;
+}
+
 uint64_t number_bits(Number number) {
     switch (number.type) {
     case TYPE_F32: return bits_of_f32((float)number.real);
@@ -51,6 +63,16 @@ Number number_of_bits(Type type, uint64_t bits) {
     }
 }
 
+// printf writes the locale's decimal mark, which may take several bytes.
+static int print_with_point(NumberText *number, int digits, double value) {
+    char local[2 * sizeof number->text];
+    snprintf(local, sizeof local, "%.*g", digits, value);
+    int whole = (int)strspn(local, "-0123456789infa");
+    int mark = (int)strcspn(local + whole, "0123456789e");
+    return snprintf(number->text, sizeof number->text, "%.*s%s%s", whole, local, mark ? "." : "",
+                    local + whole + mark);
+}
+
 NumberText number_text(Number number) {
     NumberText result;
     if (!type_is_float(number.type)) {
@@ -59,8 +81,10 @@ NumberText number_text(Number number) {
     }
     int length = 0;
     for (int digits = 15; digits <= 17; digits++) {
-        length = snprintf(result.text, sizeof result.text, "%.*g", digits, number.real);
-        if (strtod(result.text, NULL) == number.real) {
+        length = print_with_point(&result, digits, number.real);
+        Decimal read;
+        if (decimal_parse((Span){result.text, result.text + length}, 0, &read) &&
+            read.value == number.real) {
             break;
         }
     }

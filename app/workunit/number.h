@@ -23,11 +23,15 @@ static inline Number float_number(double value) {
 Number number_cast(Number number, Type type);
 bool number_is_zero(Number number);
 
+// Whether a cast of an i64 or finite f64 at most rounds or truncates it: it does not wrap,
+// saturate, overflow to infinity or underflow to 0.
+bool number_in_range(Number number, Type type);
+
 // The bit pattern; 32-bit types use the low half.
 uint64_t number_bits(Number number);
 Number number_of_bits(Type type, uint64_t bits);
 
-// Text that a workunit reads back as the same i64 or finite f64.
+// Text that a workunit reads back as the same i64 or finite f64, in every locale.
 typedef struct NumberText {
     char text[32];
 } NumberText;

@@ -28,7 +28,7 @@ int32_t source_start(const SourceText *source);
 
 // A stretch of the text to quote in a message, or "..." if it is long or spans lines.
 typedef struct Quote {
-    char text[48];
+    char text[160];
 } Quote;
 Quote source_quote(const SourceText *source, int32_t start, int32_t end);
 

@@ -47,7 +47,8 @@ def add_operations(cases, type):
     forms |= {f"{name}_by_{size}": f"A {sign} {size}" for name, sign in divisions.items()
               for size in (1, 2, 64, 2**30)}
     forms |= {f"power_{exponent}": f"A ** {exponent}" for exponent in (0, 1, 2, 3, 64)}
-    forms |= {f"to_{other}": f"{other}(A)" for other in TYPES}
+    # A loaded value that a cast would make infinite is refused, but not a computed one.
+    forms |= {f"to_{other}": f"{other}(-A)" for other in TYPES}
     forms |= {name: f"{name}(A)" for name in ["abs"] + ["sqrt", "exp", "log", "sinpi", "cospi"]
               * (type[0] == "f")}
     forms |= {"negate": "-A", "minimum": "minimum(A, B)", "maximum": "maximum(A, B)",

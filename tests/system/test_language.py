@@ -43,10 +43,10 @@ def test_constants_take_the_type_beside_them(tmp_path):
         output chosen = where([0.5, 0], 1, 2)
         output mixed = where([1, 0], 1, 2.5)
         output truth = 1 < 2.0
-        output wrapped = i32(4294967297)""")
+        output wrapped = i32([4294967297])""")
     assert_outputs(got, single=np.float32([[0.1]]), rounded_once=np.float32([[2**53 + 2**30]]),
                    narrow=np.int32([[-2**31]]), chosen=[[1, 2]], mixed=[[1, 2.5]], truth=1.0,
-                   wrapped=np.int32(1))
+                   wrapped=np.int32([[1]]))
 
 
 def test_subnormals_survive_constants_and_inputs(tmp_path):
@@ -70,7 +70,7 @@ def test_only_scalars_have_no_axes(tmp_path):
     got = run_workunit(tmp_path, """
         A = [[1, 2], [3, 4]]
         output element = A[sum(A), -1] + 1
-        output wrapped = A[2, 5]
+        output wrapped = A[i64(1) + 1, i64(4) + 1]
         output window = A[:1, :1]
         output product = A[0, :] @ A[:, 0]
         output turned = sum(A).T

@@ -13,6 +13,7 @@ REFUSALS = [
     ("x = $1_000", "is not a number"),
     ("x = $0x10", "is not a number"),
     ("x = $1e999", "too large for f64"),
+    ("x = $0.001e-999", "too small for f64"),
     ("x = $9223372036854775808", "too large for i64"),
     ("x = load($'a.csv')", "double quotes"),
     ("x = load($\u201ca.csv\u201d)", "curly quote"),
@@ -82,7 +83,7 @@ REFUSALS = [
     ("x = ones(4, 4)[0:$9, :]", "out of range"),
     ("x = ones(4, 4)[$-5:, :]", "out of range"),
     ("x = ones(4, 4)[$2:2, :]", "empty"),
-    ("x = ones(4, 4)$[[0, 1], :]", "a column of indices"),
+    ("x = ones(4, 4)$[[0, 1], [0, 1, 2]]", "a column of indices"),
     ("x = [[1, 2], $[3]]", "the first has 2"),
     ("x = [[1], $2]", "expected a row"),
     ("x = [[$[1]]]", "must be a constant"),
@@ -108,6 +109,7 @@ REFUSALS = [
     ("x = 1e308 $* 10", "overflows f64"),
     ("x = 1 $/ 0", "division by zero"),
     ("x = 1 $% 0", "division by zero"),
+    ("x = [1] % $0", "division by zero"),
     ("x = $sqrt(-1)", "negative"),
     ("x = $log(0)", "not positive"),
     ("x = [2] ** $65", "from 0 to 64"),
@@ -189,6 +191,7 @@ def test_control_characters_do_not_reach_the_terminal(tmp_path):
     ("x=0,5", "is a float"),
     ("x=nan", "is a float"),
     ("x=1e999", "so large"),
+    ("x=-1e-999", "so small"),
 ])
 def test_bad_setting(setting, cause, tmp_path):
     workunit = write_workunit(

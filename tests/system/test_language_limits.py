@@ -9,6 +9,7 @@ import resource
 
 import pytest
 
+from running import launched, wait_for_work
 from support import CPU, load_outputs, lockstep, write_workunit
 
 MIB = 2**20
@@ -42,7 +43,7 @@ DEEP = {
 @pytest.mark.parametrize("kind", DEEP)
 def test_depth_of_expressions(kind, tmp_path):
     result = tmp_path / "job.npz"
-    capped("run", tmp_path, f"A = [1]\noutput x = {DEEP[kind](256)}", "-o", result, *CPU)
+    capped("run", tmp_path, f"A = abs([1])\noutput x = {DEEP[kind](256)}", "-o", result, *CPU)
     assert load_outputs(result)["x"] == 1
     for depth in 257, 1000000:
         refusal = capped("check", tmp_path, f"A = [1]\noutput x = {DEEP[kind](depth)}", code=2)
@@ -68,10 +69,23 @@ def loops(counts, body="x = [1]"):
     (loops([2**60]) + "\n" + loops([2**60]), "\n".join([loops([2**60])] * 4), "2^62 statements"),
     ("trials 4294967295\nend", "trials 4294967296\nend", "2^32-2"),
     (f"output {'x' * 251} = 1", f"output {'x' * 252} = 1", "251 characters"),
-], ids=range(13))
+    (f"{'x' * 251} = [1]", f"{'x' * 252} = [1]", "251 characters"),
+], ids=range(14))
 def test_limit(within, beyond, cause, tmp_path):
     capped("check", tmp_path, within)
     assert cause in capped("check", tmp_path, beyond, code=2).stderr
+
+
+def test_longest_name_passes_through_a_checkpoint(tmp_path):
+    name = "x" * 251
+    workunit = write_workunit(tmp_path, f"{name} = [0]\nrepeat 2 ** 50\n{name} = {name} + 1\nend\n"
+                                        f"output {name} = {name}")
+    for resumes in False, True:
+        with launched(workunit, "-o", tmp_path / "job.npz", *CPU) as process:
+            log = wait_for_work(process)
+            process.terminate()
+            log += process.stderr.read()
+        assert "saved in" in log and ("resuming" in log) == resumes
 
 
 def test_size_of_the_source(tmp_path):
@@ -100,6 +114,10 @@ LONG = {
     + loops([2] * 8, "".join(f"x{i} = x{i} * 2\n" for i in range(COUNT // 2))),
     "loops": lambda: "x = [1]\n" + "repeat 2 as i\nx = x + randint(1, 1, 0, 9)\nend\n"
     * (COUNT // 3),
+    "counts": lambda: "x0 = f32(0)\n" + "".join(
+        f"repeat 2\nx{i + 1} = x{i} + (x0 < 1)\nend\n" for i in range(COUNT // 3)),
+    "indices": lambda: f"k = [{'0, ' * COUNT}9]\nx = [1]\n" + "y = cols(x[0, k[:, :-1]]) + x\n"
+    * (COUNT // 4),
     "params": lambda: "".join(f"param p{i} = {i}\n" for i in range(COUNT)),
     "literal": lambda: f"x = [{'1.5, ' * 10 * COUNT}]",
 }

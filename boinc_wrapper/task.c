@@ -32,9 +32,13 @@ static void name_files(Task *task) {
     job->workunit_path = task->workunit_path;
     job->result_path = task->result_path;
     job->checkpoint_path = CHECKPOINT_FILE;
-    job->resuming = RESUME_OR_REPLACE;
-    // A task may be killed between writing its result and saying that it has finished.
-    job->keep_result = api_has_client();
+    // A client's slot and result belong to this task. Any other folder may hold the user's files.
+    if (api_has_client()) {
+        job->resuming = RESUME_OR_REPLACE;
+        job->overwrite = OVERWRITE_ALL;
+        // A task may be killed between writing its result and saying that it has finished.
+        job->keep_result = true;
+    }
     job->workunit.plain_names = true;
     job->workunit.locate = locate_input;
 }

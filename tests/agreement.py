@@ -87,13 +87,14 @@ class Cases:
         """Runs once with each list of options in `ways`, and reports on all that go wrong."""
         workunit, result = self.write(folder), folder / "cases.npz"
         if against_cpu:
-            lockstep("run", workunit, "-o", result, "--quiet", *CPU)
+            lockstep("run", workunit, "-o", result, "--force", "--quiet", *CPU)
         want = load_outputs(result) if against_cpu else self.evaluated
         assert want
         report = []
         for options in ways:
             result.unlink(missing_ok=True)
-            command = ["run", str(workunit), "-o", str(result), "--quiet", *device, *options]
+            command = ["run", str(workunit), "-o", str(result), "--force", "--quiet", *device,
+                       *options]
             done = lockstep(*command, code=None)
             faults = [f"exit {done.returncode}: {done.stderr}"] if done.returncode else \
                 differences(load_outputs(result), want)

@@ -46,7 +46,7 @@ def lasting_job(folder, seconds, options, size, gpu=False):
     while True:
         workunit = write_workunit(folder, chain(size, rounds))
         report = json.loads(lockstep("run", workunit, "-o", folder / "job.npz", "--json",
-                                     "--nthreads", 1, *options).stdout)
+                                     "--force", "--nthreads", 1, *options).stdout)
         took = report["seconds"]["compute"]
         if not gpu:
             took = min(took, report["cpu_seconds"]["compute"])  # others may have shared the core

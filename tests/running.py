@@ -1,9 +1,15 @@
 """A `lockstep run` in the background, to be stopped or killed."""
 import contextlib
+import signal
 import subprocess
 import time
 
 from support import LOCKSTEP
+
+
+def heed_ctrl_c():
+    """For a child, in case the tests themselves were started in the background."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
 @contextlib.contextmanager

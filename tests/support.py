@@ -34,6 +34,12 @@ def write_workunit(folder, body, name="job.wu"):
     return path
 
 
+def contents(folder):
+    """The bytes of every file in and below a folder, by name."""
+    return {str(path.relative_to(folder)): path.read_bytes()
+            for path in folder.rglob("*") if path.is_file()}
+
+
 def load_outputs(result):
     with np.load(result) as members:
         return {name: members[name] for name in members if name != "lockstep.json"}
@@ -41,7 +47,8 @@ def load_outputs(result):
 
 def run_workunit(folder, body, *options):
     """The outputs of a workunit by name, from the CPU unless the options say otherwise."""
-    lockstep("run", write_workunit(folder, body), "-o", folder / "job.npz", *CPU, *options)
+    lockstep("run", write_workunit(folder, body), "-o", folder / "job.npz", "--force", *CPU,
+             *options)
     return load_outputs(folder / "job.npz")
 
 

@@ -17,11 +17,13 @@ typedef struct Recount {
     Execution *execution;
     void *values;        // room for its largest output
     int64_t wrong_trial; // of the last difference
+    double start;        // by the clock
+    int64_t audited;     // before the present run
 } Recount;
 
 static bool recount_open(Recount *recount, const Audit *audit, int64_t first, int64_t count,
                          Error *error) {
-    *recount = (Recount){.audit = audit};
+    *recount = (Recount){.audit = audit, .start = clock_seconds()};
     Program *program = &recount->program;
     if (!workunit_lower_trials(audit->workunit, audit->program->first_trial + first, count, program,
                                error)) {
@@ -67,9 +69,23 @@ static bool compare_output(Recount *recount, const Output *output, int64_t first
     return true;
 }
 
+// A sample ends with its trials or with its time, whichever runs out first.
+static Request show_progress(void *context, double fraction_done) {
+    const Recount *recount = context;
+    const Audit *audit = recount->audit;
+    double trials = (double)recount->audited + fraction_done * (double)recount->program.trial_count;
+    double by_trials = trials / (double)smaller(audit->most_trials, audit->program->trial_count);
+    double by_time = (clock_seconds() - recount->start) / audit->seconds;
+    progress_update(audit->progress, fmin(fmax(by_trials, by_time), 1));
+    return REQUEST_CONTINUE;
+}
+
 // Runs from where the execution stands. Only its first run makes the outputs outside `trials`.
 static bool run_and_compare(Recount *recount, int64_t first, Finding *finding, Error *error) {
-    bool done = execution_advance(recount->execution, NULL, error);
+    const Watcher watcher = {show_progress, recount};
+    recount->audited = finding->audited;
+    bool done =
+        execution_advance(recount->execution, recount->audit->progress ? &watcher : NULL, error);
     for (int32_t i = 0; done && !finding->wrong && i < recount->program.output_count; i++) {
         const Output *output = &recount->program.outputs[i];
         if (output->in_trials || finding->audited == 0) {

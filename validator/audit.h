@@ -1,6 +1,7 @@
 // Recomputes trials of a result, and compares every bit of their outputs and of the outputs outside
 // `trials`.
 #pragma once
+#include "cli/progress.h"
 #include "engine/execution.h"
 #include "formats/archive.h"
 #include "workunit/workunit.h"
@@ -13,6 +14,7 @@ typedef struct Audit {
     const Settings *settings;
     int64_t most_trials; // at least 1
     double seconds;      // after the first trial, none starts that is expected to end later
+    Progress *progress;  // optional
 } Audit;
 
 typedef struct Finding {

@@ -1,6 +1,7 @@
 // `lockstep-validator check`: one result alone, held to its workunit and audited.
 #include "base/log.h"
 #include "engine/result_file.h"
+#include "parts/part.h"
 #include "validator/audit.h"
 #include "validator/detection.h"
 #include "validator/verdict.h"
@@ -8,9 +9,9 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 enum { SECONDS, TRIALS, ALL, SHAPE_ONLY, EXTENT_COUNT };
-enum { DEFAULT_SECONDS = 10 };
 
 static bool read_extent(const Options *options, Audit *audit, Error *error) {
     const char *const *own = options->own;
@@ -22,7 +23,7 @@ static bool read_extent(const Options *options, Audit *audit, Error *error) {
         return fail(error, CAUSE_INPUT, "give one of --seconds, --trials, --all and --shape-only");
     }
     audit->most_trials = own[SHAPE_ONLY] ? 0 : INT64_MAX;
-    audit->seconds = given ? INFINITY : DEFAULT_SECONDS;
+    audit->seconds = INFINITY;
     return (!own[SECONDS] ||
             option_number("seconds", own[SECONDS], 0, 1e9, &audit->seconds, error)) &&
            (!own[TRIALS] ||
@@ -55,15 +56,32 @@ static void describe(int64_t trials, int64_t audited, char *text, size_t size) {
     }
 }
 
-static int accept(const Options *options, int64_t trials, int64_t audited, Error *error) {
-    char reason[320];
-    describe(trials, audited, reason, sizeof reason);
+static int accept_because(const Options *options, const char *reason, int64_t trials,
+                          int64_t audited, Error *error) {
     json_t *caught = audited ? json_integer(fewest_caught(trials, audited)) : json_null();
     json_t *details = json_pack("{s:I, s:I, s:f, s:o, s:f}", "trials", (json_int_t)trials, //
                                 "audited", (json_int_t)audited,                            //
                                 "confidence", CONFIDENCE, "caught_trials", caught,         //
                                 "chance_of_one", (double)audited / (double)trials);
     return give_verdict(options, true, reason, details, error);
+}
+
+static int accept(const Options *options, int64_t trials, int64_t audited, Error *error) {
+    char reason[320];
+    describe(trials, audited, reason, sizeof reason);
+    return accept_because(options, reason, trials, audited, error);
+}
+
+static bool audit_with_progress(const Options *options, Audit audit, Finding *finding,
+                                Error *error) {
+    Progress progress = {0};
+    if (!options->quiet) {
+        progress_start(&progress, 0);
+    }
+    audit.progress = &progress;
+    bool done = audit_run(&audit, finding, error);
+    progress_end(&progress);
+    return done;
 }
 
 static int audit_on_device(const Options *options, Audit *audit, Error *error) {
@@ -77,7 +95,7 @@ static int audit_on_device(const Options *options, Audit *audit, Error *error) {
                 (opening = opening_start(&options->device, error)) &&
                 (audit->device = opening_finish(opening, all ? audit->program : &smallest,
                                                 audit->settings, error)) &&
-                audit_run(audit, &finding, error);
+                audit_with_progress(options, *audit, &finding, error);
     device_close(audit->device);
     program_free(&smallest);
     if (!done) {
@@ -119,6 +137,29 @@ static int blame_for_workunit(const char *path, WorkunitOptions options, const E
     return code;
 }
 
+// Whether the first release's `split` wrote this workunit, whose tasks may still be coming in.
+static bool is_stored_part(const char *path, WrittenTrials *trials) {
+    PartText part = {0};
+    Error ignored;
+    bool stored = part_text_read(path, &part, &ignored) && part.job.count > 0 && part.trials.known;
+    *trials = part.trials;
+    free(part.text);
+    return stored;
+}
+
+// The quorum and the merge hold such a result to others, which makes up for the workunit.
+static int judge_alone(const Options *options, const WrittenTrials *trials, Error *error) {
+    *error = (Error){0};
+    ArchiveReader *reader = result_open_alone(options->operands[1], trials, error);
+    bool whole = reader && archive_verify(reader, error);
+    archive_close(reader);
+    return whole ? accept_because(options,
+                                  "whole, and of this part's trials; this release refuses the "
+                                  "part, so neither digest nor shapes were compared",
+                                  trials->count, 0, error)
+                 : judge_error(options, error);
+}
+
 static int check(const Options *options, Error *error) {
     Program program = {0};
     Audit audit = {.program = &program, .settings = &options->settings};
@@ -128,6 +169,11 @@ static int check(const Options *options, Error *error) {
     WorkunitOptions reading = options->workunit;
     reading.plain_names = true;
     Workunit *workunit = workunit_read(options->operands[0], &reading, error);
+    WrittenTrials trials;
+    if (!workunit && error->cause == CAUSE_INPUT && options->own[SHAPE_ONLY] &&
+        reading.setting_count == 0 && is_stored_part(options->operands[0], &trials)) {
+        return judge_alone(options, &trials, error);
+    }
     if (!workunit) {
         return blame_for_workunit(options->operands[0], reading, error);
     }
@@ -142,17 +188,18 @@ static int check(const Options *options, Error *error) {
 const Command check_command = {
     .name = "check",
     .operands = "FILE.wu RESULT.npz",
-    .summary = "Hold one result to its workunit, and recompute trials picked at random.",
+    .summary = "Hold one result to its workunit, and recompute every trial or a sample.",
     .examples = "lockstep-validator check examples/wigner.wu wigner.npz\n"
+                "lockstep-validator check examples/wigner.wu wigner.npz --seconds 10\n"
                 "lockstep-validator check examples/wigner.wu wigner.npz --shape-only",
     .min_operands = 2,
     .max_operands = 2,
     .groups = OPTIONS_DEVICE | OPTIONS_WORKUNIT | OPTIONS_JSON,
     .own_options =
         {
-            [SECONDS] = {"seconds", "S", "as many trials as fit, at least one (default 10)"},
-            [TRIALS] = {"trials", "N", "so many trials, however long they take"},
-            [ALL] = {"all", NULL, "recompute every trial"},
+            [SECONDS] = {"seconds", "S", "a sample: as many trials as fit, and at least one"},
+            [TRIALS] = {"trials", "N", "a sample: so many trials, however long they take"},
+            [ALL] = {"all", NULL, "recompute every trial (default)"},
             [SHAPE_ONLY] = {"shape-only", NULL, "recompute none, for use under a quorum"},
         },
     .run = check,

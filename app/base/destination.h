@@ -11,14 +11,31 @@ typedef struct Destination {
     char *aside;
     int descriptor;
     bool held;
+    bool has_leftover; // the file aside had contents when it was claimed, and may not be ours
 } Destination;
 
 // Touches nothing. Refuses a folder, a device or a read-only file.
 bool destination_find(Destination *destination, const char *path, Error *error);
-bool destination_claim(Destination *destination, Error *error);
 
-// Removes the file aside, unless it has been committed.
+// Refuses a destination that would overwrite `source`, which the message calls "this ROLE".
+bool destination_spare(const Destination *destination, const char *source, const char *role,
+                       Error *error);
+
+// Does nothing if the file aside is held already. Once that has been renamed, claims a new one.
+bool destination_claim(Destination *destination, Error *error);
+bool destination_drop_leftover(Destination *destination, Error *error);
+
+// Gives the file aside the permissions and group of `model`, if that is a regular file.
+void destination_take_mode(const Destination *destination, const char *model, bool keep_writable);
+
+// Both remove the file aside, unless it has been committed or is a leftover. After the first, the
+// destination can be claimed again.
+void destination_unclaim(Destination *destination);
 void destination_release(Destination *destination);
+
+// Keeps other splits out of a folder. `lock` starts as -1, and is unlocked even after a failure.
+bool folder_lock(const char *folder, int *lock, Error *error);
+void folder_unlock(int lock);
 
 // Whether both exist and are one file, under whatever names.
 bool same_file(const char *path, const char *other);

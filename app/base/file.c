@@ -1,6 +1,7 @@
 #include "base/file.h"
 
 #include "base/memory.h"
+#include "base/numbers.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -12,6 +13,48 @@
 
 bool file_exists(const char *path) {
     return access(path, F_OK) == 0;
+}
+
+bool file_is_regular(const char *path) {
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode);
+}
+
+bool file_is_absent_or_empty(const char *path) {
+    struct stat status;
+    return stat(path, &status) != 0 || (S_ISREG(status.st_mode) && status.st_size == 0);
+}
+
+bool file_read_start(const char *path, char *bytes, size_t size) {
+    int descriptor = file_is_regular(path) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    if (descriptor < 0) {
+        return false;
+    }
+    bool done = read(descriptor, bytes, size) >= 0;
+    close(descriptor);
+    return done;
+}
+
+static bool streams_are_equal(FILE *one, FILE *other) {
+    char a[64 << 10], b[sizeof a];
+    bool equal = true;
+    for (size_t size = sizeof a; equal && size == sizeof a;) {
+        size = fread(a, 1, sizeof a, one);
+        equal = fread(b, 1, sizeof b, other) == size && memcmp(a, b, size) == 0;
+    }
+    return equal && !ferror(one) && !ferror(other);
+}
+
+bool files_are_equal(const char *path, const char *other) {
+    FILE *first = fopen(path, "rbe"), *second = first ? fopen(other, "rbe") : NULL;
+    bool equal = second && streams_are_equal(first, second);
+    if (second) {
+        fclose(second);
+    }
+    if (first) {
+        fclose(first);
+    }
+    return equal;
 }
 
 static bool read_stream(FILE *file, const char *path, size_t limit, char **text, size_t *size,
@@ -102,6 +145,47 @@ bool file_write(const char *path, const void *bytes, size_t size, Error *error) 
     }
     free(aside);
     return done;
+}
+
+// A long name is cut, so that the tag cannot push it beyond the file system's limit.
+static char *tagged_path(const char *path, const char *tag, int number, Error *error) {
+    enum { LONGEST_STEM = 200, LONGEST_EXTENSION = 16 };
+    const char *name = path_name(path), *end = name + strlen(name), *dot = strrchr(name, '.');
+    const char *extension = dot && dot > name && end - dot <= LONGEST_EXTENSION ? dot : end;
+    int kept = (int)(name - path + smaller(extension - name, LONGEST_STEM));
+    return number == 1 ? format_text(error, "%.*s.%s%s", kept, path, tag, extension)
+                       : format_text(error, "%.*s.%s-%d%s", kept, path, tag, number, extension);
+}
+
+static bool create_new(const char *path) {
+    int descriptor = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    return descriptor >= 0 && close(descriptor) == 0;
+}
+
+// Creates the file, empty, as a rename alone would replace one that took the name meanwhile.
+static char *reserve_tagged_path(const char *path, const char *tag, Error *error) {
+    for (int number = 1;; number++) {
+        char *tagged = tagged_path(path, tag, number, error);
+        if (!tagged || create_new(tagged)) {
+            return tagged;
+        }
+        bool taken = errno == EEXIST || fail_errno(error, CAUSE_SYSTEM, "write", tagged);
+        free(tagged);
+        if (!taken) {
+            return NULL;
+        }
+    }
+}
+
+char *file_rename_beside(const char *path, const char *tag, Error *error) {
+    char *tagged = reserve_tagged_path(path, tag, error);
+    if (tagged && rename(path, tagged) != 0) {
+        error_from_errno(error, CAUSE_SYSTEM, "rename", path);
+        remove(tagged);
+        free(tagged);
+        return NULL;
+    }
+    return tagged;
 }
 
 bool folder_create(const char *path, Error *error) {

@@ -5,16 +5,27 @@
 
 static bool is_quiet;
 
+static void print_line(const char *format, va_list arguments) {
+    char line[8192];
+    vsnprintf(line, sizeof line, format, arguments);
+    fprintf(stderr, "lockstep: %s\n", line);
+}
+
 void log_note(const char *format, ...) {
     if (is_quiet) {
         return;
     }
-    char line[4096];
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(line, sizeof line, format, arguments);
+    print_line(format, arguments);
     va_end(arguments);
-    fprintf(stderr, "lockstep: %s\n", line);
+}
+
+void log_always(const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    print_line(format, arguments);
+    va_end(arguments);
 }
 
 void log_set_quiet(bool quiet) {

@@ -1,8 +1,11 @@
 #include "base/terminal.h"
 
 #include "base/clock.h"
+#include "base/numbers.h"
 #include "base/thread.h"
 
+#include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <sys/ioctl.h>
@@ -12,8 +15,26 @@ static sigset_t stop_signals;
 static atomic_int first_signal;
 static atomic_bool has_work;
 
-void survive_file_size_limit(void) {
+void survive_failed_writes(void) {
     signal(SIGXFSZ, SIG_IGN);
+    signal(SIGPIPE, SIG_IGN);
+}
+
+void end_on_broken_pipe(void) {
+    signal(SIGPIPE, SIG_DFL);
+}
+
+bool stdout_reader_left(void) {
+    struct pollfd stream = {.fd = STDOUT_FILENO};
+    return poll(&stream, 1, 0) > 0 && (stream.revents & (POLLERR | POLLHUP));
+}
+
+void occupy_standard_streams(void) {
+    for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++) {
+        if (fcntl(stream, F_GETFD) < 0) {
+            open("/dev/null", O_RDONLY); // takes the lowest free number, which is this one
+        }
+    }
 }
 
 static int next_signal(void) {
@@ -31,20 +52,25 @@ static void *watch(void *unused) {
         }
         next_signal();
     }
+    pass_on_interrupt();
     _exit(128 + first_signal);
     return unused;
 }
 
 bool stop_signals_watch(Error *error) {
-    struct sigaction hangup;
-    sigaction(SIGHUP, NULL, &hangup);
+    static const int numbers[] = {SIGINT, SIGTERM, SIGHUP};
+    sigset_t blocked; // the ignored ones too, as a driver may install handlers of its own
+    sigemptyset(&blocked);
     sigemptyset(&stop_signals);
-    sigaddset(&stop_signals, SIGINT);
-    sigaddset(&stop_signals, SIGTERM);
-    if (hangup.sa_handler != SIG_IGN) { // as it is under nohup
-        sigaddset(&stop_signals, SIGHUP);
+    for (int i = 0; i < COUNT_OF(numbers); i++) {
+        struct sigaction action;
+        sigaction(numbers[i], NULL, &action);
+        sigaddset(&blocked, numbers[i]);
+        if (action.sa_handler != SIG_IGN) { // as under nohup, or after `&` in a script
+            sigaddset(&stop_signals, numbers[i]);
+        }
     }
-    pthread_sigmask(SIG_BLOCK, &stop_signals, NULL);
+    pthread_sigmask(SIG_BLOCK, &blocked, NULL);
     Thread thread;
     if (!thread_start(&thread, watch, NULL, error)) {
         return false;
@@ -59,6 +85,17 @@ void stop_signals_wait_for_work(void) {
 
 int stop_signal(void) {
     return first_signal;
+}
+
+void pass_on_interrupt(void) {
+    if (first_signal == SIGINT) {
+        sigset_t interrupt;
+        sigemptyset(&interrupt);
+        sigaddset(&interrupt, SIGINT);
+        signal(SIGINT, SIG_DFL);
+        pthread_sigmask(SIG_UNBLOCK, &interrupt, NULL);
+        raise(SIGINT);
+    }
 }
 
 int terminal_columns(void) {

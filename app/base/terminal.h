@@ -2,17 +2,30 @@
 #pragma once
 #include "base/error.h"
 
-// Makes a file-size limit an error of the write that meets it, instead of the end of the process.
-void survive_file_size_limit(void);
+// Makes a file-size limit, or a pipe whose reader has left, an error of the write that meets it
+// instead of the end of the process.
+void survive_failed_writes(void);
+
+// For a command that only prints, and so has nothing to finish once its reader has left.
+void end_on_broken_pipe(void);
+bool stdout_reader_left(void);
+
+// Fills a closed stdin, stdout or stderr, whose number the next file to be opened would else take,
+// and with it all that is printed. Writing to a closed stdout still fails.
+void occupy_standard_streams(void);
 
 // From now on SIGINT, SIGTERM and SIGHUP only set stop_signal. But a second after the first, the
-// process ends at once with 128 + signal if another comes, or if it has not said that it has work
-// to save. Call it before any thread is started.
+// process ends at once if another comes, or if it has not said that it has work
+// to save. A signal that the process was started to ignore stays ignored. Call it before any thread
+// is started.
 bool stop_signals_watch(Error *error);
 void stop_signals_wait_for_work(void);
 
 // The first such signal, or 0.
 int stop_signal(void);
+
+// If that signal was SIGINT, ends the process by it: a shell leaves its loop only then.
+void pass_on_interrupt(void);
 
 // Of the terminal on stderr, or 0 if that is none.
 int terminal_columns(void);

@@ -33,6 +33,16 @@ bool thread_pin(int cpu, Error *error) {
            fail(error, CAUSE_INPUT, "cannot pin to CPU %d: it is absent or not allowed", cpu);
 }
 
+bool thread_try_pin(int cpu, Error *error) {
+    cpu_set_t allowed;
+    if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) {
+        return true;
+    }
+    bool pinned = thread_pin(cpu, error);
+    sched_setaffinity(0, sizeof allowed, &allowed);
+    return pinned;
+}
+
 int cpu_count(void) {
     cpu_set_t allowed;
     return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;

@@ -14,6 +14,9 @@ void thread_yield(void);
 // Pins the calling thread to one CPU.
 bool thread_pin(int cpu, Error *error);
 
+// Fails as thread_pin would, but leaves the thread unpinned.
+bool thread_try_pin(int cpu, Error *error);
+
 // The CPUs that the calling thread may run on.
 int cpu_count(void);
 

@@ -5,10 +5,14 @@
 #include "cli/printing.h"
 #include "cli/report.h"
 
+enum { CHECKPOINT_SECONDS, RESTART };
+
 static int run(const Options *options, Error *unused) {
     (void)unused; // task_end reports a failure, since the API does not return to main
     Task task = {.job = {.workunit_path = TASK_WORKUNIT,
                          .result_path = options->output ? options->output : TASK_RESULT,
+                         .resuming = options->own[RESTART] ? RESUME_NEVER : RESUME_OR_REFUSE,
+                         .overwrite = options->overwrite,
                          .workunit = options->workunit,
                          .device = options->device,
                          .settings = options->settings,
@@ -26,8 +30,11 @@ static int run(const Options *options, Error *unused) {
 static const Command boinc_task = {
     .name = "",
     .summary = "Run as a BOINC task: read the file `workunit` and write `result`.",
-    .groups = OPTIONS_DEVICE | OPTIONS_WAITING | OPTIONS_WORKUNIT | OPTIONS_JSON | OPTIONS_OUTPUT,
-    .own_options = {{"checkpoint-seconds", "S", "has no effect: the client decides"}},
+    .groups = OPTIONS_DEVICE | OPTIONS_WAITING | OPTIONS_WORKUNIT | OPTIONS_JSON | OPTIONS_OUTPUT |
+              OPTIONS_FORCE,
+    .own_options = {[CHECKPOINT_SECONDS] = {"checkpoint-seconds", "S",
+                                            "has no effect: the client decides"},
+                    [RESTART] = {"restart", NULL, "with no client, discard any checkpoint"}},
     .run = run,
 };
 

@@ -48,7 +48,8 @@ static bool refuse_gaps(const Options *options, const Survey *survey, const Gap 
 static bool merge_surveyed(const Options *options, const Survey *survey, Error *error) {
     size_t count = 0;
     Gap *gaps = merge_gaps(survey, &count, error);
-    bool done = gaps && (count > 0 || merge_results(survey, options->output, error)) &&
+    bool done = gaps &&
+                (count > 0 || merge_results(survey, options->output, options->overwrite, error)) &&
                 (!options->json || print_json(report_json(survey, gaps, count), error)) &&
                 (count == 0 || refuse_gaps(options, survey, gaps, count, error));
     if (done && !options->json && !options->quiet) {
@@ -76,6 +77,6 @@ const Command merge_command = {
     .examples = "lockstep merge parts -o wigner.npz",
     .min_operands = 1,
     .max_operands = 1,
-    .groups = OPTIONS_JSON | OPTIONS_OUTPUT,
+    .groups = OPTIONS_JSON | OPTIONS_OUTPUT | OPTIONS_FORCE,
     .run = merge,
 };

@@ -94,6 +94,7 @@ static int run_to(const char *result, const char *checkpoint, Terminal *terminal
         .result_path = result,
         .checkpoint_path = checkpoint,
         .resuming = options->own[RESTART] ? RESUME_NEVER : RESUME_OR_REFUSE,
+        .overwrite = options->overwrite,
         .workunit = options->workunit,
         .device = options->device,
         .settings = options->settings,
@@ -114,10 +115,6 @@ static int run_to(const char *result, const char *checkpoint, Terminal *terminal
 
 // By default in the current folder, as the workunit's own may be read-only.
 static char *result_path(const Options *options, Error *error) {
-    if (options->output && strcmp(options->output, "-") == 0) {
-        error_set(error, CAUSE_INPUT, "a result cannot go to stdout; give -o a file name");
-        return NULL;
-    }
     if (options->output) {
         return format_text(error, "%s", options->output);
     }
@@ -154,7 +151,8 @@ const Command run_command = {
                 "lockstep run examples/wigner.wu --set n=2048 -o large.npz --backend cpu",
     .min_operands = 1,
     .max_operands = 1,
-    .groups = OPTIONS_DEVICE | OPTIONS_WAITING | OPTIONS_WORKUNIT | OPTIONS_JSON | OPTIONS_OUTPUT,
+    .groups = OPTIONS_DEVICE | OPTIONS_WAITING | OPTIONS_WORKUNIT | OPTIONS_JSON | OPTIONS_OUTPUT |
+              OPTIONS_FORCE,
     .own_options = {[CHECKPOINT_SECONDS] = {"checkpoint-seconds", "S",
                                             "time between checkpoints (default 60)"},
                     [RESTART] = {"restart", NULL, "discard any checkpoint, even another job's"}},

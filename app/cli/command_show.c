@@ -1,7 +1,6 @@
 // `lockstep show`: a result as text, JSON or CSV.
-#include "base/destination.h"
-#include "base/file.h"
 #include "base/memory.h"
+#include "base/terminal.h"
 #include "base/version.h"
 #include "cli/display.h"
 #include "cli/options.h"
@@ -107,34 +106,25 @@ static json_t *result_json(const Archive *result, bool all) {
 }
 
 // The last of several axes makes the columns, and all others the rows.
-static void write_csv(FILE *file, const Array *array) {
+static bool print_csv(const void *subject, FILE *stream, Error *error) {
+    (void)error;
+    const Array *array = subject;
     int64_t count = array_elements(array);
     int64_t cols = array->rank > 1 ? array->shape[array->rank - 1] : 1;
-    for (int64_t i = 0; i < count && !ferror(file); i++) {
-        fputs(exact_text(array, i).text, file);
-        fputc((i + 1) % cols ? ',' : '\n', file);
+    for (int64_t i = 0; i < count && !ferror(stream); i++) {
+        fputs(exact_text(array, i).text, stream);
+        fputc((i + 1) % cols ? ',' : '\n', stream);
     }
+    return true;
 }
 
-static bool write_csv_aside(const Destination *destination, const Array *array, Error *error) {
-    FILE *file = fopen(destination->aside, "w");
-    if (file) {
-        write_csv(file, array);
-    }
-    bool written = file && !ferror(file);
-    return (file && fclose(file) == 0 && written) ||
-           fail_errno(error, CAUSE_SYSTEM, "write", destination->path);
-}
-
-static bool save_csv(const char *path, const char *result_path, const Array *array, Error *error) {
-    Destination destination = {0};
-    bool saved = destination_find(&destination, path, error) &&
-                 (!(same_file(path, result_path) || same_file(destination.aside, result_path)) ||
-                  fail(error, CAUSE_INPUT, "%s: writing it would destroy the result", path)) &&
-                 destination_claim(&destination, error) &&
-                 write_csv_aside(&destination, array, error) &&
-                 file_commit(destination.aside, destination.path, error);
-    destination_release(&destination);
+static bool save_csv(const Options *options, const Array *array, Error *error) {
+    OutputFile file = {0};
+    bool saved = output_find(&file, options->output, options->overwrite, error) &&
+                 destination_spare(&file.destination, options->operands[0], "result", error) &&
+                 spare_any_workunit(&file.destination, error) && output_claim(&file, error) &&
+                 output_print(&file, print_csv, array, error);
+    output_release(&file);
     return saved;
 }
 
@@ -150,11 +140,8 @@ static bool export_csv(const Options *options, const Archive *result, Error *err
         }
         return false;
     }
-    if (options->output) {
-        return save_csv(options->output, options->operands[0], array, error);
-    }
-    write_csv(stdout, array);
-    return true;
+    bool to_file = options->output && strcmp(options->output, "-") != 0;
+    return to_file ? save_csv(options, array, error) : print_csv(array, stdout, error);
 }
 
 static bool present(const Options *options, const Archive *result, Error *error) {
@@ -181,6 +168,7 @@ static int show(const Options *options, Error *error) {
     if (!check_usage(options, error)) {
         return error_exit_code(error);
     }
+    end_on_broken_pipe();
     Archive result = {0};
     if (!archive_read(path, host_memory_limit(), &result, error)) {
         // To this command a file that cannot be opened is bad input too.
@@ -200,7 +188,7 @@ const Command show_command = {
                 "lockstep show wigner.npz --csv catalan -o catalan.csv",
     .min_operands = 1,
     .max_operands = 1,
-    .groups = OPTIONS_JSON | OPTIONS_OUTPUT,
+    .groups = OPTIONS_JSON | OPTIONS_OUTPUT | OPTIONS_FORCE,
     .own_options = {[CSV] = {"csv", "NAME", "export one output as CSV, with every digit"},
                     [ALL] = {"all", NULL, "print every value of every trial"}},
     .run = show,

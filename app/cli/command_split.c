@@ -9,7 +9,8 @@ enum { PARTS, FLOPS };
 
 static bool read_request(const Options *options, SplitRequest *request, Error *error) {
     const char *parts = options->own[PARTS], *flops = options->own[FLOPS];
-    *request = (SplitRequest){.path = options->operands[0], .folder = options->output};
+    *request = (SplitRequest){
+        .path = options->operands[0], .folder = options->output, .overwrite = options->overwrite};
     if (!options->output) {
         return fail(error, CAUSE_INPUT, "split needs a folder for the parts: -o DIR");
     }
@@ -58,7 +59,7 @@ const Command split_command = {
                 "lockstep split examples/wigner.wu -o parts --flops 1e12 --set samples=1000",
     .min_operands = 1,
     .max_operands = 1,
-    .groups = OPTIONS_WORKUNIT | OPTIONS_JSON | OPTIONS_OUTPUT,
+    .groups = OPTIONS_WORKUNIT | OPTIONS_JSON | OPTIONS_OUTPUT | OPTIONS_FORCE,
     .own_options =
         {
             [PARTS] = {"parts", "N", "so many parts, or one for each trial if that is fewer"},

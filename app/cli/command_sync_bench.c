@@ -153,70 +153,98 @@ static bool design(const Options *options, Experiment *experiment, Error *error)
     return ok;
 }
 
-static bool measure(const Options *options, Findings *findings, Error *error) {
+typedef struct Exports {
+    OutputFile csv, svg; // each is unused unless its option is given
+} Exports;
+
+static bool check_export(const Options *options, int option, const Workunit *workunit,
+                         OutputFile *file, Error *error) {
+    const char *saved = options->own[FROM];
+    return !options->own[option] ||
+           (output_find(file, options->own[option], options->overwrite, error) &&
+            (workunit ? workunit_spare(workunit, &file->destination, error)
+                      : spare_any_workunit(&file->destination, error)) &&
+            (!saved || destination_spare(&file->destination, saved, "input", error)) &&
+            output_claim(file, error));
+}
+
+// The locks are let go again, as Ctrl-C ends the measuring at once and would leave their files.
+static bool check_exports(const Options *options, const Workunit *workunit, Exports *exports,
+                          Error *error) {
+    const char *svg = options->own[SVG];
+    Destination *csv = &exports->csv.destination, chart = {0};
+    bool fit = check_export(options, CSV, workunit, &exports->csv, error) &&
+               (!csv->held || !svg ||
+                (destination_find(&chart, svg, error) &&
+                 (!same_file(chart.aside, csv->aside) ||
+                  fail(error, CAUSE_INPUT, "--csv and --svg both name %s", svg)))) &&
+               check_export(options, SVG, workunit, &exports->svg, error);
+    destination_release(&chart);
+    destination_unclaim(csv);
+    destination_unclaim(&exports->svg.destination);
+    return fit;
+}
+
+static bool measure(const Options *options, Exports *exports, Findings *findings, Error *error) {
     Experiment experiment;
     if (!design(options, &experiment, error)) {
         return false;
     }
-    if (options->operand_count == 0) {
-        return experiment_run(&experiment, findings, error);
-    }
-    Workunit *workunit = workunit_read(options->operands[0], &options->workunit, error);
-    if (!workunit) {
-        return false;
+    Workunit *workunit = NULL;
+    if (options->operand_count > 0) {
+        workunit = workunit_read(options->operands[0], &options->workunit, error);
+        if (!workunit) {
+            return false;
+        }
+        findings->workunit = printable(path_name(options->operands[0]));
     }
     experiment.workunit = workunit;
-    findings->workunit = printable(path_name(options->operands[0]));
-    bool ok = experiment_run(&experiment, findings, error);
+    bool ok = check_exports(options, workunit, exports, error) &&
+              experiment_run(&experiment, findings, error);
     workunit_free(workunit);
     return ok;
 }
 
-static bool recall(const Options *options, Findings *findings, Error *error) {
+static bool recall(const Options *options, Exports *exports, Findings *findings, Error *error) {
     bool measuring = options->operand_count > 0 || options->device.backend;
     for (int option = 0; option < CSV; option++) {
         measuring = measuring || options->own[option];
     }
     return measuring ? fail(error, CAUSE_INPUT,
                             "--from measures nothing: it goes with --csv, --svg and --json only")
-                     : findings_read(options->own[FROM], findings, error);
+                     : findings_read(options->own[FROM], findings, error) &&
+                           check_exports(options, NULL, exports, error);
 }
 
-typedef bool (*Writer)(const Findings *findings, FILE *stream, Error *error);
-
-static bool save(const char *path, Writer writer, const Findings *findings, Error *error) {
-    if (!path) {
-        return true;
-    }
-    char *text = NULL;
-    size_t size = 0;
-    FILE *stream = open_memstream(&text, &size);
-    if (!stream) {
-        return fail_errno(error, CAUSE_SYSTEM, "write", path);
-    }
-    bool ok = writer(findings, stream, error);
-    bool whole = !ferror(stream);
-    whole = fclose(stream) == 0 && whole && text;
-    ok = ok && (whole || fail(error, CAUSE_NO_MEMORY, "out of memory for %s", path)) &&
-         file_write(path, text, size, error);
-    free(text);
-    return ok;
+static bool print_csv(const void *findings, FILE *stream, Error *error) {
+    return findings_csv(findings, stream, error);
 }
 
-// The screen comes first, so that a file that cannot be written loses no measurement.
-static bool report(const Options *options, const Findings *findings, Error *error) {
-    if (!options->json) {
+static bool print_chart(const void *findings, FILE *stream, Error *error) {
+    return findings_chart(findings, stream, error);
+}
+
+// Every output is tried, so that one that cannot be written loses no measurement.
+static bool report(const Options *options, Exports *exports, const Findings *findings,
+                   Error *error) {
+    bool ok = true;
+    if (options->json) {
+        ok = findings_json(findings, stdout, error);
+    } else {
         findings_print(findings, stdout);
     }
-    return (!options->json || findings_json(findings, stdout, error)) &&
-           save(options->own[CSV], findings_csv, findings, error) &&
-           save(options->own[SVG], findings_chart, findings, error);
+    ok &= !options->own[CSV] || output_print(&exports->csv, print_csv, findings, error);
+    ok &= !options->own[SVG] || output_print(&exports->svg, print_chart, findings, error);
+    return ok;
 }
 
 static int sync_bench(const Options *options, Error *error) {
     Findings findings = {0};
-    bool ok = (options->own[FROM] ? recall : measure)(options, &findings, error) &&
-              report(options, &findings, error);
+    Exports exports = {0};
+    bool ok = (options->own[FROM] ? recall : measure)(options, &exports, &findings, error) &&
+              report(options, &exports, &findings, error);
+    output_release(&exports.csv);
+    output_release(&exports.svg);
     free(findings.rows);
     return ok ? 0 : error_exit_code(error);
 }
@@ -229,7 +257,7 @@ const Command sync_bench_command = {
                 "lockstep sync-bench --length-ms 0.1 --tasks 1,2 --busy 0,8\n"
                 "lockstep sync-bench examples/ising.wu --sync blocking,spin",
     .max_operands = 1,
-    .groups = OPTIONS_DEVICE | OPTIONS_WORKUNIT | OPTIONS_JSON,
+    .groups = OPTIONS_DEVICE | OPTIONS_WORKUNIT | OPTIONS_JSON | OPTIONS_FORCE,
     .own_options =
         {
             [SYNC] = {"sync", "MODE,...", "sync modes (default: blocking,spin,yield,driver)"},

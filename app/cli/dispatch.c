@@ -53,8 +53,9 @@ static void print_error(const char *program, const Error *error) {
     }
 }
 
+// A reader that has left, as `head` does, wanted no more, and that is no failure.
 static int check_stdout(const char *program, const Command *command, int code) {
-    if ((fflush(stdout) == 0 && !ferror(stdout)) || code != EXIT_SUCCESS) {
+    if ((fflush(stdout) == 0 && !ferror(stdout)) || code != EXIT_SUCCESS || stdout_reader_left()) {
         return code;
     }
     Error error;
@@ -83,7 +84,9 @@ static int run_command(const char *program, const Command *command, bool named, 
         break;
     }
     free(params);
-    return check_stdout(program, command, code);
+    code = check_stdout(program, command, code);
+    pass_on_interrupt();
+    return code;
 }
 
 static const Command *find_command(const Command *const *commands, int count, const char *name) {
@@ -112,7 +115,8 @@ static int refuse_command(const char *program, const Command *const *commands, i
 int command_line_run(const char *program, const char *summary, const Command *const *commands,
                      int count, const Command *fallback, int argc, char **argv) {
     reset_float_modes(); // loading Debian's libboinc turns on flush-to-zero
-    survive_file_size_limit();
+    occupy_standard_streams();
+    survive_failed_writes();
     const char *word = argc > 1 ? argv[1] : "";
     const Command *command = find_command(commands, count, word);
     if (command) {

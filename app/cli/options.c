@@ -10,6 +10,7 @@
 
 typedef enum Shared {
     OUTPUT,
+    FORCE,
     SET,
     BACKEND,
     DEVICE,
@@ -31,6 +32,7 @@ static const struct {
     OwnOption option;
 } shared[SHARED_COUNT] = {
     [OUTPUT] = {OPTIONS_OUTPUT, {"output", "PATH", "where to write"}},
+    [FORCE] = {OPTIONS_FORCE, {"force", NULL, "replace a file in the way, and keep no copy"}},
     [SET] = {OPTIONS_WORKUNIT, {"set", "NAME=VALUE", "override a param; may be repeated"}},
     [BACKEND] = {OPTIONS_DEVICE, {"backend", "NAME", "auto (default), cuda, opencl or cpu"}},
     [DEVICE] = {OPTIONS_DEVICE, {"device", "N", "its number in `lockstep devices` (default 0)"}},
@@ -115,6 +117,7 @@ static bool take(int number, const char *text, Options *options, const char **pa
     case OUTPUT:
         options->output = text;
         return *text || fail(error, CAUSE_INPUT, "-o takes a path, not an empty word");
+    case FORCE: options->overwrite = OVERWRITE_FORCED; return true;
     case SET: params[options->workunit.setting_count++] = text; return true;
     case BACKEND: return take_backend(text, options, error);
     case DEVICE:

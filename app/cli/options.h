@@ -1,6 +1,7 @@
 // The command line: options that several commands share, and the way to add a command's own.
 #pragma once
 #include "engine/opening.h"
+#include "formats/output_file.h"
 #include "workunit/workunit.h"
 
 typedef enum OptionGroup {
@@ -9,6 +10,7 @@ typedef enum OptionGroup {
     OPTIONS_WORKUNIT = 4, // --set
     OPTIONS_JSON = 8,     // --json
     OPTIONS_OUTPUT = 16,  // -o, --output
+    OPTIONS_FORCE = 32,   // --force
 } OptionGroup;            // every command takes --help and --quiet
 
 enum { MAX_OWN_OPTIONS = 16, NOT_PINNED = -1 };
@@ -27,6 +29,7 @@ typedef struct Options {
     int pin;
     WorkunitOptions workunit;
     const char *output;
+    Overwrite overwrite;
     bool json, quiet;
     const char *own[MAX_OWN_OPTIONS]; // by place in own_options: the value, "" for a flag, or NULL
     char *const *operands;

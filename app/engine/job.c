@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
-#include "base/numbers.h"
+#include "base/thread.h"
 #include "engine/result.h"
 #include "engine/result_file.h"
 #include "engine/selftest.h"
@@ -14,7 +14,8 @@ typedef struct Run {
     Report *report;
     Workunit *workunit;
     Program program;
-    Destination result;
+    Archive outline; // of the result
+    OutputFile result;
     Generations generations;
     Checkpoint checkpoint;
     Opening *opening;
@@ -35,33 +36,28 @@ static bool read_workunit(Run *run, Error *error) {
     return true;
 }
 
-static bool spares(const Run *run, const char *path, const char *role, Error *error) {
-    const Destination *newest = &run->generations.newest;
-    const char *const written[] = {run->result.path, run->result.aside, newest->path, newest->aside,
-                                   run->generations.previous};
-    for (int i = 0; i < COUNT_OF(written); i++) {
-        if (same_file(written[i], path)) {
-            return fail(error, CAUSE_INPUT, "%s: writing the result %s would overwrite this %s",
-                        path, run->job->result_path, role);
-        }
-    }
-    return true;
+static bool spares_sources(const Run *run, Error *error) {
+    const Destination previous = {.path = run->generations.previous,
+                                  .aside = run->generations.previous};
+    return workunit_spare(run->workunit, &run->result.destination, error) &&
+           workunit_spare(run->workunit, &run->generations.newest.destination, error) &&
+           workunit_spare(run->workunit, &previous, error);
 }
 
 static bool claim_files(Run *run, Error *error) {
-    bool free_to_write = destination_find(&run->result, run->job->result_path, error) &&
-                         generations_find(&run->generations, run->job->checkpoint_path, error) &&
-                         spares(run, run->job->workunit_path, "workunit", error);
-    for (int i = 0; free_to_write && i < workunit_input_count(run->workunit); i++) {
-        free_to_write = spares(run, workunit_input_path(run->workunit, i), "input", error);
-    }
-    return free_to_write && destination_claim(&run->result, error) &&
-           destination_claim(&run->generations.newest, error);
+    const Job *job = run->job;
+    run->result.outline = &run->outline;
+    return result_outline(run->workunit, &run->program, &run->outline, error) &&
+           output_find(&run->result, job->result_path, job->overwrite, error) &&
+           generations_find(&run->generations, job->checkpoint_path, job->overwrite, error) &&
+           spares_sources(run, error) && output_claim(&run->result, error) &&
+           output_lock(&run->generations.newest, error);
 }
 
 static bool result_is_there(const Run *run) {
     Error ignored;
-    ArchiveReader *reader = result_open(run->result.path, run->workunit, &run->program, &ignored);
+    ArchiveReader *reader =
+        result_open(run->result.destination.path, run->workunit, &run->program, &ignored);
     bool whole = reader && archive_verify(reader, &ignored);
     archive_close(reader);
     return whole;
@@ -114,6 +110,13 @@ static bool load_device(Run *run, Error *error) {
     return loaded;
 }
 
+// The checkpoints go last, once nothing else can keep the job from starting.
+static bool start_over_if_asked(const Run *run, Error *error) {
+    const Job *job = run->job;
+    return job->resuming != RESUME_NEVER || ((job->pin < 0 || thread_try_pin(job->pin, error)) &&
+                                             generations_discard(&run->generations, error));
+}
+
 // The self-test comes after the download, to vouch for that as well.
 static bool deliver(Run *run, Error *error) {
     const Job *job = run->job;
@@ -124,7 +127,10 @@ static bool deliver(Run *run, Error *error) {
     report->seconds.download = clock_seconds() - start;
     done = done && self_test(run->device, &run->program, &job->settings, error);
     start = clock_seconds();
-    done = done && archive_write(run->result.path, &result, error);
+    // The result's lock ends as it is renamed, so the checkpoints' lock keeps the next run out
+    // until they are gone.
+    done = done && output_lock(&run->generations.newest, error) &&
+           output_write_archive(&run->result, &result, error);
     if (done) {
         generations_remove(&run->generations);
         report->finished = true;
@@ -144,7 +150,7 @@ static bool work(Run *run, Error *error) {
     if (order == ORDER_STOP || order == ORDER_ABORT) {
         return true;
     }
-    if (!load_device(run, error)) {
+    if (!load_device(run, error) || !start_over_if_asked(run, error)) {
         return false;
     }
     const Supervised supervised = {run->job,       subject_of(run),   run->device,
@@ -174,7 +180,8 @@ static void release(Run *run) {
     opening_cancel(run->opening);
     checkpoint_close(&run->checkpoint);
     generations_free(&run->generations);
-    destination_release(&run->result);
+    output_release(&run->result);
+    archive_free(&run->outline);
     program_free(&run->program);
     workunit_free(run->workunit);
 }

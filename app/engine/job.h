@@ -59,6 +59,7 @@ typedef struct Job {
     const char *workunit_path, *result_path;
     const char *checkpoint_path; // the generation before it is this with ".prev" added
     Resuming resuming;
+    Overwrite overwrite;
     bool keep_result; // a whole result of this very job, if it is there, finishes the job at once
     WorkunitOptions workunit;
     DeviceRequest device;
@@ -74,7 +75,7 @@ typedef struct Job {
 // True if the job finished or was stopped, which report->finished tells apart. A finished job has a
 // durable result and no checkpoints. Either way, and after a failure, the device is released.
 //
-//   CAUSE_INPUT         a bad workunit or input, a path that cannot serve, another job's checkpoint
+//   CAUSE_INPUT         a bad workunit or input, a file in the way, another job's checkpoint
 //   CAUSE_NO_DEVICE     none there, none that suits, or none that passes the first self-test
 //   CAUSE_NO_MEMORY     on the device or the host
 //   CAUSE_DEVICE_FAULT  a failed driver call, a hung launch, or a later self-test that failed

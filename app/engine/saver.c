@@ -41,7 +41,7 @@ static void save(Saver *saver) {
     if (!borrows(&saver->archive)) {
         canonicalize_archive(&saver->archive);
     }
-    bool saved = archive_write_aside(saver->generations->newest.path, &saver->archive,
+    bool saved = archive_write_aside(saver->generations->newest.destination.path, &saver->archive,
                                      &saver->deadline, &saver->error);
     archive_free(&saver->archive);
     if (saved) {

@@ -89,10 +89,12 @@ static json_t *whole_json(const Findings *findings, Error *error) {
 
 bool findings_json(const Findings *findings, FILE *stream, Error *error) {
     json_t *all = whole_json(findings, error);
-    bool ok =
-        all &&
-        ((json_dumpf(all, stream, JSON_REAL_PRECISION(7)) == 0 && fputc('\n', stream) != EOF) ||
-         fail_errno(error, CAUSE_SYSTEM, "write", "the findings"));
+    char *text = all ? json_to_text(all, JSON_REAL_PRECISION(7)) : NULL;
+    bool ok = all && (text || fail(error, CAUSE_NO_MEMORY, "out of memory for the findings"));
+    if (ok) {
+        fprintf(stream, "%s\n", text);
+    }
+    free(text);
     json_decref(all);
     return ok;
 }

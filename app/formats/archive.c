@@ -7,6 +7,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 int64_t array_elements(const Array *array) {
     int64_t elements = 1;
@@ -98,6 +99,13 @@ void archive_free(Archive *archive) {
     json_decref(archive->manifest);
     json_decref(archive->places);
     *archive = (Archive){0};
+}
+
+const char *archive_digest(const Archive *archive) {
+    enum { DIGITS = 64 };
+    const char *digest = json_string_value(json_object_get(archive->manifest, "digest"));
+    return digest && strspn(digest, "0123456789abcdef") == DIGITS && !digest[DIGITS] ? digest
+                                                                                     : NULL;
 }
 
 char *manifest_text(const json_t *value) {

@@ -48,10 +48,11 @@ bool array_allocate(Array *array, Error *error);
 const Array *archive_find(const Archive *archive, const char *name);
 void archive_free(Archive *archive);
 
-// Equal archives give equal files. The file is written aside, synced and renamed.
-bool archive_write(const char *path, const Archive *archive, Error *error);
+// The manifest's digest, or NULL unless that is 64 hexadecimal digits.
+const char *archive_digest(const Archive *archive);
 
-// The first step alone. `deadline` may be NULL. A failure leaves no file aside.
+// Writes the file that file_aside names for `path`. Equal archives give equal files. `deadline` may
+// be NULL. A failure leaves no file aside.
 bool archive_write_aside(const char *path, const Archive *archive, const Deadline *deadline,
                          Error *error);
 

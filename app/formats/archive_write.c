@@ -66,11 +66,3 @@ bool archive_write_aside(const char *path, const Archive *archive, const Deadlin
     free(aside);
     return done;
 }
-
-bool archive_write(const char *path, const Archive *archive, Error *error) {
-    char *aside = file_aside(path, error);
-    bool done =
-        aside && archive_write_aside(path, archive, NULL, error) && file_commit(aside, path, error);
-    free(aside);
-    return done;
-}

@@ -1,12 +1,13 @@
 #include "parts/merge.h"
 
-#include "base/destination.h"
 #include "base/file.h"
+#include "base/json.h"
 #include "base/memory.h"
 #include "engine/result_file.h"
 #include "formats/difference.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 Gap *merge_gaps(const Survey *survey, size_t *count, Error *error) {
     Gap *gaps = allocate(2 * survey->count + 1, sizeof *gaps, error);
@@ -39,58 +40,128 @@ static bool take_output(const Survey *survey, const Part *part, ArchiveReader *r
            archive_take(reader, (char *)whole->data + offset, size, error);
 }
 
-static bool take_part(const Survey *survey, const Part *part, const Archive *whole, Error *error) {
-    Program program = {0};
-    ArchiveReader *reader = NULL;
-    bool done = workunit_lower_trials(survey->workunit, part->trials.first, part->trials.count,
-                                      &program, error) &&
-                (reader = result_open(part->result_path, survey->workunit, &program, error));
-    for (int32_t i = 0; done && i < program.output_count; i++) {
-        done = take_output(survey, part, reader, program.outputs[i].in_trials, &whole->arrays[i],
-                           error);
+static bool set_trials(json_t *manifest, Range trials) {
+    return json_is_null(json_object_get(manifest, "trials")) ||
+           json_object_set_new(manifest, "trials",
+                               json_pack("{sI sI}", "first", (json_int_t)trials.first, "count",
+                                         (json_int_t)trials.count)) == 0;
+}
+
+// Jansson's own copy leaves out an entry for which it has no memory.
+static json_t *copy_manifest(const json_t *manifest) {
+    char *text = manifest_text(manifest);
+    json_t *copy = text ? json_from_text(text, strlen(text), 0, NULL) : NULL;
+    free(text);
+    return copy;
+}
+
+// The outline of the same job's result over other trials.
+static bool outline_over(const Archive *model, Range trials, Archive *outline, Error *error) {
+    outline->manifest = copy_manifest(model->manifest);
+    bool done = (outline->manifest && set_trials(outline->manifest, trials)) ||
+                fail(error, CAUSE_NO_MEMORY, "out of memory: cannot describe the result");
+    for (size_t i = 0; done && i < model->count; i++) {
+        Array array = model->arrays[i];
+        array.shape[0] = result_is_per_trial(model, &array) ? trials.count : array.shape[0];
+        done = archive_declare(outline, array.name, array.type, array.rank, array.shape, error);
     }
-    archive_close(reader);
-    program_free(&program);
     return done;
 }
 
-static bool write_whole(const Survey *survey, const char *path, Error *error) {
+static bool outline_from_workunit(const Survey *survey, Archive *whole, Error *error) {
     Program program = {0};
-    Archive whole = {0};
     bool done = workunit_lower_trials(survey->workunit, survey->job.first, survey->job.count,
                                       &program, error) &&
-                result_outline(survey->workunit, &program, &whole, error);
+                result_outline(survey->workunit, &program, whole, error);
     program_free(&program);
-    for (size_t i = 0; done && i < whole.count; i++) {
-        done = array_allocate(&whole.arrays[i], error);
-    }
-    for (size_t i = 0; done && i < survey->count; i++) {
-        done = take_part(survey, &survey->parts[i], &whole, error);
-    }
-    done = done && archive_write(path, &whole, error);
-    archive_free(&whole);
     return done;
 }
 
-static bool is_in_use(const Survey *survey, const char *path) {
-    bool used = false;
-    for (const Part *part = survey->parts; part < survey->parts + survey->count; part++) {
-        used = used || same_file(path, part->path) || same_file(path, part->result_path);
-    }
-    for (int input = 0; input < workunit_input_count(survey->workunit); input++) {
-        used = used || same_file(path, workunit_input_path(survey->workunit, input));
-    }
-    return used;
+// With no workunit to go by, the results must agree with the first, and that with the record.
+static bool outline_from_result(const Survey *survey, Archive *whole, Error *error) {
+    const Part *part = survey->parts;
+    const WrittenTrials trials = {.present = survey->first_text.trials.present,
+                                  .first = part->trials.first,
+                                  .count = part->trials.count};
+    const char *digest = survey->record.digest;
+    ArchiveReader *reader = result_open_alone(part->result_path, &trials, error);
+    bool done = reader &&
+                (!*digest || strcmp(digest, archive_digest(archive_outline(reader))) == 0 ||
+                 fail(error, CAUSE_INPUT, "%s: the result of another job", part->result_path)) &&
+                outline_over(archive_outline(reader), survey->job, whole, error);
+    archive_close(reader);
+    return done;
 }
 
-bool merge_results(const Survey *survey, const char *path, Error *error) {
-    if (is_in_use(survey, path)) {
-        return fail(error, CAUSE_INPUT, "%s belongs to a part; give -o another name", path);
+static bool take_part(const Survey *survey, const Part *part, const Archive *whole, Error *error) {
+    const char *source = survey->workunit ? "the workunit" : survey->parts[0].result_path;
+    Archive expected = {0};
+    ArchiveReader *reader = NULL;
+    bool done = outline_over(whole, part->trials, &expected, error) &&
+                (reader = result_open_like(part->result_path, &expected, source, error));
+    for (const Array *array = whole->arrays; done && array < whole->arrays + whole->count;
+         array++) {
+        done = take_output(survey, part, reader, result_is_per_trial(whole, array), array, error);
     }
-    Destination destination = {0};
-    bool done = destination_find(&destination, path, error) &&
-                destination_claim(&destination, error) &&
-                write_whole(survey, destination.path, error);
-    destination_release(&destination);
+    archive_close(reader);
+    archive_free(&expected);
+    return done;
+}
+
+static bool fill_whole(const Survey *survey, Archive *whole, Error *error) {
+    bool done = true;
+    for (size_t i = 0; done && i < whole->count; i++) {
+        done = array_allocate(&whole->arrays[i], error);
+    }
+    for (size_t i = 0; done && i < survey->count; i++) {
+        done = take_part(survey, &survey->parts[i], whole, error);
+    }
+    return done;
+}
+
+static bool spare_in_folder(const Survey *survey, const Destination *destination, const char *name,
+                            const char *role, Error *error) {
+    char *path = format_text(error, "%s/%s", survey->folder, name);
+    bool spared = path && destination_spare(destination, path, role, error);
+    free(path);
+    return spared;
+}
+
+// An unchecked part has no list of inputs, so any file that it names in quotes is taken for one.
+static bool spare_inputs(const Survey *survey, const Destination *destination, Error *error) {
+    if (survey->workunit) {
+        return workunit_spare(survey->workunit, destination, error);
+    }
+    const char *name = path_name(destination->path);
+    char *quoted = format_text(error, "\"%s\"", name);
+    bool spared = quoted && (!strstr(survey->first_text.text, quoted) ||
+                             spare_in_folder(survey, destination, name, "input", error));
+    free(quoted);
+    return spared;
+}
+
+static bool spare_sources(const Survey *survey, const Destination *destination, Error *error) {
+    bool spared =
+        spare_any_workunit(destination, error) && spare_inputs(survey, destination, error);
+    for (const Part *part = survey->parts; spared && part < survey->parts + survey->count; part++) {
+        spared = destination_spare(destination, part->result_path, "result of a part", error);
+    }
+    for (size_t i = 0; spared && i < survey->records.count; i++) {
+        spared = spare_in_folder(survey, destination, survey->records.names[i], "record", error);
+    }
+    return spared;
+}
+
+bool merge_results(const Survey *survey, const char *path, Overwrite overwrite, Error *error) {
+    Archive whole = {0};
+    OutputFile file = {.outline = &whole};
+    bool done =
+        output_find(&file, path, overwrite, error) &&
+        spare_sources(survey, &file.destination, error) &&
+        (survey->workunit ? outline_from_workunit : outline_from_result)(survey, &whole, error) &&
+        output_claim(&file, error) && fill_whole(survey, &whole, error) &&
+        output_write_archive(&file, &whole, error);
+    output_release(&file);
+    archive_free(&whole);
     return done;
 }

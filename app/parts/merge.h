@@ -1,5 +1,6 @@
 // Joins the results of a job's parts into the very file that the uncut job gives.
 #pragma once
+#include "formats/output_file.h"
 #include "parts/survey.h"
 
 typedef struct Gap {
@@ -11,4 +12,4 @@ typedef struct Gap {
 Gap *merge_gaps(const Survey *survey, size_t *count, Error *error);
 
 // For a survey without gaps. It holds the whole result in memory, and one piece of a part's.
-bool merge_results(const Survey *survey, const char *path, Error *error);
+bool merge_results(const Survey *survey, const char *path, Overwrite overwrite, Error *error);

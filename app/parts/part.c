@@ -1,38 +1,60 @@
 #include "parts/part.h"
 
-#include "base/memory.h"
+#include "base/file.h"
+#include "base/json.h"
+#include "base/version.h"
+#include "workunit/source_text.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
+enum { MAX_RECORD_BYTES = 64 << 10 };
+
 static const char COMMENT[] = "\n# lockstep split: trials ";
 
-// Where the last such comment starts, or NULL.
-static char *find_comment(const char *text) {
-    char *last = NULL;
-    for (char *at = strstr(text, COMMENT); at; at = strstr(at + 1, COMMENT)) {
-        last = at;
-    }
-    return last;
+static bool is_trial_range(Range range) {
+    return range.first >= 0 && range.count >= 1 && range.count <= UINT32_MAX - range.first;
 }
 
-char *part_text(const Workunit *workunit, Range part, Range job, const char *const *input_names,
-                Error *error) {
-    char *body = workunit_part_text(workunit, part.first, part.count, input_names, error);
-    if (!body) {
-        return NULL;
+bool record_print(const void *record, FILE *stream, Error *error) {
+    (void)error;
+    const Record *own = record;
+    fprintf(stream,
+            "{\"format\": %d, \"digest\": \"%s\", \"first\": %" PRId64 ", \"count\": %" PRId64
+            "}\n",
+            FORMAT_VERSION, own->digest, own->job.first, own->job.count);
+    return true;
+}
+
+static bool unpack_record(const json_t *json, Record *record) {
+    const json_t *format = json_object_get(json, "format"), *first = json_object_get(json, "first");
+    const char *digest = json_string_value(json_object_get(json, "digest"));
+    record->job.first = json_integer_value(first);
+    record->job.count = json_integer_value(json_object_get(json, "count"));
+    snprintf(record->digest, sizeof record->digest, "%s", digest ? digest : "");
+    return (!format || json_integer_value(format) == FORMAT_VERSION) && json_is_integer(first) &&
+           is_trial_range(record->job);
+}
+
+bool record_read(const char *path, Record *record, Error *error) {
+    size_t size = 0;
+    char *text = file_read(path, MAX_RECORD_BYTES, &size, error);
+    if (!text) {
+        return false;
     }
-    char *old = find_comment(body); // of the part that is being cut again
-    const char *old_end = old ? strchr(old + 1, '\n') : NULL;
-    if (old && (!old_end || !old_end[1])) {
-        *old = '\0';
-    }
-    char *text =
-        format_text(error, "%s%s%" PRId64 " to %" PRId64 " of %" PRId64 " to %" PRId64 "\n", body,
-                    COMMENT, part.first, range_end(part) - 1, job.first, range_end(job) - 1);
-    free(body);
-    return text;
+    errno = 0;
+    json_t *json = json_from_text(text, size, JSON_REJECT_DUPLICATES, NULL);
+    bool done =
+        !json && errno == ENOMEM
+            ? fail_errno(error, CAUSE_SYSTEM, "read", path)
+            : unpack_record(json, record) ||
+                  fail(error, CAUSE_INPUT,
+                       "%s: expected the job's trials, as in {\"first\": 0, \"count\": 6}", path);
+    json_decref(json);
+    free(text);
+    return done;
 }
 
 static bool read_after(const char **at, const char *words, int64_t *trial) {
@@ -53,7 +75,41 @@ static bool read_range(const char **at, const char *words, Range *range) {
     return range->count > 0;
 }
 
-bool part_comment(const char *text, Range *part, Range *job) {
-    const char *at = find_comment(text);
-    return at && read_range(&at, COMMENT, part) && read_range(&at, " of ", job);
+// Where the last such comment starts, or NULL.
+static const char *find_comment(const char *text) {
+    const char *last = NULL;
+    for (const char *at = strstr(text, COMMENT); at; at = strstr(at + 1, COMMENT)) {
+        last = at;
+    }
+    return last;
+}
+
+static void read_comment(PartText *part) {
+    const char *start = find_comment(part->text), *at = start;
+    Range own, job;
+    part->comment_at = part->size;
+    if (at && read_range(&at, COMMENT, &own) && read_range(&at, " of ", &job)) {
+        part->job = job;
+        if (at[strspn(at, "\r\n")] == '\0') {
+            part->comment_at = (size_t)(start - part->text);
+        }
+    }
+}
+
+bool part_text_read(const char *path, PartText *part, Error *error) {
+    part->text = file_read(path, MAX_SOURCE_BYTES, &part->size, error);
+    if (!part->text ||
+        !workunit_written_trials(path, part->text, part->size, &part->trials, error)) {
+        return false;
+    }
+    read_comment(part);
+    return true;
+}
+
+bool are_siblings(const PartText *one, const PartText *other) {
+    const WrittenTrials *a = &one->trials, *b = &other->trials;
+    size_t rest = one->comment_at - a->end;
+    return a->known && b->known && a->start == b->start && rest == other->comment_at - b->end &&
+           memcmp(one->text, other->text, a->start) == 0 &&
+           memcmp(one->text + a->end, other->text + b->end, rest) == 0;
 }

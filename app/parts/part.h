@@ -1,7 +1,12 @@
-// The text of one part of a job: an ordinary workunit, and a closing comment that lets merge tell
-// when the first or last part is lost.
+// What a folder of parts says of itself without a workunit being checked or a table being read:
+// the trials of each part, and those of the whole job, by which merge knows that a part is lost.
 #pragma once
 #include "workunit/workunit.h"
+
+#include <stdio.h>
+
+// `split` writes STEM.split.json beside the parts STEM-N.wu.
+#define RECORD_ENDING ".split.json"
 
 typedef struct Range {
     int64_t first, count;
@@ -11,8 +16,28 @@ static inline int64_t range_end(Range range) {
     return range.first + range.count;
 }
 
-char *part_text(const Workunit *workunit, Range part, Range job, const char *const *input_names,
-                Error *error);
+typedef struct Record {
+    Range job;
+    char digest[64 + 1]; // may be empty in a record written by hand
+} Record;
 
-// What the closing comment says, if the text has one. Only the statements say what a part runs.
-bool part_comment(const char *text, Range *part, Range *job);
+bool record_print(const void *record, FILE *stream, Error *error);
+bool record_read(const char *path, Record *record, Error *error);
+
+// The text of a part, parsed but not checked. Starts as {0}.
+typedef struct PartText {
+    char *text;
+    size_t size;
+    WrittenTrials trials;
+
+    // The first release wrote no record, but ended each part with a comment that gives the job's
+    // trials. Without one the count is 0, and the comment starts at the end of the text.
+    Range job;
+    size_t comment_at;
+} PartText;
+
+// The caller frees `text`, even on failure.
+bool part_text_read(const char *path, PartText *part, Error *error);
+
+// Whether two parts differ in nothing but their trials.
+bool are_siblings(const PartText *one, const PartText *other);

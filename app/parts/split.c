@@ -1,12 +1,12 @@
 #include "parts/split.h"
 
-#include "base/copy.h"
 #include "base/file.h"
 #include "base/folder.h"
 #include "base/json.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/numbers.h"
+#include "parts/array_file.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -16,73 +16,105 @@
 #include <strings.h>
 
 // Names must suit a BOINC server, which passes them through a shell and into XML.
-enum { NAME_ROOM = 65, STEM_LENGTH = 48, TAIL_LENGTH = 7 }; // the tail: ".npy.gz"
+enum { NAME_ROOM = 65, STEM_LENGTH = 48 };
 static const char LETTERS[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789";
 
 typedef struct Name {
     char text[NAME_ROOM];
 } Name;
 
+// The file of one loaded array.
+typedef struct ArrayFile {
+    Name name;
+    bool gzip;
+    bool is_new; // this split has put it there
+} ArrayFile;
+
 typedef struct Split {
     const Workunit *workunit;
-    const char *folder;
+    const SplitRequest *request;
     Range job;
     double setup_flops, trial_flops;
     int64_t parts;
     Name stem;
-    Name *inputs;
-    const char **input_names; // into `inputs`
+    LoadedArray *arrays;
+    ArrayFile *array_files;   // the name is empty for an array that needs no file of its own
+    const char **array_names; // into `array_files`
+    size_t array_count;
+    bool has_record;
+    int64_t parts_written;
     json_t *report;
 } Split;
 
-// Keeps the start and the extensions of a long name.
-static Name plain_name(const char *name, size_t length) {
-    Name plain = {""};
-    size_t used = 0;
-    for (size_t i = 0; i < length; i++) {
-        if (i >= STEM_LENGTH && i + TAIL_LENGTH < length) {
-            continue;
-        }
-        bool is_letter = strchr(LETTERS, name[i]) != NULL;
-        if (used == 0 && !is_letter) {
-            plain.text[used++] = 'x';
-        }
-        if (name[i] == '.' && used > 0 && plain.text[used - 1] == '.') {
-            plain.text[used - 1] = '_';
-        }
-        plain.text[used++] = is_letter || strchr(".-", name[i]) ? name[i] : '_';
-    }
-    return plain;
-}
-
+// The start of a file's name, without its extension, in characters that are safe everywhere.
 static Name stem_of(const char *path) {
-    const char *name = path_name(path), *dot = strrchr(name, '.');
-    int64_t length = dot && dot > name ? dot - name : (int64_t)strlen(name);
-    return plain_name(name, (size_t)smaller(length, STEM_LENGTH));
+    const char *name = path_name(path);
+    size_t length = strlen(name);
+    length -= length > 3 && strcasecmp(name + length - 3, ".gz") == 0 ? 3 : 0;
+    const char *dot = memrchr(name, '.', length);
+    length = (size_t)smaller(dot && dot > name ? dot - name : (int64_t)length, STEM_LENGTH);
+    Name stem = {"x"};
+    size_t used = length > 0 && strchr(LETTERS, name[0]) ? 0 : 1;
+    for (size_t i = 0; i < length; i++) {
+        bool lone_dot = name[i] == '.' && i + 1 < length && name[i + 1] != '.';
+        stem.text[used++] = strchr(LETTERS, name[i]) || name[i] == '-' || lone_dot ? name[i] : '_';
+    }
+    return stem;
 }
 
-static bool is_taken(const Split *split, int input, const char *name) {
-    bool taken = strcasecmp(name, "stderr.txt") == 0; // a BOINC client keeps the task's log there
-    for (int other = 0; !taken && other < input; other++) {
-        taken = strcasecmp(name, split->input_names[other]) == 0;
+static bool is_taken(const Split *split, size_t array, const char *name) {
+    bool taken = false;
+    for (size_t other = 0; !taken && other < array; other++) {
+        taken = strcasecmp(name, split->array_files[other].name.text) == 0;
     }
     return taken;
 }
 
-static bool name_inputs(Split *split, Error *error) {
-    int count = workunit_input_count(split->workunit);
-    split->inputs = allocate((size_t)count, sizeof(Name), error);
-    split->input_names = split->inputs ? allocate((size_t)count, sizeof(char *), error) : NULL;
-    for (int input = 0; split->input_names && input < count; input++) {
-        const char *given = path_name(workunit_input_name(split->workunit, input));
-        Name plain = plain_name(given, strlen(given)), *name = &split->inputs[input];
-        *name = plain;
-        for (int number = input + 1; is_taken(split, input, name->text); number++) {
-            snprintf(name->text, sizeof name->text, "%d-%s", number, plain.text);
+// The name of an earlier array that came from the same file with the same values, or NULL.
+static const char *name_of_twin(const Split *split, size_t array) {
+    const LoadedArray *own = &split->arrays[array];
+    for (size_t other = 0; other < array; other++) {
+        const LoadedArray *earlier = &split->arrays[other];
+        if (earlier->matrix && strcmp(earlier->digest, own->digest) == 0 &&
+            strcmp(earlier->path, own->path) == 0) {
+            return split->array_names[other];
         }
-        split->input_names[input] = name->text;
     }
-    return split->input_names != NULL;
+    return NULL;
+}
+
+// A sparse, packed or narrow file can be far smaller than its array, which volunteers download.
+static bool is_worth_gzip(const LoadedArray *array) {
+    enum { SMALL_BYTES = 64 << 10 };
+    uint64_t bytes = matrix_bytes(array->matrix);
+    bytes /= array->boolean ? (uint64_t)type_size(array->matrix->type) : 1;
+    return bytes > SMALL_BYTES && bytes > file_size(array->path);
+}
+
+static const char *name_array(Split *split, size_t array) {
+    ArrayFile *file = &split->array_files[array];
+    const Name stem = stem_of(split->arrays[array].name);
+    file->gzip = is_worth_gzip(&split->arrays[array]);
+    const char *extension = file->gzip ? ".npy.gz" : ".npy";
+    snprintf(file->name.text, NAME_ROOM, "%s%s", stem.text, extension);
+    for (int number = 2; is_taken(split, array, file->name.text); number++) {
+        snprintf(file->name.text, NAME_ROOM, "%s-%d%s", stem.text, number, extension);
+    }
+    return file->name.text;
+}
+
+static bool name_arrays(Split *split, Error *error) {
+    split->arrays = workunit_part_arrays(split->workunit, &split->array_count, error);
+    size_t count = split->array_count;
+    split->array_files = split->arrays ? allocate(count, sizeof(ArrayFile), error) : NULL;
+    split->array_names = split->array_files ? allocate(count, sizeof(char *), error) : NULL;
+    for (size_t array = 0; split->array_names && array < count; array++) {
+        if (split->arrays[array].matrix) {
+            const char *twin = name_of_twin(split, array);
+            split->array_names[array] = twin ? twin : name_array(split, array);
+        }
+    }
+    return split->array_names != NULL;
 }
 
 static int64_t parts_within(const Split *split, double flops) {
@@ -124,10 +156,32 @@ static bool count_parts(Split *split, const SplitRequest *request, Error *error)
                 split->parts, MAX_PARTS);
 }
 
-// Merge takes every workunit in the folder for a part.
-static bool prepare_folder(const char *folder, Error *error) {
+typedef struct Path {
+    char text[4096 + 2 * NAME_ROOM];
+} Path;
+
+static Path path_in_folder(const Split *split, const char *name, const char *ending) {
+    Path path;
+    snprintf(path.text, sizeof path.text, "%s/%s%s", split->request->folder, name, ending);
+    return path;
+}
+
+static Path record_path(const Split *split) {
+    return path_in_folder(split, split->stem.text, RECORD_ENDING);
+}
+
+// Numbered from 1, and padded so that they sort.
+static Path part_path(const Split *split, int64_t part) {
+    char ending[32];
+    int digits = snprintf(NULL, 0, "%" PRId64, split->parts);
+    snprintf(ending, sizeof ending, "-%0*" PRId64 ".wu", digits, part + 1);
+    return path_in_folder(split, split->stem.text, ending);
+}
+
+// Merge takes every workunit in the folder for a part, so not even --force allows others.
+static bool require_no_parts(const char *folder, Error *error) {
     Listing listing = {0};
-    bool done = folder_create(folder, error) && folder_list(folder, ".wu", &listing, error) &&
+    bool done = folder_list(folder, ".wu", &listing, error) &&
                 (listing.count == 0 || fail(error, CAUSE_INPUT,
                                             "%s already holds %s; the parts need a folder without "
                                             "workunits",
@@ -136,33 +190,75 @@ static bool prepare_folder(const char *folder, Error *error) {
     return done;
 }
 
+// The record of parts that have been deleted would add their trials to this job's.
+static bool remove_old_records(const Split *split, Error *error) {
+    Listing listing = {0};
+    bool done = folder_list(split->request->folder, RECORD_ENDING, &listing, error);
+    for (size_t i = 0; done && i < listing.count; i++) {
+        const Path path = path_in_folder(split, listing.names[i], "");
+        Record record;
+        done = record_read(path.text, &record, error) &&
+               (remove(path.text) == 0 || fail_errno(error, CAUSE_SYSTEM, "remove", path.text));
+    }
+    listing_free(&listing);
+    return done;
+}
+
+static bool prepare_folder(const Split *split, int *lock, Error *error) {
+    const char *folder = split->request->folder;
+    if (strcmp(folder, "-") == 0) {
+        return fail(error, CAUSE_INPUT, "parts cannot go to stdout; give -o a folder");
+    }
+    return folder_create(folder, error) && folder_lock(folder, lock, error) &&
+           require_no_parts(folder, error) && remove_old_records(split, error);
+}
+
 static bool report(Split *split, const char *list, json_t *item, Error *error) {
     return json_array_append_new(json_object_get(split->report, list), item) == 0 ||
            fail(error, CAUSE_NO_MEMORY, "out of memory");
 }
 
-static bool copy_inputs(Split *split, Error *error) {
+static bool find_file(const Split *split, OutputFile *file, const char *path, Error *error) {
+    return output_find(file, path, split->request->overwrite, error) &&
+           workunit_spare(split->workunit, &file->destination, error);
+}
+
+// A file that holds just these bytes already, as after a split that was killed, is left as it is.
+static bool write_array(Split *split, size_t array, Error *error) {
+    ArrayFile *own = &split->array_files[array];
+    const Path path = path_in_folder(split, own->name.text, "");
+    OutputFile file = {.original = split->arrays[array].path};
+    bool done = find_file(split, &file, path.text, error) && output_lock(&file, error) &&
+                array_file_write(file.destination.aside, &split->arrays[array], own->gzip, error);
+    if (done && !files_are_equal(path.text, file.destination.aside)) {
+        done = own->is_new = output_check(&file, error) && output_commit(&file, error);
+    }
+    output_release(&file);
+    return done && report(split, "inputs", json_string(own->name.text), error);
+}
+
+static bool write_arrays(Split *split, Error *error) {
     bool done = true;
-    for (int input = 0; done && input < workunit_input_count(split->workunit); input++) {
-        char *path = format_text(error, "%s/%s", split->folder, split->input_names[input]);
-        done = path && file_copy(workunit_input_path(split->workunit, input), path, error) &&
-               report(split, "inputs", json_string(split->input_names[input]), error);
-        free(path);
+    for (size_t array = 0; done && array < split->array_count; array++) {
+        done = !split->array_files[array].name.text[0] || write_array(split, array, error);
     }
     return done;
 }
 
-typedef struct PartPath {
-    char text[4096 + NAME_ROOM];
-} PartPath;
+static bool write_text(const Split *split, const char *path, Printer *print, const void *subject,
+                       Error *error) {
+    OutputFile file = {.original = split->request->path};
+    bool done = find_file(split, &file, path, error) && output_claim(&file, error) &&
+                output_print(&file, print, subject, error);
+    output_release(&file);
+    return done;
+}
 
-// Numbered from 1, and padded so that they sort.
-static PartPath part_path(const Split *split, int64_t part) {
-    PartPath path;
-    int digits = snprintf(NULL, 0, "%" PRId64, split->parts);
-    snprintf(path.text, sizeof path.text, "%s/%s-%0*" PRId64 ".wu", split->folder, split->stem.text,
-             digits, part + 1);
-    return path;
+static bool write_record(Split *split, Error *error) {
+    Record record = {.job = split->job};
+    snprintf(record.digest, sizeof record.digest, "%s", workunit_digest(split->workunit));
+    split->has_record = write_text(split, record_path(split).text, record_print, &record, error);
+    return split->has_record;
 }
 
 // Sizes differ by one trial at most.
@@ -171,10 +267,17 @@ static Range part_range(const Split *split, int64_t part) {
     return (Range){split->job.first + part * size + smaller(part, longer), size + (part < longer)};
 }
 
+static bool print_part(const void *text, FILE *stream, Error *error) {
+    (void)error;
+    fwrite(text, 1, strlen(text), stream);
+    return true;
+}
+
 static bool write_part(Split *split, int64_t part, Error *error) {
-    Range range = part_range(split, part);
-    PartPath path = part_path(split, part);
-    char *text = part_text(split->workunit, range, split->job, split->input_names, error);
+    const Range range = part_range(split, part);
+    const Path path = part_path(split, part);
+    char *text =
+        workunit_part_text(split->workunit, range.first, range.count, split->array_names, error);
     bool done =
         text &&
         report(split, "parts",
@@ -182,38 +285,53 @@ static bool write_part(Split *split, int64_t part, Error *error) {
                          (json_int_t)range.first, "count", (json_int_t)range.count, "flops",
                          json_count(split->setup_flops + split->trial_flops * (double)range.count)),
                error) &&
-        file_write(path.text, text, strlen(text), error);
+        write_text(split, path.text, print_part, text, error);
     free(text);
     return done;
 }
 
-static bool write_parts(Split *split, Error *error) {
-    for (int64_t part = 0; part < split->parts; part++) {
-        if (!write_part(split, part, error)) {
-            while (part-- > 0) {
-                remove(part_path(split, part).text);
-            }
-            return false;
+// The record comes before the parts, so that merge sees the gap that a killed split leaves.
+static bool write_files(Split *split, Error *error) {
+    bool done = write_arrays(split, error) && write_record(split, error);
+    while (done && split->parts_written < split->parts) {
+        done = write_part(split, split->parts_written, error);
+        split->parts_written += done;
+    }
+    return done;
+}
+
+static void remove_files(const Split *split) {
+    for (int64_t part = 0; part < split->parts_written; part++) {
+        remove(part_path(split, part).text);
+    }
+    if (split->has_record) {
+        remove(record_path(split).text);
+    }
+    for (size_t array = 0; split->array_files && array < split->array_count; array++) {
+        if (split->array_files[array].is_new) {
+            remove(path_in_folder(split, split->array_files[array].name.text, "").text);
         }
     }
-    return true;
 }
 
 json_t *split_job(const Workunit *workunit, const SplitRequest *request, Error *error) {
     Split split = {
         .workunit = workunit,
-        .folder = request->folder,
+        .request = request,
         .stem = stem_of(request->path),
         .report = json_pack("{sss[]s[]}", "digest", workunit_digest(workunit), "parts", "inputs"),
     };
+    int lock = -1;
     bool done = (split.report || fail(error, CAUSE_NO_MEMORY, "out of memory")) &&
-                count_parts(&split, request, error) && name_inputs(&split, error) &&
-                prepare_folder(split.folder, error) && copy_inputs(&split, error) &&
-                write_parts(&split, error);
-    free(split.inputs);
-    free(split.input_names);
+                count_parts(&split, request, error) && name_arrays(&split, error) &&
+                prepare_folder(&split, &lock, error) && write_files(&split, error);
     if (!done) {
+        remove_files(&split);
         json_decref(split.report);
     }
+    folder_unlock(lock);
+    free(split.arrays);
+    free(split.array_files);
+    free(split.array_names);
     return done ? split.report : NULL;
 }

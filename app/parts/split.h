@@ -1,5 +1,6 @@
-// Cuts a job, by trials, into workunits with their inputs beside them.
+// Cuts a job, by trials, into workunits with the arrays that they load beside them.
 #pragma once
+#include "formats/output_file.h"
 #include "parts/part.h"
 
 enum { MAX_PARTS = 1000000 };
@@ -9,8 +10,9 @@ typedef struct SplitRequest {
     const char *folder;
     int64_t parts; // or 0 for parts of at most `flops`
     double flops;
+    Overwrite overwrite;
 } SplitRequest;
 
 // Gives {"digest", "parts": [{"file", "first", "count", "flops"}], "inputs": [NAME]}.
-// Overwrites nothing, and on failure leaves no part behind.
+// A failure leaves none of the new files behind.
 json_t *split_job(const Workunit *workunit, const SplitRequest *request, Error *error);

@@ -1,9 +1,7 @@
 #include "parts/survey.h"
 
-#include "base/file.h"
 #include "base/memory.h"
 #include "base/numbers.h"
-#include "workunit/source_text.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -15,22 +13,6 @@ static void cover(Range *job, Range range) {
     job->count = larger(range_end(old), range_end(range)) - job->first;
 }
 
-// Whether split would write just this text. That spares loading the same inputs for every part.
-static bool is_sibling(const Workunit *workunit, const char *text, size_t size, Range part,
-                       Range job) {
-    Error ignored; // parsing the text is the slower way to the same answer
-    int count = workunit_input_count(workunit);
-    const char **names = allocate((size_t)count, sizeof *names, &ignored);
-    for (int input = 0; names && input < count; input++) {
-        names[input] = workunit_input_name(workunit, input);
-    }
-    char *expected = names ? part_text(workunit, part, job, names, &ignored) : NULL;
-    bool same = expected && strlen(expected) == size && memcmp(expected, text, size) == 0;
-    free(expected);
-    free(names);
-    return same;
-}
-
 static bool find_trials(const Workunit *workunit, Part *part, Error *error) {
     Program program = {0};
     bool lowered = workunit_lower(workunit, &program, error);
@@ -39,11 +21,7 @@ static bool find_trials(const Workunit *workunit, Part *part, Error *error) {
     return lowered;
 }
 
-static bool parse_part(Survey *survey, Part *part, const char *text, size_t size, Error *error) {
-    Workunit *workunit = workunit_parse(part->path, text, size, &(WorkunitOptions){0}, error);
-    if (!workunit) {
-        return false;
-    }
+static bool adopt_workunit(Survey *survey, Part *part, Workunit *workunit, Error *error) {
     if (!survey->workunit) {
         survey->workunit = workunit;
         survey->workunit_name = part->name;
@@ -61,23 +39,56 @@ static bool parse_part(Survey *survey, Part *part, const char *text, size_t size
     return done;
 }
 
-static bool read_part(Survey *survey, Part *part, Error *error) {
-    size_t size = 0;
-    char *text = file_read(part->path, MAX_SOURCE_BYTES, &size, error);
-    if (!text) {
-        return false;
+// A part that some release has written stays a part, even if this one would not run it.
+static bool check_part(Survey *survey, Part *part, const PartText *text, Error *error) {
+    Error refusal = {0};
+    Workunit *workunit =
+        workunit_parse(part->path, text->text, text->size, &(WorkunitOptions){0}, &refusal);
+    if (workunit) {
+        return adopt_workunit(survey, part, workunit, error);
     }
-    Range job;
-    bool has_comment = part_comment(text, &part->trials, &job);
-    bool done = (has_comment && survey->workunit &&
-                 is_sibling(survey->workunit, text, size, part->trials, job)) ||
-                parse_part(survey, part, text, size, error);
-    free(text);
-    cover(&survey->job, part->trials);
-    if (has_comment) {
-        cover(&survey->job, job);
+    bool was_split = text->trials.known && (text->job.count > 0 || survey->record.digest[0]);
+    return (was_split && refusal.cause == CAUSE_INPUT) ||
+           fail(error, refusal.cause, "%s", refusal.message);
+}
+
+// Siblings of the first part are not checked, which spares loading the same inputs for each.
+static bool read_part(Survey *survey, Part *part, Error *error) {
+    PartText later = {0}, *first = &survey->first_text, *text = first->text ? &later : first;
+    bool done = part_text_read(part->path, text, error);
+    part->trials = (Range){text->trials.first, text->trials.count};
+    done = done &&
+           ((text != first && are_siblings(text, first)) || check_part(survey, part, text, error));
+    if (done) {
+        cover(&survey->job, part->trials);
+        cover(&survey->job, text->job.count > 0 ? text->job : part->trials);
+        survey->knows_range |= text->job.count > 0 || !text->trials.present;
+    }
+    free(later.text);
+    return done;
+}
+
+// A folder has several records once the finer parts of one part have taken its place.
+static bool read_records(Survey *survey, Error *error) {
+    bool done = folder_list(survey->folder, RECORD_ENDING, &survey->records, error);
+    for (size_t i = 0; done && i < survey->records.count; i++) {
+        char *path = format_text(error, "%s/%s", survey->folder, survey->records.names[i]);
+        done = path && record_read(path, &survey->record, error);
+        if (done) {
+            cover(&survey->job, survey->record.job);
+            survey->knows_range = true;
+        }
+        free(path);
     }
     return done;
+}
+
+static bool refuse_unknown_range(const Survey *survey, Error *error) {
+    return fail(error, CAUSE_INPUT,
+                "%s lacks the file *" RECORD_ENDING " that split wrote, so a lost part would go "
+                "unnoticed.\nPut it back. Or, if these parts are the whole job, write "
+                "{\"first\": %" PRId64 ", \"count\": %" PRId64 "} to %s/job" RECORD_ENDING,
+                survey->folder, survey->job.first, survey->job.count, survey->folder);
 }
 
 static bool add_part(Survey *survey, const char *folder, const char *name, Error *error) {
@@ -97,6 +108,7 @@ static int by_first_trial(const void *left, const void *right) {
 
 bool survey_folder(const char *folder, Survey *survey, Error *error) {
     const Listing *listing = &survey->listing;
+    survey->folder = folder;
     if (!folder_list(folder, ".wu", &survey->listing, error)) {
         return false;
     }
@@ -105,7 +117,7 @@ bool survey_folder(const char *folder, Survey *survey, Error *error) {
                     folder);
     }
     survey->parts = allocate(listing->count, sizeof(Part), error);
-    bool done = survey->parts != NULL;
+    bool done = survey->parts && read_records(survey, error);
     for (size_t i = 0; done && i < listing->count; i++) {
         done = add_part(survey, folder, listing->names[i], error);
     }
@@ -119,7 +131,7 @@ bool survey_folder(const char *folder, Survey *survey, Error *error) {
             fail(error, CAUSE_INPUT, "trial %" PRId64 " is in both %s and %s; remove one of them",
                  part->trials.first, before->name, part->name);
     }
-    return done;
+    return done && (survey->knows_range || refuse_unknown_range(survey, error));
 }
 
 void survey_free(Survey *survey) {
@@ -129,5 +141,7 @@ void survey_free(Survey *survey) {
     }
     free(survey->parts);
     listing_free(&survey->listing);
+    listing_free(&survey->records);
+    free(survey->first_text.text);
     workunit_free(survey->workunit);
 }

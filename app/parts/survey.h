@@ -11,12 +11,19 @@ typedef struct Part {
 
 // Starts as {0}.
 typedef struct Survey {
-    Workunit *workunit; // of one part, which stands for all
-    const char *workunit_name;
-    Range job;   // all that the parts run, or say that they were cut from
+    const char *folder;
+    Range job;   // all that the parts run, or that they were cut from
     Part *parts; // in the order of their trials, of which no two share one
     size_t count;
-    Listing listing;
+    Listing listing, records;
+    Record record;       // the last one read, or {0}
+    bool knows_range;    // something other than the parts' own trials gave the job's
+    PartText first_text; // of the first part by name
+
+    // One part, which stands for all. NULL if this release refuses the parts or their inputs,
+    // which must not keep a job that has been computed from being merged.
+    Workunit *workunit;
+    const char *workunit_name;
 } Survey;
 
 // The caller frees the survey even on failure.

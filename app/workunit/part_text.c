@@ -1,7 +1,7 @@
-// The text of one part of a job: the job's own, with its params, trials and file names replaced.
+// The text of one part of a job: the job's statements, with its params, trials and loads replaced.
+// Parts go to strangers, so nothing else of the job's text stays.
 #include "base/memory.h"
 #include "workunit/contents.h"
-#include "workunit/lexer.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -10,7 +10,7 @@
 
 typedef struct Editor {
     const Workunit *workunit;
-    const char *const *input_names;
+    const char *const *array_names;
     int32_t copied; // of the source so far
     char *text;
     size_t length, capacity;
@@ -39,28 +39,22 @@ static bool replace(Editor *editor, int32_t start, int32_t end, const char *text
            append_text(editor, text);
 }
 
-static bool replace_string(Editor *editor, const Node *node) {
-    const Name *name = node->text;
-    const char *text = name->input == NONE ? name->text : editor->input_names[name->input];
-    if (text[string_length(text)] != '\0') {
-        if (name->input != NONE) {
-            return fail(editor->error, CAUSE_INPUT,
-                        "a workunit cannot name the file %s, as its name has a quote or a "
-                        "control character; rename it",
-                        text);
-        }
-        text = ""; // nothing loads it, so it counts for nothing
-    }
-    return replace(editor, node->start, node->end, "\"") && append_text(editor, text) &&
-           append_text(editor, "\"");
+// The arguments that say how to read a table go with the table.
+static bool replace_load(Editor *editor, const Node *load) {
+    const Node *type = load->operands->next;
+    bool has_type = type && type->form == FORM_TYPE;
+    return replace(editor, load->start, load->end, "load(\"") &&
+           append_text(editor, editor->array_names[load->matrix]) &&
+           append_text(editor, has_type ? "\", " : "\"") &&
+           append_text(editor, has_type ? type->name->text : "") && append_text(editor, ")");
 }
 
-static bool rename_files(Editor *editor, const Node *node) {
-    if (node->form == FORM_TEXT) {
-        return replace_string(editor, node);
+static bool replace_loads(Editor *editor, const Node *node) {
+    if (node->form == FORM_LOAD) {
+        return replace_load(editor, node);
     }
     for (const Node *operand = node->operands; operand; operand = operand->next) {
-        if (!rename_files(editor, operand)) {
+        if (!replace_loads(editor, operand)) {
             return false;
         }
     }
@@ -81,24 +75,76 @@ static bool edit_clause(Editor *editor, const Clause *clause, int64_t first, int
     const Node *value = clause->value;
     switch (clause->kind) {
     case CLAUSE_TRIALS: return replace_range(editor, clause, first, count);
-    case CLAUSE_PARAM:
-        return node_is_constant(value)
-                   ? replace(editor, value->start, value->end, number_text(node_number(value)).text)
-                   : replace_string(editor, value);
-    default: return !value || rename_files(editor, value);
+    case CLAUSE_PARAM: // the digest has a string's param, but not the string
+        return replace(editor, value->start, value->end,
+                       node_is_constant(value) ? number_text(node_number(value)).text : "\"\"");
+    default: return !value || replace_loads(editor, value);
     }
 }
 
+// Drops comments, blank lines and spaces at the end of a line. The text ends with a line break,
+// and has no `#` in a string.
+static void strip_comments(char *text) {
+    char *to = text;
+    for (const char *line = text; *line;) {
+        size_t length = strcspn(line, "#\r\n");
+        const char *next = line + strcspn(line, "\r\n");
+        next += *next != '\0';
+        while (length > 0 && strchr(" \t", line[length - 1])) {
+            length--;
+        }
+        if (length > 0) {
+            memmove(to, line, length);
+            to += length;
+            *to++ = '\n';
+        }
+        line = next;
+    }
+    *to = '\0';
+}
+
 char *workunit_part_text(const Workunit *workunit, int64_t first, int64_t count,
-                         const char *const *input_names, Error *error) {
-    Editor editor = {.workunit = workunit, .input_names = input_names, .error = error};
+                         const char *const *array_names, Error *error) {
+    const SourceText *source = &workunit->source;
+    Editor editor = {workunit, array_names, .copied = source_start(source), .error = error};
     bool edited = true;
     for (size_t i = 0; edited && i < workunit->syntax.clause_count; i++) {
         edited = edit_clause(&editor, &workunit->syntax.clauses[i], first, count);
     }
-    if (edited && replace(&editor, workunit->source.length, workunit->source.length, "")) {
+    if (edited && replace(&editor, source->length, source->length, "\n")) {
+        strip_comments(editor.text);
         return editor.text;
     }
     free(editor.text);
     return NULL;
+}
+
+static void find_arrays(const Workunit *workunit, const Node *node, LoadedArray *arrays) {
+    if (node->form == FORM_LOAD) {
+        const Known *known = &workunit->knowns[node->matrix];
+        const Name *file = node->operands->text;
+        arrays[node->matrix] = (LoadedArray){.matrix = &known->matrix,
+                                             .one_dimensional = known->one_dimensional,
+                                             .boolean = known->boolean,
+                                             .digest = known->digest->text,
+                                             .name = file->text,
+                                             .path = workunit->inputs[file->input].path};
+        return;
+    }
+    for (const Node *operand = node->operands; operand; operand = operand->next) {
+        find_arrays(workunit, operand, arrays);
+    }
+}
+
+// A file that only gives a param or the number of trials is needed by no part.
+LoadedArray *workunit_part_arrays(const Workunit *workunit, size_t *count, Error *error) {
+    *count = workunit->known_count;
+    LoadedArray *arrays = allocate(*count, sizeof *arrays, error);
+    for (size_t i = 0; arrays && i < workunit->syntax.clause_count; i++) {
+        const Clause *clause = &workunit->syntax.clauses[i];
+        if (clause->value && clause->kind != CLAUSE_PARAM && clause->kind != CLAUSE_TRIALS) {
+            find_arrays(workunit, clause->value, arrays);
+        }
+    }
+    return arrays;
 }

@@ -131,3 +131,61 @@ const char *workunit_input_name(const Workunit *workunit, int input) {
 const char *workunit_input_path(const Workunit *workunit, int input) {
     return workunit->inputs[input].path;
 }
+
+bool workunit_spare(const Workunit *workunit, const Destination *destination, Error *error) {
+    bool spared = destination_spare(destination, workunit->source.path, "workunit", error);
+    for (size_t i = 0; spared && i < workunit->input_count; i++) {
+        spared = destination_spare(destination, workunit->inputs[i].path, "input", error);
+    }
+    return spared;
+}
+
+bool spare_any_workunit(const Destination *destination, Error *error) {
+    if (file_is_absent_or_empty(destination->path)) {
+        return true;
+    }
+    Error reason = {0};
+    size_t length = 0;
+    WrittenTrials unused;
+    char *text = file_read(destination->path, MAX_SOURCE_BYTES, &length, &reason);
+    bool parses =
+        text && workunit_written_trials(destination->path, text, length, &unused, &reason);
+    free(text);
+    if (reason.cause == CAUSE_NO_MEMORY) {
+        *error = reason;
+        return false;
+    }
+    return !parses || destination_spare(destination, destination->path, "workunit", error);
+}
+
+static bool is_plain_integer(const Node *node) {
+    return node->form == FORM_NUMBER && node->shape.type == TYPE_I64;
+}
+
+static WrittenTrials read_trials(const Clause *clause) {
+    const Node *count = clause->value, *first = clause->first_trial;
+    WrittenTrials trials = {.present = true,
+                            .start = (size_t)count->start,
+                            .end = (size_t)(first ? first : count)->end};
+    if (is_plain_integer(count) && (!first || is_plain_integer(first))) {
+        trials.first = first ? node_integer(first) : 0;
+        trials.count = node_integer(count);
+        trials.known = require_trial_range(trials.first, trials.count, &(Error){0});
+    }
+    return trials;
+}
+
+bool workunit_written_trials(const char *path, const char *text, size_t length,
+                             WrittenTrials *trials, Error *error) {
+    const SourceText source = {(char *)path, (char *)text, (int32_t)length};
+    Syntax syntax = {0};
+    bool parsed = syntax_create(&syntax, error) && parse_workunit(&source, &syntax, error);
+    *trials = (WrittenTrials){.known = true, .count = 1};
+    for (size_t i = 0; parsed && i < syntax.clause_count; i++) {
+        if (syntax.clauses[i].kind == CLAUSE_TRIALS) {
+            *trials = read_trials(&syntax.clauses[i]);
+        }
+    }
+    syntax_free(&syntax);
+    return parsed;
+}

@@ -1,5 +1,6 @@
 // A workunit: its text parsed and checked, its inputs loaded, and the program that it lowers to.
 #pragma once
+#include "base/destination.h"
 #include "workunit/program.h"
 
 #include <jansson.h>
@@ -45,7 +46,38 @@ int workunit_input_count(const Workunit *workunit);
 const char *workunit_input_name(const Workunit *workunit, int input);
 const char *workunit_input_path(const Workunit *workunit, int input);
 
-// The text of a part with the same digest: params fixed at their present values, this trial range,
-// and each input under its name in `input_names`. Comments and layout are kept.
+// Refuses a destination that would overwrite the workunit's own file or an input.
+bool workunit_spare(const Workunit *workunit, const Destination *destination, Error *error);
+
+// Refuses a destination that holds any workunit, for a command that was given none and so cannot
+// tell which is the job's own.
+bool spare_any_workunit(const Destination *destination, Error *error);
+
+// The trials that a text names, for those who must do without checking it.
+typedef struct WrittenTrials {
+    bool present;         // it has a `trials` statement
+    bool known;           // the range is plain numbers, as `split` writes it
+    int64_t first, count; // 0 and 1 without `trials`
+    size_t start, end;    // of the range in the text
+} WrittenTrials;
+
+// Only parses. `text` has a NUL after its `length` bytes, at most MAX_SOURCE_BYTES.
+bool workunit_written_trials(const char *path, const char *text, size_t length,
+                             WrittenTrials *trials, Error *error);
+
+// A matrix as `load` gave it. One file gives several, if it is loaded in several ways.
+typedef struct LoadedArray {
+    const Matrix *matrix; // NULL for an entry that no part loads
+    bool one_dimensional, boolean;
+    const char *digest;      // of its type, shape and values
+    const char *name, *path; // of its file, as the workunit names it and where it was found
+} LoadedArray;
+
+// What the parts must load, in new memory that points into the workunit.
+LoadedArray *workunit_part_arrays(const Workunit *workunit, size_t *count, Error *error);
+
+// The text of a part with the same digest: the statements alone, with params fixed at their present
+// values and this trial range. Each of those arrays is loaded from its entry in `array_names`,
+// which holds no quote and no `#`. Comments and all other strings are left out.
 char *workunit_part_text(const Workunit *workunit, int64_t first, int64_t count,
-                         const char *const *input_names, Error *error);
+                         const char *const *array_names, Error *error);

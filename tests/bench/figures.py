@@ -31,7 +31,7 @@ def lockstep(bench, command, work, *options, env=None):
 
 def run(bench, backend, work, **options):
     return lockstep(bench, "run", work, "--backend", bench.backend(backend), "-o", "result.npz",
-                    **options)
+                    "--force", **options)
 
 
 def memory_in_use(bench, engine):

@@ -3,11 +3,11 @@
 #include "../unit/program_rules.h"
 #include "base/memory.h"
 #include "input_file.h"
-#include "workunit/workunit.h"
+#include "parts/array_file.h"
 
 #include <string.h>
 
-enum { MAX_FILES = 64 };
+enum { MAX_ARRAYS = 64 };
 
 static void demand(bool holds, const char *what) {
     if (!holds) {
@@ -24,16 +24,25 @@ static char *locate_table(void *context, const char *name, Error *error) {
     return format_text(error, "%s", input_file((const uint8_t *)table, strlen(table)));
 }
 
-static void check_part(const Workunit *workunit) {
-    const char *names[MAX_FILES];
-    for (int i = 0; i < MAX_FILES; i++) {
-        names[i] = "part.csv";
+// A part's file is named by its place among the arrays.
+static char *locate_array(void *arrays, const char *name, Error *error) {
+    const char *path = input_file((const uint8_t *)"", 0);
+    const LoadedArray *array = (const LoadedArray *)arrays + strtol(name, NULL, 10);
+    return array_file_write(path, array, false, error) ? format_text(error, "%s", path) : NULL;
+}
+
+static void check_part(const Workunit *workunit, LoadedArray *arrays) {
+    char texts[MAX_ARRAYS][16];
+    const char *names[MAX_ARRAYS];
+    for (int i = 0; i < MAX_ARRAYS; i++) {
+        snprintf(texts[i], sizeof texts[i], "%d.npy", i);
+        names[i] = texts[i];
     }
     Error error = {0};
     char *text = workunit_part_text(workunit, 7, 1, names, &error);
     demand(text != NULL, error.message);
-    Workunit *part = workunit_parse("part.wu", text, strlen(text),
-                                    &(WorkunitOptions){.locate = locate_table}, &error);
+    const WorkunitOptions options = {.locate = locate_array, .locate_context = arrays};
+    Workunit *part = workunit_parse("part.wu", text, strlen(text), &options, &error);
     demand(part != NULL, error.message);
     demand(strcmp(workunit_digest(part), workunit_digest(workunit)) == 0, "a part's digest");
     workunit_free(part);
@@ -68,9 +77,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         return 0;
     }
     check_program(workunit);
-    if (workunit_input_count(workunit) <= MAX_FILES) {
-        check_part(workunit);
+    size_t count = 0;
+    LoadedArray *arrays = workunit_part_arrays(workunit, &count, &error);
+    if (arrays && count <= MAX_ARRAYS) {
+        check_part(workunit, arrays);
     }
+    free(arrays);
     workunit_free(workunit);
     return 0;
 }

@@ -11,7 +11,7 @@ import zipfile
 import numpy as np
 import pytest
 
-from running import launched, wait_for_file, wait_for_work
+from running import heed_ctrl_c, launched, wait_for_file, wait_for_work
 from support import CPU, LOCKSTEP, ROOT, call, lockstep, present_devices, write_workunit
 
 STORED = ROOT / "tests/stored/format1"
@@ -120,8 +120,7 @@ def flip_in_data(data):
 
 
 DAMAGES = {"emptied": lambda data: b"", "cut": lambda data: data[:len(data) // 2],
-           "last byte lost": lambda data: data[:-1], "zeroed": lambda data: bytes(len(data)),
-           "bit flipped": flip_in_data}
+           "last byte lost": lambda data: data[:-1], "bit flipped": flip_in_data}
 
 
 @pytest.mark.parametrize("damage", DAMAGES.values(), ids=DAMAGES)
@@ -135,6 +134,12 @@ def test_damage_falls_back_a_generation_and_then_to_the_start(stored, damage):
     stored.previous.write_bytes(damage(EARLY.read_bytes()))
     fraction, log = stored.finish()
     assert fraction == 0 and log.count("damaged checkpoint") == 2 and "starting over" in log
+
+
+def test_a_checkpoint_damaged_beyond_recognition_is_passed_over_and_kept(stored):
+    stored.newest.write_bytes(bytes(5000))
+    assert json.loads(stored.run().stdout)["resumed_fraction"] == fraction_of(EARLY)
+    assert (stored.folder / "job.npz.kept.ckpt").read_bytes() == bytes(5000)
 
 
 def test_no_flipped_bit_changes_the_result(stored):
@@ -203,12 +208,13 @@ def test_comments_and_spacing_do_not_estrange_a_checkpoint(stored):
 
 
 def stop_at_work(command, number=signal.SIGTERM):
-    with launched(*command, "--json") as process:
+    with launched(*command, "--json", preexec_fn=heed_ctrl_c) as process:
         wait_for_work(process)
         time.sleep(0.1)
         process.send_signal(number)
         report, log = process.communicate(timeout=60)
-    assert process.returncode == 128 + number and "the same command resumes" in log
+    assert process.returncode == (-number if number == signal.SIGINT else 128 + number)
+    assert "the same command resumes" in log
     return json.loads(report)
 
 

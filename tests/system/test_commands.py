@@ -272,7 +272,7 @@ def test_csv_to_a_file_spares_the_result(result):
     table = result.with_suffix(".csv")
     lockstep("show", result, "--csv", "level", "-o", table)
     assert table.read_text() == "0\n1\n4\n9\n"
-    assert "destroy" in lockstep("show", result, "--csv", "level", "-o", result, code=2).stderr
+    assert "overwrite" in lockstep("show", result, "--csv", "level", "-o", result, code=2).stderr
     assert "it has big, plain" in lockstep("show", result, "--csv", "x", code=2).stderr
 
 

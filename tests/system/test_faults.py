@@ -165,7 +165,7 @@ def test_the_process_dies_at_each_write_sync_and_rename(job):
 def test_the_disk_fills_within_a_write_and_an_older_result_survives(job):
     for size in range(0, len(job.right), 37):
         job.leave({"job.npz": b"an older result"})
-        done = job.run(code=1, restore_signals=False,  # SIGXFSZ stays ignored, as in Python
+        done = job.run("--force", code=1, restore_signals=False,  # SIGXFSZ stays ignored
                        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (size, size)))
         assert re.search(r"job\.npz.*File too large", done.stderr)
         assert job.left() == {"job.npz": b"an older result"}

@@ -6,15 +6,11 @@ import zipfile
 import pytest
 
 from formats_support import rewrite_result
-from support import CPU, VALIDATOR, call, lockstep, write_workunit
+from support import CPU, VALIDATOR, call, contents, lockstep, write_workunit
 from test_faults import each_fault, preloading
 
 pytestmark = preloading
 FAULTS = [("memory", 3), ("file", 1)]
-
-
-def contents(folder):
-    return {path.name: path.read_bytes() for path in folder.glob("*")}
 
 
 @pytest.fixture
@@ -46,8 +42,7 @@ def test_split_leaves_every_part_or_none(job, tmp_path, kind, code):
     right = contents(tmp_path / "parts")
     for done in each_fault(attempt, tmp_path / "calls", kind):
         assert done.returncode in (0, code), (done.fault, done.stderr)
-        allowed = [{}, {"a.csv": right["a.csv"]}] if done.returncode else [right]
-        assert contents(tmp_path / "out") in allowed, done.fault
+        assert contents(tmp_path / "out") == ({} if done.returncode else right), done.fault
 
 
 @pytest.mark.parametrize("kind, code", FAULTS)

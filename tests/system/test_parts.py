@@ -5,11 +5,14 @@ import json
 import re
 import shutil
 
+import numpy as np
 import pytest
 
 from formats_support import rewrite_result
-from support import CPU, EXAMPLES, VALIDATOR, call, lockstep, present_devices, write_workunit
+from support import (CPU, EXAMPLES, ROOT, VALIDATOR, call, contents, lockstep, present_devices,
+                     write_workunit)
 
+STORED = ROOT / "tests/stored/format1"
 SMALL = {
     "blocks": ["size=8", "grid=3"],
     "ising": ["L=8", "warmup=2", "sweeps=3", "samples=8"],
@@ -86,7 +89,7 @@ def test_sizes(tmp_path, options, counts):
     assert [(part["first"], part["count"]) for part in report["parts"]] == list(
         zip(itertools.accumulate(counts, initial=3), counts))
     assert [part["file"] for part in report["parts"]] == sorted(
-        path.name for path in (tmp_path / "parts").iterdir())
+        path.name for path in (tmp_path / "parts").glob("*.wu"))
 
 
 def test_flops_bound_each_part_with_the_work_before_trials(finished, tmp_path):
@@ -145,21 +148,107 @@ def test_split_overwrites_nothing(parts, tmp_path):
     assert "already holds job-1.wu" in lockstep(
         "split", parts.parent / "job.wu", "-o", parts, "--parts=2", code=2).stderr
     job = write_workunit(tmp_path, 'output x = load("x.csv")')
-    (tmp_path / "out").mkdir()
     (tmp_path / "x.csv").write_text("1\n")
-    (tmp_path / "out/x.csv").write_text("2\n")
+    for count in 1, 2:  # the second time, the same array is there already
+        assert split(job, tmp_path / "out", "--parts=1")["inputs"] == ["x.npy"], count
+        (tmp_path / "out/job-1.wu").unlink()
+    (tmp_path / "x.csv").write_text("2\n")
     assert "in the way" in lockstep(
         "split", job, "-o", tmp_path / "out", "--parts=1", code=2).stderr
-    assert [path.read_text() for path in (tmp_path / "out").iterdir()] == ["2\n"]
-    (tmp_path / "out/x.csv").write_text("1\n")
-    assert split(job, tmp_path / "out", "--parts=1")["inputs"] == ["x.csv"]
+    assert np.load(tmp_path / "out/x.npy") == 1
+
+
+def test_the_record_of_deleted_parts_does_not_count(parts, tmp_path):
+    for path in parts.glob("job-*"):
+        path.unlink()
+    job = write_workunit(tmp_path, "trials 2\noutput x = uniform(1, 1)\nend", "other.wu")
+    split(job, parts, "--parts=2")
+    run_parts(parts)
+    assert merged(parts) == uncut(job, tmp_path)
+
+
+def test_parts_hold_only_the_statements_and_the_arrays(tmp_path):
+    (tmp_path / "table.csv").write_text("secret title\nname,a,b\nsecret,1,2\nsecret too,3,0.1\n")
+    (tmp_path / "count.csv").write_text("7\n7\n7\n")
+    (tmp_path / "sparse.mtx").write_text(
+        "%%MatrixMarket matrix coordinate real general\n% secret\n300 300 1\n2 2 7\n")
+    np.save(tmp_path / "mask.npy", [True, False, True])
+    np.save(tmp_path / "row.npy", np.arange(3, dtype=np.uint8))
+    job = write_workunit(tmp_path, """# secret
+        param note = "a secret # with a mark"
+        param file = "./table.csv" # secret
+        output a = load(file) + (load(  # secret
+            file, f64))
+        output b = load(file, f32)
+        output c = load("mask.npy", f32) + load("row.npy", f32)
+        output d = sum(load("sparse.mtx"))
+        trials rows(load("count.csv"))
+        end""")
+    report = split(job, tmp_path / "parts", "--parts=2")
+    assert report["inputs"] == ["table.npy", "table-2.npy", "mask.npy", "row.npy", "sparse.npy.gz"]
+    for name, data in contents(tmp_path / "parts").items():
+        assert b"secret" not in (gzip.decompress(data) if name.endswith(".gz") else data)
+        assert len(data) < 2000
+    assert "#" not in (tmp_path / "parts/job-1.wu").read_text()
+    mask, row = (np.load(tmp_path / "parts" / name) for name in ("mask.npy", "row.npy"))
+    assert (mask.dtype, mask.tolist(), row.tolist()) == (bool, [True, False, True], [0, 1, 2])
+    run_parts(tmp_path / "parts")
+    assert merged(tmp_path / "parts") == uncut(job, tmp_path)
+
+
+def test_merge_never_takes_some_of_the_trials_for_the_job(parts):
+    for path in parts.glob("job-4.*"):
+        path.unlink()
+    assert "missing trials 11 to 12" in refusal(parts).stderr
+    (parts / "job.split.json").unlink()
+    text, path = re.search(r"write (\{.*\}) to (.*)", refusal(parts).stderr).groups()
+    (parts / path).write_text("{}")
+    assert "expected the job's trials" in refusal(parts).stderr
+    (parts / path).write_text(text)
+    assert json.loads(lockstep("merge", parts, "-o", parts / "all", "--json").stdout)["count"] == 8
+
+
+def test_parts_that_can_no_longer_be_read_are_held_to_their_record(tmp_path):
+    (tmp_path / "x.csv").write_text("1\n")
+    job = write_workunit(tmp_path, 'param k = 1\ntrials 2\noutput x = load("x.csv") * k\nend')
+    for k in 1, 2:
+        split(job, tmp_path / str(k), "--parts=2", f"--set=k={k}")
+        run_parts(tmp_path / str(k))
+        (tmp_path / f"{k}/x.npy").unlink()
+    for result in tmp_path.glob("1/*.npz"):
+        shutil.copy(result, tmp_path / "2")
+    assert "the result of another job" in refusal(tmp_path / "2").stderr
+    assert merged(tmp_path / "1") == uncut(job, tmp_path)
+
+
+@pytest.fixture
+def stored(tmp_path):
+    """As the first release split and ran it. Its workunit and its table are refused today."""
+    return shutil.copytree(STORED / "parts", tmp_path / "parts")
+
+
+def test_a_stored_folder_of_format_1_merges(stored):
+    lockstep("check", stored / "job-1.wu", code=2)
+    assert merged(stored) == (STORED / "merged.npz").read_bytes()
+    assert "this input" in lockstep(
+        "merge", stored, "-o", stored / "sales.csv", "--force", code=2).stderr
+
+
+@pytest.mark.parametrize("spoil, message", [
+    (lambda folder: (folder / "job-3.wu").unlink(), "missing trials 6 to 7"),
+    (lambda folder: shutil.copy(folder / "job-2.npz", folder / "job-1.npz"), "another range"),
+    (lambda folder: shutil.copy(folder / "job-2.npz", folder / "job-3.npz"), "another range"),
+    (lambda folder: shutil.copy(STORED / "job.npz", folder / "job-2.npz"), "another job")])
+def test_a_stored_folder_is_still_checked(stored, spoil, message):
+    spoil(stored)
+    assert message in refusal(stored).stderr
 
 
 def test_gzipped_results_other_files_and_edited_comments(parts):
     result = parts / "job-2.npz"
     result.write_bytes(gzip.compress(result.read_bytes()))
     (parts / "notes.txt").write_text("anything")
-    (parts / "job-3.wu").write_text(re.sub("#.*", "", (parts / "job-3.wu").read_text()))
+    (parts / "job-3.wu").write_text("# a note\n" + (parts / "job-3.wu").read_text())
     for suffix in ".wu", ".npz":
         (parts / f"job-1{suffix}").rename(parts / f"last by name{suffix}")
     assert merged(parts) == (parts.parent / "uncut.npz").read_bytes()

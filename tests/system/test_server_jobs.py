@@ -9,7 +9,7 @@ import zipfile
 import pytest
 
 from mock_boinc_project import MockProject, write_program
-from support import CPU, lockstep, present_devices, write_workunit
+from support import CPU, ROOT, lockstep, present_devices, write_workunit
 
 JOB = """seed 5
 W = load("weights.csv", f32)
@@ -133,10 +133,19 @@ def test_limits_and_credit_come_from_check(with_job, parts, results):
 def test_an_input_is_staged_once_for_all_jobs_and_stays(project, parts):
     project.server("submit", parts, "--name", "again")
     staged, = project.root.glob("download/lockstep_input_*")
-    assert staged.read_bytes() == (parts / "weights.csv").read_bytes()
+    assert staged.read_bytes() == (parts / "weights.npy").read_bytes()
     for name in project.workunits():
         kept = project.input_template(name).findall("file_info[sticky][no_delete]/physical_name")
         assert [element.text for element in kept] == [staged.name]
+
+
+def test_the_jobs_copy_of_a_private_input_keeps_its_mode(empty, parts, tmp_path):
+    private = shutil.copytree(parts, tmp_path / NAME)
+    (private / "weights.npy").chmod(0o600)
+    empty.server("submit", private)
+    assert (job_folder(empty) / "weights.npy").stat().st_mode & 0o777 == 0o600
+    staged, = empty.root.glob("download/lockstep_input_*")
+    assert staged.read_bytes() == (parts / "weights.npy").read_bytes()
 
 
 def test_a_job_goes_to_the_smallest_tier_that_holds_it(empty, tmp_path):
@@ -248,6 +257,33 @@ def test_an_audit_catches_one_false_bit_in_a_single_result(empty, parts, results
     assert empty.hook("check", true) == ""  # BOINC asks again in every round; one audit is enough
 
 
+def test_the_hooks_ask_for_a_sample(empty, parts, results):
+    empty.server("submit", parts, "--audit-seconds", 1e-9)
+    assert "recomputed 1 of 3 trials" in empty.hook("check", empty.upload(FIRST, 0, results[FIRST]))
+
+
+def test_the_job_keeps_the_record_of_its_trials(project, tmp_path):
+    (job_folder(project) / "job-3.wu").unlink()
+    done = lockstep("merge", job_folder(project), "-o", tmp_path / "merged.npz", code=2)
+    assert "missing trials 5 to 6: no part has them" in done.stderr
+
+
+def test_a_job_of_the_first_release_is_gathered_although_it_is_now_refused(empty, tmp_path):
+    stored, folder = ROOT / "tests/stored/format1", job_folder(empty)
+    shutil.copytree(stored / "parts", folder, ignore=shutil.ignore_patterns("*.npz"))
+    (folder / "job.json").write_text('{"format": 1, "audit_seconds": null, "upload_bytes": 70000}')
+    results = [path.read_bytes() for path in sorted(stored.glob("parts/*.npz"))]
+    empty.hook("check", empty.upload(FIRST, 2, results[1]), code=1)
+    empty.hook("check", empty.upload(FIRST, 3, results[0][:-1]), code=1)
+    for name, result in zip((FIRST, SECOND, THIRD), results):
+        first, second = (empty.upload(name, replica, result) for replica in (0, 1))
+        empty.hook("compare", first, second)
+        empty.hook("assimilate", 1, first)
+    assert "3 of 3 parts done" in empty.server("status").stdout
+    lockstep("merge", folder, "-o", tmp_path / "merged.npz")
+    assert (tmp_path / "merged.npz").read_bytes() == (stored / "merged.npz").read_bytes()
+
+
 def test_the_servers_name_decides_which_part_is_expected(project, results):
     project.hook("check", project.upload(THIRD, 0, results[SECOND]), code=1)
 
@@ -302,7 +338,7 @@ def replace_program(name, text):
 @pytest.mark.parametrize("spoil", [
     lambda project: shutil.rmtree(job_folder(project)),
     lambda project: shutil.rmtree(project.root / "upload"),
-    lambda project: (job_folder(project) / "weights.csv").unlink(),
+    lambda project: (job_folder(project) / "weights.npy").unlink(),
     lambda project: (job_folder(project) / "job-1.wu").unlink(),
     lambda project: (job_folder(project) / "job.json").write_text("[]"),
     lambda project: (job_folder(project) / "job.json").write_text('{"format": 2}'),

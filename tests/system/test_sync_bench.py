@@ -89,10 +89,10 @@ def test_a_missing_device_exits_3():
     assert "no device 7" in lockstep("sync-bench", *CPU, "--device", "7", code=3).stderr
 
 
-def test_a_file_that_cannot_be_written_leaves_the_table(tmp_path):
+def test_a_file_that_cannot_be_written_is_found_before_the_work(tmp_path):
     done = lockstep("sync-bench", *CPU, *ONE_ROW, "--length-ms", "1",
                     "--csv", tmp_path / "absent" / "rows.csv", code=1)
-    assert "kernels/s" in done.stdout and "rows.csv" in done.stderr
+    assert "rows.csv" in done.stderr and "timing" not in done.stderr
 
 
 def made_up(folder, *rows, backend="cuda", vendor="nvidia"):

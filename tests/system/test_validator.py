@@ -3,6 +3,9 @@ import functools
 import gzip
 import json
 import math
+import os
+import pty
+import re
 import struct
 import subprocess
 import zipfile
@@ -66,6 +69,38 @@ def changed(folder, tmp_path, change):
 def test_an_honest_result_is_valid(folder, options, audited):
     report = json.loads(check(folder, folder / "job.npz", "--json", *options).stdout)
     assert (report["valid"], report["trials"], report["audited"]) == (True, 40, audited)
+
+
+def test_with_no_option_one_wrong_trial_among_many_is_found(tmp_path):
+    _, result = compute(tmp_path, "trials 5000\noutput x = sum(uniform(1, 2))\nend", "job")
+    assert json.loads(check(tmp_path, result, "--json").stdout)["audited"] == 5000
+    wrong = changed(tmp_path, tmp_path, lambda members: members["x"].put(4321, 1000))
+    assert "x[4321] is 1000, but" in check(tmp_path, wrong, code=1).stdout
+
+
+def test_a_terminal_gets_a_progress_bar(tmp_path):
+    """The result of a short job is passed off as that of a very long one."""
+    body = "param n = 1\nX = ones(9, 9)\nrepeat n\nX = X @ X / 9\nend\noutput x = sum(X)"
+    job, result = compute(tmp_path, body, "job")
+    long = f"--set=n={10 ** 12}"
+    facts = json.loads(lockstep("check", job, long, "--json").stdout)
+    with zipfile.ZipFile(result) as short, zipfile.ZipFile(tmp_path / "long", "w") as claimed:
+        manifest = json.loads(short.read("lockstep.json"))
+        manifest.update(digest=facts["digest"], params=facts["params"])
+        claimed.writestr("lockstep.json", json.dumps(manifest))
+        claimed.writestr("x.npy", short.read("x.npy"))
+    screen, terminal = pty.openpty()
+    with subprocess.Popen([VALIDATOR, "check", job, tmp_path / "long", long, *CPU],
+                          stderr=terminal) as process:
+        os.close(terminal)
+        try:
+            seen = b""
+            while not re.search(rb"\r +\d+\.\d% \[[#.]+\]", seen):
+                seen += os.read(screen, 4096)
+            assert process.poll() is None
+        finally:
+            process.kill()
+    os.close(screen)
 
 
 def test_every_device_audits_alike(folder, device):

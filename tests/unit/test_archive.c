@@ -1,6 +1,6 @@
 // The .npz container: what is written comes back, and what is damaged does not.
 #include "base/file.h"
-#include "formats/archive.h"
+#include "formats/output_file.h"
 #include "unit.h"
 
 #include <stdio.h>
@@ -10,6 +10,14 @@
 enum { SAMPLE_BYTES = 6 * 4 + 8 };
 
 static Error error;
+
+static bool write_archive(const char *path, const Archive *archive) {
+    OutputFile file = {0};
+    bool written = output_find(&file, path, OVERWRITE_FORCED, &error) &&
+                   output_write_archive(&file, archive, &error);
+    output_release(&file);
+    return written;
+}
 
 static Archive sample(void) {
     Archive archive = {.manifest = json_pack("{sfsfsf}", "c", 0.1, "b", -0.0, "a", 5e-324)};
@@ -36,7 +44,7 @@ static void expect_equal(const Archive *a, const Archive *b) {
 
 static void expect_round_trip(Archive *written, uint64_t limit) {
     Archive read;
-    assert_true(archive_write("a.npz", written, &error));
+    assert_true(write_archive("a.npz", written));
     assert_true(archive_read("a.npz", limit, &read, &error));
     expect_equal(written, &read);
     archive_free(&read);
@@ -82,7 +90,7 @@ static bool read_bytes(const char *bytes, size_t size, Archive *archive) {
 TEST(no_flipped_bit_or_cut_changes_a_value) {
     Archive whole = sample(), read;
     size_t size = 0;
-    assert_true(archive_write("a.npz", &whole, &error));
+    assert_true(write_archive("a.npz", &whole));
     char *bytes = file_read("a.npz", 1 << 20, &size, &error);
     for (size_t bit = 0; bit < 8 * size; bit++) {
         bytes[bit / 8] ^= (char)(1 << bit % 8);
@@ -102,7 +110,7 @@ TEST(no_flipped_bit_or_cut_changes_a_value) {
 
 TEST(faults_of_the_machine_are_told_apart) {
     Archive archive = sample();
-    assert_false(archive_write("absent/a.npz", &archive, &error));
+    assert_false(write_archive("absent/a.npz", &archive));
     assert_int_equal(error.cause, CAUSE_SYSTEM);
     archive_free(&archive);
     assert_false(archive_read("absent.npz", SAMPLE_BYTES, &archive, &error));

@@ -33,7 +33,7 @@ static int compute_result(void **state) {
     execution = execution_open(&program, device, &default_settings, &error);
     assert_true(execution && execution_advance(execution, NULL, &error) &&
                 result_borrow(workunit, &program, execution, &result, &error));
-    audit = (Audit){workunit, &program, &result, device, &default_settings, 1, 1e9};
+    audit = (Audit){workunit, &program, &result, device, &default_settings, 1, 1e9, NULL};
     return 0;
 }
 

@@ -212,6 +212,7 @@ TEST(another_jobs_checkpoint_is_refused_or_replaced) {
 
 TEST(a_whole_result_is_kept_and_a_cut_one_computed_again) {
     job.keep_result = true;
+    job.overwrite = OVERWRITE_ALL;
     assert_true(file_write("result", straight, straight_size, &error) && run((struct Script){0}));
     assert_int_equal(report.statistics.launches, 0);
     assert_straight_result();

@@ -220,20 +220,20 @@ static char *part_of(const char *text, const char *setting) {
     workunit = workunit_parse("test.wu", text, strlen(text),
                               &(WorkunitOptions){.settings = &setting, .setting_count = 1}, &error);
     assert_non_null(workunit);
-    return workunit_part_text(workunit, 6, 2, (const char *[]){"input-0.csv"}, &error);
+    return workunit_part_text(workunit, 6, 2, (const char *[]){"input-0.csv", "input-0.csv"},
+                              &error);
 }
 
-TEST(a_part_keeps_the_layout_and_the_digest) {
+TEST(a_part_keeps_the_statements_and_the_digest) {
     FILE *file = fopen("table.csv", "w");
     assert_true(file && fputs("1,2\n", file) >= 0 && fclose(file) == 0);
     char *part = part_of("lockstep 1\r\nparam f = \"table.csv\"  # data\r\nparam x = 1 / 3\r\n"
                          "param y = 2 * x\r\nA = load(f) + load(\"table.csv\")\r\n"
                          "trials(cols(A) * 9)as t\r\nend",
                          "x=-1");
-    assert_string_equal(part,
-                        "lockstep 1\r\nparam f = \"input-0.csv\"  # data\r\nparam x = -1.0\r\n"
-                        "param y = -2.0\r\nA = load(f) + load(\"input-0.csv\")\r\n"
-                        "trials 2 from 6 as t\r\nend");
+    assert_string_equal(part, "lockstep 1\nparam f = \"\"\nparam x = -1.0\nparam y = -2.0\n"
+                              "A = load(\"input-0.csv\") + load(\"input-0.csv\")\n"
+                              "trials 2 from 6 as t\nend\n");
     assert_int_equal(rename("table.csv", "input-0.csv"), 0);
     Error error = {0};
     Workunit *again = workunit_parse("part.wu", part, strlen(part), &(WorkunitOptions){0}, &error);
@@ -261,7 +261,7 @@ int main(void) {
         cmocka_unit_test(draws_are_counted_through_loops),
         cmocka_unit_test(flops_and_needs_follow_the_work),
         cmocka_unit_test(another_trial_range_is_checked),
-        cmocka_unit_test(a_part_keeps_the_layout_and_the_digest),
+        cmocka_unit_test(a_part_keeps_the_statements_and_the_digest),
     };
     return cmocka_run_group_tests(tests, NULL, release);
 }

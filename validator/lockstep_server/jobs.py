@@ -3,6 +3,7 @@
     PROJECT/lockstep_jobs/JOB/
         job.json                    how its results are judged
         PART.wu and the inputs      as `lockstep split` wrote them
+        STEM.split.json             and its record of the job's trials
         checked/PART.ATTEMPT/       copies of the uploads that passed the check
         PART.npz                    the accepted result
         PART.ATTEMPT.failed         why BOINC gave up

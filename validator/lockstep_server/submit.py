@@ -6,6 +6,7 @@ attempt for each part that failed.
 import filecmp
 import os
 import shutil
+import stat
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -28,7 +29,9 @@ class Options:
 
 
 def file_names(parts: list[Part]) -> set[str]:
-    return {name for part in parts for name in (part.path.name, *part.inputs)}
+    """With the record by which `lockstep merge` knows all the trials of the job."""
+    records = {path.name for path in parts[0].path.parent.glob("*.split.json")}
+    return records | {name for part in parts for name in (part.path.name, *part.inputs)}
 
 
 def refuse_other_job(job: Job, parts: list[Part], terms: Terms) -> None:
@@ -49,7 +52,7 @@ def copy_job(job: Job, parts: list[Part], terms: Terms) -> None:
         draft = Job(Path(scratch), job.name)
         draft.folder.mkdir(parents=True)
         for name in file_names(parts):
-            shutil.copyfile(parts[0].path.parent / name, draft.folder / name)
+            shutil.copy(parts[0].path.parent / name, draft.folder / name)
         draft.record(terms)
         os.sync()
         draft.folder.rename(job.folder)
@@ -59,7 +62,10 @@ def stage(project: Project, job: Job, files: dict[str, Path]) -> None:
     """Puts each file in the download folder, under its key."""
     with tempfile.TemporaryDirectory(prefix=".", dir=job.folder) as scratch:
         for physical_name, path in files.items():
-            os.link(path, Path(scratch) / physical_name)
+            if path.stat().st_mode & stat.S_IROTH:
+                os.link(path, Path(scratch) / physical_name)
+            else:  # the web server must be able to read what is staged
+                shutil.copyfile(path, Path(scratch) / physical_name)
         project.tool("stage_file_native", "--copy", scratch)
 
 

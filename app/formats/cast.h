@@ -2,7 +2,10 @@
 #pragma once
 #include "base/matrix.h"
 
-// Each stores one element, or gives false if an integer type cannot hold the value exactly.
+#include <math.h>
+
+// Each stores one element, or gives false if an integer type cannot hold the value exactly, or
+// f32 would make it infinite.
 
 static inline bool store_integer(Type type, void *data, int64_t index, int64_t value) {
     switch (type) {
@@ -15,12 +18,19 @@ static inline bool store_integer(Type type, void *data, int64_t index, int64_t v
 
 static inline bool store_real(Type type, void *data, int64_t index, double value) {
     switch (type) {
-    case TYPE_F32: ((float *)data)[index] = (float)value; return true;
+    case TYPE_F32:
+        ((float *)data)[index] = (float)value;
+        return !isinf((float)value) || isinf(value);
     case TYPE_F64: ((double *)data)[index] = value; return true;
     default:
         return value >= -0x1p63 && value < 0x1p63 && (double)(int64_t)value == value &&
                store_integer(type, data, index, (int64_t)value);
     }
+}
+
+// The type to suggest for a value that `type` cannot hold.
+static inline Type wider_type(Type type, bool fits_i64) {
+    return type == TYPE_I32 && fits_i64 ? TYPE_I64 : TYPE_F64;
 }
 
 // A value of f64 or i64, which between them hold every other type exactly.
@@ -39,5 +49,5 @@ static inline bool store_widest(Matrix *matrix, int64_t index, bool is_real, Wid
            refuse_cast(matrix, index, is_real, value, error);
 }
 
-// Replaces a matrix of f64 or i64 by its cast.
+// Casts a matrix of f64 or i64 where it lies.
 bool matrix_cast(Matrix *matrix, Type type, Error *error);

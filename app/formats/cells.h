@@ -1,4 +1,4 @@
-// A line of text cut into cells.
+// A line of text cut into cells, and what a cell holds.
 #pragma once
 #include "formats/decimal.h"
 #include "formats/excerpt.h"
@@ -37,3 +37,23 @@ static inline bool cell_next(Span *rest, char delimiter, unsigned liberties, Cel
 static inline Excerpt cell_excerpt(const Cell *cell) {
     return excerpt(cell->text.start, span_length(cell->text));
 }
+
+// Reads the cell again, knowing its decimal mark. The other mark may then group thousands.
+void cell_parse_grouped(Cell *cell, char mark);
+
+typedef enum CellKind {
+    CELL_EMPTY,
+    CELL_NUMBER,
+    CELL_MISSING,     // NA, n/a or ?, which `missing=` fills as it does an empty cell
+    CELL_PLACEHOLDER, // any other stand-in for a number: -, NULL, #DIV/0!
+    CELL_NUMBER_LIKE, // starts like a number: 12kg, <0.01, $5
+    CELL_BOOL,
+    CELL_DATE, // or a time of day
+    CELL_WORD,
+} CellKind;
+enum { CELL_KINDS = CELL_WORD + 1 };
+
+CellKind cell_kind(const Cell *cell);
+
+// Whether text that starts with `#` is an error such as #N/A or #DIV/0!, and so no comment.
+bool starts_with_spreadsheet_error(Span text);

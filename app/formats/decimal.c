@@ -21,17 +21,13 @@ typedef struct Digits {
     uint64_t mantissa; // if there are at most EXACT_DIGITS significant ones
 } Digits;
 
-static bool is_digit(char c) {
-    return c >= '0' && c <= '9';
-}
-
 // strtod is given no decimal mark, which is all that a locale can change.
 static double round_long(Digits number) {
     char text[DECIDING_DIGITS + 32];
     size_t length = 0;
     bool dropped_nonzero = false;
     for (const char *at = number.digits.start; at < number.digits.end; at++) {
-        if (!is_digit(*at) || (length == 0 && *at == '0')) {
+        if (!is_numeral(*at) || (length == 0 && *at == '0')) {
             continue;
         }
         if (length < DECIDING_DIGITS) {
@@ -62,7 +58,7 @@ static inline const char *scan_digits(const char *at, const char *end, Digits *n
     }
     const char *first = at;
     uint64_t mantissa = number->mantissa;
-    for (; at < end && is_digit(*at); at++) {
+    for (; at < end && is_numeral(*at); at++) {
         mantissa = mantissa * 10 + (uint64_t)(*at - '0');
     }
     number->mantissa = mantissa;
@@ -76,19 +72,25 @@ static inline bool scan_sign(const char **at, const char *end) {
     return negative;
 }
 
+static bool allows_d(Span exponent, unsigned liberties, char mark) {
+    bool has_sign = span_starts_with(exponent, "d+") || span_starts_with(exponent, "d-");
+    return (liberties & ALLOW_D_EXPONENT) ||
+           ((liberties & ALLOW_FORTRAN_EXPONENT) && (mark || has_sign));
+}
+
 // Gives `start` if no exponent is there.
 static inline const char *scan_exponent(const char *start, const char *end, unsigned liberties,
-                                        Digits *number) {
+                                        char mark, Digits *number) {
     const int64_t beyond_any_line = INT64_C(1) << 56;
     char letter = start < end ? (char)(*start | 0x20) : '\0';
-    if (letter != 'e' && !(letter == 'd' && (liberties & ALLOW_D_EXPONENT))) {
+    if (letter != 'e' && !(letter == 'd' && allows_d((Span){start, end}, liberties, mark))) {
         return start;
     }
     const char *at = start + 1;
     bool negative = scan_sign(&at, end);
     const char *first = at;
     int64_t exponent = 0;
-    for (; at < end && is_digit(*at); at++) {
+    for (; at < end && is_numeral(*at); at++) {
         exponent = exponent < beyond_any_line ? exponent * 10 + (*at - '0') : exponent;
     }
     number->exponent += negative ? -exponent : exponent;
@@ -123,7 +125,7 @@ const char *decimal_scan_any(Span text, unsigned liberties, Decimal *number) {
         return scan_word(at, text.end, negative, number);
     }
     digits.digits.end = at;
-    at = scan_exponent(at, text.end, liberties, &digits);
+    at = scan_exponent(at, text.end, liberties, number->mark, &digits);
     number->value = round_digits(&digits) * (1 - 2 * negative); // signs defeat branch prediction
     number->whole = at == digits.digits.end && !number->mark;
     number->fits = number->whole && digits.significant <= EXACT_DIGITS &&

@@ -1,10 +1,14 @@
 // Decimal text as numbers: correctly rounded, and the same in every locale.
 #pragma once
 #include "formats/cast.h"
-#include "formats/lines.h"
+#include "formats/span.h"
 
 // Forms beyond C's.
-typedef enum Liberty { ALLOW_COMMA = 1, ALLOW_D_EXPONENT = 2 } Liberty;
+typedef enum Liberty {
+    ALLOW_COMMA = 1,
+    ALLOW_D_EXPONENT = 2,
+    ALLOW_FORTRAN_EXPONENT = 4, // D after a decimal mark or before a sign; `1D2` may be a label
+} Liberty;
 
 typedef struct Decimal {
     double value;

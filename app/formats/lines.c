@@ -4,7 +4,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 enum {
     PIECE = 256 << 10,
@@ -13,10 +12,6 @@ enum {
     FREE_TEXT = 16 << 20,
     TEXT_PER_VALUE = 1024,
 };
-
-bool span_is(Span span, const char *word) {
-    return span_length(span) == strlen(word) && strncasecmp(span.start, word, strlen(word)) == 0;
-}
 
 // Keeps the unfinished line and reads at least as much again, so that rescanning it stays linear.
 static bool refill(Lines *lines, Error *error) {
@@ -38,7 +33,7 @@ static bool refill(Lines *lines, Error *error) {
     lines->size = kept + got;
     lines->buffer[lines->size] = '\0';
     lines->ended = got < wanted;
-    lines->at = first && strncmp(lines->buffer, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+    lines->at = first && strncmp(lines->buffer, BYTE_ORDER_MARK, 3) == 0 ? 3 : 0;
     return true;
 }
 
@@ -50,19 +45,37 @@ static const char *skip_quoted(const char *at, int64_t *breaks) {
     return at;
 }
 
+// A quote in a comment need not be closed.
+static bool may_start_comment(const char *start, const char *at) {
+    if (*at == '#') {
+        return at == start || is_blank(at[-1]) || is_numeral(at[-1]);
+    }
+    while (at > start && is_blank(at[-1])) {
+        at--;
+    }
+    return at == start;
+}
+
 // The line's ending, or a NUL. `open` tells whether that NUL came inside quotes.
-static const char *find_ending(const char *start, bool quotes, int64_t *breaks, bool *open) {
+static const char *find_ending(Lines *lines, const char *start, int64_t *breaks, bool *open) {
+    bool quotes = lines->quotes;
+    lines->has_hash = false;
     for (const char *at = start;; at++) {
-        if ((unsigned char)*at > '"') {
+        if ((unsigned char)*at > '%') {
             continue;
         }
-        if (*at == '"' && quotes && (at == start || strchr(",; \t", at[-1]))) {
+        if (*at == '"' && quotes &&
+            (at == start || strchr(",; \t", at[-1]) || at[-1] == lines->separator)) {
             const char *inside = at + 1;
             at = skip_quoted(inside, breaks);
             *open = at == inside || at[-1] != '"';
         }
         if (*at == '\n' || *at == '\r' || *at == '\0') {
             return at;
+        }
+        if (*at == '#' || *at == '%') {
+            lines->has_hash |= *at == '#';
+            quotes = quotes && !may_start_comment(start, at);
         }
     }
 }
@@ -89,10 +102,11 @@ bool lines_next(Lines *lines, Span *line, Error *error) {
         bool open = false;
         const char *start = lines->buffer + lines->at;
         const char *limit = lines->buffer + lines->size;
-        *line = (Span){start, find_ending(start, lines->quotes, &breaks, &open)};
+        *line = (Span){start, find_ending(lines, start, &breaks, &open)};
         if (line->end < limit && *line->end == '\0') {
             return fail(error, CAUSE_INPUT,
-                        "holds a NUL byte, so it is UTF-16 or not text; save it as UTF-8");
+                        "holds a NUL byte, so it is UTF-16 or not text; save it as CSV in UTF-8, "
+                        "or as .npy");
         }
         if (lines->ended && start == limit) {
             *line = (Span){0};
@@ -113,6 +127,7 @@ bool lines_rewind(Lines *lines, Error *error) {
     *lines = (Lines){.source = lines->source,
                      .name = lines->name,
                      .quotes = lines->quotes,
+                     .separator = lines->separator,
                      .buffer = lines->buffer,
                      .capacity = lines->capacity};
     return source_rewind(lines->source, error);

@@ -1,50 +1,67 @@
+// Tells an input's format, and hands the file to that format's reader.
 #include "formats/load.h"
 
-#include "base/numbers.h"
 #include "formats/readers.h"
 
 #include <inttypes.h>
 #include <string.h>
-#include <strings.h>
 
-typedef struct Format {
-    const char *extension;
-    bool (*read_text)(Lines *, const Type *, Matrix *, Error *); // NULL for .npy
-} Format;
+typedef enum Format { FORMAT_NPY, FORMAT_MTX, FORMAT_TABLE } Format;
 
-static const Format formats[] = {
-    {".npy", NULL}, {".mtx", mtx_read}, {".csv", csv_read}, {".tsv", csv_read}, {".txt", csv_read},
-};
-
-static bool ends_with(const char *name, size_t length, const char *ending) {
-    size_t size = strlen(ending);
-    return length >= size && strncasecmp(name + length - size, ending, size) == 0;
-}
-
-static const Format *find_format(const char *name, Error *error) {
-    size_t length = strlen(name);
-    length -= ends_with(name, length, ".gz") ? strlen(".gz") : 0;
-    for (int i = 0; i < COUNT_OF(formats); i++) {
-        if (ends_with(name, length, formats[i].extension)) {
-            return &formats[i];
-        }
+static bool has_extension(const char *name, const char *extension) {
+    Span rest = {name, name + strlen(name)};
+    if (span_length(rest) >= 3 && span_is((Span){rest.end - 3, rest.end}, ".gz")) {
+        rest.end -= 3;
     }
-    error_set(error, CAUSE_INPUT,
-              "the name must end in .npy, .mtx, .csv, .tsv or .txt, with or without .gz");
-    return NULL;
+    return span_length(rest) >= strlen(extension) &&
+           span_is((Span){rest.end - strlen(extension), rest.end}, extension);
 }
 
-bool matrix_load(const char *path, const char *name, const Type *type, Matrix *matrix,
-                 FileTraits *traits, Error *error) {
+// A format's own mark comes first. Without it, the reader that the extension names says what is
+// wrong with the file.
+static bool find_format(Source *source, const char *name, Format *format, Error *error) {
+    Span head;
+    if (!source_peek(source, &head, error)) {
+        return false;
+    }
+    Span text = {head.start + strspn(head.start, BYTE_ORDER_MARK " \t\r\n"), head.end};
+    bool has_banner =
+        span_starts_with(text, "%%MatrixMarket") || span_starts_with(text, "%MatrixMarket");
+    *format = span_starts_with(head, "\x93NUMPY")         ? FORMAT_NPY
+              : has_banner || has_extension(name, ".mtx") ? FORMAT_MTX
+              : has_extension(name, ".npy")               ? FORMAT_NPY
+                                                          : FORMAT_TABLE;
+    return true;
+}
+
+static bool read_file(Lines *lines, const Type *type, const TableOptions *options, Matrix *matrix,
+                      FileTraits *traits, Error *error) {
+    Format format;
+    if (!find_format(lines->source, lines->name, &format, error)) {
+        return false;
+    }
+    if (options && format != FORMAT_TABLE) {
+        return fail(error, CAUSE_INPUT,
+                    "a %s file is not a table; give load only its name and type",
+                    format == FORMAT_NPY ? "NumPy" : "Matrix Market");
+    }
+    switch (format) {
+    case FORMAT_NPY: return npy_read(lines->source, type, matrix, traits, error);
+    case FORMAT_MTX: return mtx_read(lines, type, matrix, error);
+    case FORMAT_TABLE: break;
+    }
+    return csv_read(lines, type, options ? options : &NO_TABLE_OPTIONS, matrix, error);
+}
+
+bool matrix_load(const char *path, const char *name, const Type *type, const TableOptions *options,
+                 Matrix *matrix, FileTraits *traits, Error *error) {
     *matrix = (Matrix){0};
     *traits = (FileTraits){0};
-    const Format *format = find_format(name, error);
     Source source;
     Lines lines = {.source = &source, .name = name};
-    bool done = format && source_open(&source, path, CAUSE_INPUT, error);
+    bool done = source_open(&source, path, CAUSE_INPUT, error);
     if (done) {
-        done = format->read_text ? format->read_text(&lines, type, matrix, error)
-                                 : npy_read(&source, type, matrix, traits, error);
+        done = read_file(&lines, type, options, matrix, traits, error);
         source_close(&source);
     }
     if (!done) {

@@ -1,9 +1,13 @@
 // Matrix Market files as inputs: a banner, a size line, then entries.
+//
+// Entries add up in f64 or i64 and are then cast once. For f32 and i32 they go straight into a
+// matrix of that type, in half the memory; if that could change a bit, the file is read again.
 #include "base/numbers.h"
 #include "formats/cast.h"
 #include "formats/cells.h"
 #include "formats/readers.h"
 
+#include <float.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -15,7 +19,10 @@ typedef enum Symmetry { GENERAL, SYMMETRIC, SKEW } Symmetry;
 typedef struct Market {
     Lines *lines;
     Error *error;
-    Matrix *matrix; // of f64 or i64
+    Matrix *matrix;
+    const Type *narrow; // f32 or i32 to store the entries in, or NULL for the file's own type
+    bool rounded;       // some entry has lost digits there
+    bool needs_wide;    // the reading has stopped, with no error set, to start again without it
     bool coordinate;
     Field field;
     Symmetry symmetry;
@@ -65,9 +72,13 @@ static bool choose(Market *market, int place, const Choice *choices, const char 
 static bool read_banner(Market *market) {
     static const Choice objects[] = {{"matrix", 0}, {0}};
     static const Choice layouts[] = {{"array", false}, {"coordinate", true}, {0}};
-    static const Choice fields[] = {{"real", FIELD_REAL},       {"double", FIELD_REAL},
-                                    {"integer", FIELD_INTEGER}, {"unsigned-integer", FIELD_INTEGER},
-                                    {"pattern", FIELD_PATTERN}, {0}};
+    static const Choice fields[] = {{"real", FIELD_REAL},
+                                    {"double", FIELD_REAL},
+                                    {"float", FIELD_REAL},
+                                    {"integer", FIELD_INTEGER},
+                                    {"unsigned-integer", FIELD_INTEGER},
+                                    {"pattern", FIELD_PATTERN},
+                                    {0}};
     static const Choice symmetries[] = {
         {"general", GENERAL}, {"symmetric", SYMMETRIC}, {"skew-symmetric", SKEW}, {0}};
     if (!next_words(market, false)) {
@@ -124,8 +135,9 @@ static bool read_size(Market *market) {
     if (size[2].integer < 0 || size[2].integer > MAX_ELEMENTS) {
         return refuse(market, "the number of entries is beyond the limits: 0 to 2^32");
     }
-    if (!matrix_create(market->matrix, market->field == FIELD_REAL ? TYPE_F64 : TYPE_I64, rows,
-                       cols, market->error)) {
+    Type own = market->field == FIELD_REAL ? TYPE_F64 : TYPE_I64;
+    if (!matrix_create(market->matrix, market->narrow ? *market->narrow : own, rows, cols,
+                       market->error)) {
         return false;
     }
     market->entries = market->coordinate              ? size[2].integer
@@ -135,20 +147,56 @@ static bool read_size(Market *market) {
     return true;
 }
 
-static Widest *element(const Market *market, int64_t row, int64_t col) {
-    return (Widest *)market->matrix->data + row * market->matrix->cols + col;
+static inline void *address_of(const Market *market, int64_t row, int64_t col) {
+    const Matrix *matrix = market->matrix;
+    return (char *)matrix->data + (row * matrix->cols + col) * (market->narrow ? 4 : 8);
+}
+
+// An element, in the file's own type.
+static inline Widest element(const Market *market, int64_t row, int64_t col) {
+    const void *at = address_of(market, row, col);
+    if (!market->narrow) {
+        return *(const Widest *)at;
+    }
+    double value = *market->narrow == TYPE_F32 ? (double)*(const float *)at : *(const int32_t *)at;
+    return market->field == FIELD_REAL ? (Widest){.real = value}
+                                       : (Widest){.integer = (int64_t)value};
+}
+
+static bool give_up_narrow(Market *market) {
+    market->needs_wide = true;
+    return false;
+}
+
+static inline bool set_element(Market *market, int64_t row, int64_t col, Widest value) {
+    void *at = address_of(market, row, col);
+    if (!market->narrow) {
+        *(Widest *)at = value;
+        return true;
+    }
+    if (market->field != FIELD_REAL) {
+        bool exact = *market->narrow == TYPE_I32 ||
+                     (value.integer >= -(1 << FLT_MANT_DIG) && value.integer <= 1 << FLT_MANT_DIG);
+        return (exact && store_integer(*market->narrow, at, 0, value.integer)) ||
+               give_up_narrow(market);
+    }
+    if (!store_real(*market->narrow, at, 0, value.real)) {
+        return give_up_narrow(market);
+    }
+    double stored = element(market, row, col).real;
+    market->rounded |= stored != value.real;
+    return stored != 0 || value.real == 0 || give_up_narrow(market); // 0 must mean "not listed"
 }
 
 static bool mirror(Market *market, int64_t row, int64_t col) {
-    Widest value = *element(market, row, col);
+    Widest value = element(market, row, col);
     if (market->symmetry == SKEW && market->field == FIELD_REAL) {
         value.real = value.real == 0 ? 0 : -value.real;
     } else if (market->symmetry == SKEW &&
                __builtin_sub_overflow(0, value.integer, &value.integer)) {
         return refuse(market, "i64 cannot hold the mirror of -2^63");
     }
-    *element(market, col, row) = value;
-    return true;
+    return set_element(market, col, row, value);
 }
 
 static bool next_entry(Market *market) {
@@ -170,11 +218,13 @@ static bool read_array(Market *market) {
     for (int64_t col = 0; col < market->matrix->cols; col++) {
         int64_t row = market->symmetry == GENERAL ? 0 : col;
         if (market->symmetry == SKEW) {
-            element(market, row++, col)->integer = 0;
+            set_element(market, row++, col, (Widest){0});
         }
         for (; row < market->matrix->rows; row++) {
+            Widest value;
             if (!next_entry(market) ||
-                !read_number(market, 0, market->field == FIELD_REAL, element(market, row, col)) ||
+                !read_number(market, 0, market->field == FIELD_REAL, &value) ||
+                !set_element(market, row, col, value) ||
                 (market->symmetry != GENERAL && !mirror(market, row, col))) {
                 return false;
             }
@@ -206,7 +256,7 @@ static bool check_symmetry(Market *market, int64_t row, int64_t col, Widest valu
         return market->symmetry == SYMMETRIC ||
                refuse(market, "a skew-symmetric matrix has only zeros on its diagonal");
     }
-    return element(market, col, row)->integer == 0 ||
+    return element(market, col, row).integer == 0 ||
            refuse(market,
                   "both (%" PRId64 ", %" PRId64 ") and its mirror are listed; list one triangle, "
                   "or write `general` in the banner",
@@ -225,33 +275,36 @@ static bool read_entry(Market *market, Entry *entry) {
         return false;
     }
     entry->line = market->lines->number;
-    __builtin_prefetch(element(market, entry->row, entry->col));
+    __builtin_prefetch(address_of(market, entry->row, entry->col));
     if (market->symmetry != GENERAL) {
-        __builtin_prefetch(element(market, entry->col, entry->row));
+        __builtin_prefetch(address_of(market, entry->col, entry->row));
     }
     return market->field == FIELD_PATTERN ||
            read_number(market, 2, market->field == FIELD_REAL, &entry->value);
 }
 
 static bool add_entry(Market *market, const Entry *entry) {
-    Widest value = entry->value, *total = element(market, entry->row, entry->col);
+    Widest value = entry->value, total = element(market, entry->row, entry->col);
     market->lines->number = entry->line;
     if (!check_symmetry(market, entry->row, entry->col, value)) {
         return false;
     }
-    if (market->field == FIELD_REAL) {
-        total->real += value.real;
-        return true;
+    if (market->rounded && total.integer != 0) {
+        return give_up_narrow(market);
     }
-    return !__builtin_add_overflow(total->integer, value.integer, &total->integer) ||
-           refuse(market, "i64 cannot hold the sum of this entry and its duplicates");
+    if (market->field == FIELD_REAL) {
+        total.real += value.real;
+    } else if (__builtin_add_overflow(total.integer, value.integer, &total.integer)) {
+        return refuse(market, "i64 cannot hold the sum of this entry and its duplicates");
+    }
+    return set_element(market, entry->row, entry->col, total);
 }
 
 // A total that starts at +0 is never -0, so for both types "zero" is "no bit set".
 static bool mirror_all(Market *market) {
     for (int64_t row = 0; row < market->matrix->rows; row++) {
         for (int64_t col = 0; col < market->matrix->cols; col++) {
-            if (element(market, row, col)->integer != 0 && !mirror(market, row, col)) {
+            if (element(market, row, col).integer != 0 && !mirror(market, row, col)) {
                 return false;
             }
         }
@@ -279,16 +332,27 @@ static bool read_coordinates(Market *market) {
     return market->symmetry == GENERAL || mirror_all(market);
 }
 
+static bool read_market(Market *market) {
+    return read_banner(market) && read_size(market) &&
+           (market->coordinate ? read_coordinates(market) : read_array(market)) &&
+           next_words(market, true) &&
+           (market->word_count == 0 ||
+            refuse(market, "more than the %" PRId64 " entries that the size line gives",
+                   market->entries));
+}
+
 bool mtx_read(Lines *lines, const Type *type, Matrix *matrix, Error *error) {
-    Market market = {.lines = lines, .error = error, .matrix = matrix};
-    if (!read_banner(&market) || !read_size(&market) ||
-        !(market.coordinate ? read_coordinates(&market) : read_array(&market)) ||
-        !next_words(&market, true)) {
-        return false;
+    const Market wide = {.lines = lines, .error = error, .matrix = matrix};
+    Market market = wide;
+    market.narrow = type && type_size(*type) == 4 ? type : NULL;
+    bool done = read_market(&market);
+    if (market.needs_wide) {
+        matrix_free(matrix);
+        market = wide;
+        done = lines_rewind(lines, error) && read_market(&market);
     }
-    if (market.word_count > 0) {
-        return refuse(&market, "more than the %" PRId64 " entries that the size line gives",
-                      market.entries);
+    if (!done) {
+        return false;
     }
     lines->number = 0;
     return !type || matrix_cast(matrix, *type, error);

@@ -40,6 +40,7 @@ static bool parse_descr(const char **at, NpyHeader *header, Error *error) {
         return fail(error, CAUSE_INPUT, "a structured array; save a plain array of numbers");
     }
     const char *item = descr.text + strspn(descr.text, "<>|=");
+    item = strcmp(item, "?") == 0 ? "b1" : item;
     if (strlen(item) != 2 || !isalpha((unsigned char)item[0]) || !isdigit((unsigned char)item[1]) ||
         !strstr("f2 f4 f8 i1 i2 i4 i8 u1 u2 u4 u8 b1", item)) {
         return fail(error, CAUSE_INPUT,

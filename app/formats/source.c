@@ -21,12 +21,18 @@ bool source_is_gzipped(const Source *source) {
 }
 
 bool source_rewind(Source *source, Error *error) {
+    source->unread = (Span){0};
     return gzrewind(source->file) == 0 ||
            fail_errno(error, source->unreadable, "reread", "the file");
 }
 
 bool source_read(Source *source, void *to, size_t size, size_t *got, Error *error) {
-    *got = gzfread(to, 1, size, source->file);
+    size_t kept = span_length(source->unread) < size ? span_length(source->unread) : size;
+    if (kept > 0) {
+        memcpy(to, source->unread.start, kept);
+        source->unread.start += kept;
+    }
+    *got = kept + gzfread((char *)to + kept, 1, size - kept, source->file);
     int status = Z_OK;
     gzerror(source->file, &status);
     switch (status) {
@@ -36,4 +42,11 @@ bool source_read(Source *source, void *to, size_t size, size_t *got, Error *erro
     case Z_BUF_ERROR: return fail(error, CAUSE_INPUT, "the gzip data is cut short");
     default: return fail(error, CAUSE_INPUT, "the gzip data is damaged");
     }
+}
+
+bool source_peek(Source *source, Span *start, Error *error) {
+    size_t got = 0;
+    bool done = source_read(source, source->head, sizeof source->head - 1, &got, error);
+    *start = source->unread = (Span){source->head, source->head + got};
+    return done;
 }

@@ -1,6 +1,7 @@
 // The bytes of a file, gzipped or not. Messages leave the file's name to the caller.
 #pragma once
 #include "base/error.h"
+#include "formats/span.h"
 
 #include <stddef.h>
 #include <zlib.h>
@@ -8,6 +9,8 @@
 typedef struct Source {
     gzFile file;
     Cause unreadable; // the cause if the system will not open or read it
+    char head[256];   // the bytes that source_peek has read,
+    Span unread;      // and those of them that source_read has yet to give
 } Source;
 
 bool source_open(Source *source, const char *path, Cause unreadable, Error *error);
@@ -17,3 +20,7 @@ bool source_rewind(Source *source, Error *error);
 
 // Gives fewer than `size` bytes only at the end, by which time a gzip's checksum has been verified.
 bool source_read(Source *source, void *to, size_t size, size_t *got, Error *error);
+
+// Gives the first bytes of a file that has just been opened, with a NUL after them. They are read
+// again without a rewind, which a pipe would refuse.
+bool source_peek(Source *source, Span *start, Error *error);

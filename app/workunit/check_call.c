@@ -10,7 +10,9 @@ static bool refuse_arguments(Checker *checker, const Node *node, int32_t at) {
                                                      : "";
     const char *advice = node->form == FORM_MIN   ? "; minimum(A, B) compares two values"
                          : node->form == FORM_MAX ? "; maximum(A, B) compares two values"
-                                                  : "";
+                         : node->form == FORM_LOAD
+                             ? "; a table's arguments, such as header=1, come last"
+                             : "";
     return refuse(checker, at, "wrong arguments: write %s(%s%s)%s%s", rule->word, rule->params,
                   option, rule->option == FORM_TYPE ? ", where TYPE is f32, f64, i32 or i64" : "",
                   advice);
@@ -20,11 +22,15 @@ static bool check_arguments(Checker *checker, const Node *node) {
     const FormRule *rule = &form_rules[node->form];
     const Node *argument = node->operands;
     for (int place = 0; place < rule->operands; place++, argument = argument->next) {
-        if (!argument || argument->form == FORM_TYPE || argument->form == FORM_AXIS) {
+        if (!argument || argument->form == FORM_TYPE || argument->form == FORM_AXIS ||
+            argument->form == FORM_KEYWORD) {
             return refuse_arguments(checker, node, argument ? argument->start : node->at);
         }
     }
     if (argument && rule->option && argument->form == rule->option) {
+        argument = argument->next;
+    }
+    while (argument && argument->form == FORM_KEYWORD) {
         argument = argument->next;
     }
     return !argument || refuse_arguments(checker, node, argument->start);
@@ -37,7 +43,7 @@ static Node *option_of(const Node *call) {
 
 static int type_option(const Node *call, int otherwise) {
     const Node *option = option_of(call);
-    return option ? option->name->function - FORM_F32 : otherwise;
+    return option && option->form == FORM_TYPE ? option->name->function - FORM_F32 : otherwise;
 }
 
 static bool check_dimension(Checker *checker, Node *size) {

@@ -1,9 +1,12 @@
 // Matrices whose values are known before the run: literals, and the files that `load` reads.
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/numbers.h"
 #include "formats/load.h"
 #include "workunit/checker.h"
 
+#include <ctype.h>
+#include <stdlib.h>
 #include <string.h>
 
 // The next free entry, zeroed, or NULL.
@@ -98,19 +101,145 @@ static bool add_input(Checker *checker, Name *name) {
                  sizeof(Input), checker->error)) {
         return false;
     }
-    Input input = {.name = name, .path = locate_input(checker, name->text)};
+    Input input = {.name = name, .path = locate_input(checker, name->text), .last_known = NONE};
     if (!input.path) {
         return false;
-    }
-    for (int type = 0; type <= OWN_TYPE; type++) {
-        input.loaded_as[type] = NONE;
     }
     name->input = (int32_t)workunit->input_count;
     workunit->inputs[workunit->input_count++] = input;
     return true;
 }
 
-static bool read_input(Checker *checker, Input *input, int type) {
+// The arguments that say how to read a table.
+typedef struct Keywords {
+    TableOptions options;
+    int64_t *columns; // owns those of `options`
+    unsigned seen;    // a bit for each Keyword
+} Keywords;
+
+typedef enum Keyword { HEADER, FOOTER, LABELS, COLUMNS, MISSING, SEPARATOR, DECIMAL } Keyword;
+
+static const char *const keyword_names[] = {
+    [HEADER] = "header",   [FOOTER] = "footer",       [LABELS] = "labels",   [COLUMNS] = "columns",
+    [MISSING] = "missing", [SEPARATOR] = "separator", [DECIMAL] = "decimal",
+};
+
+static bool check_amount(Checker *checker, Node *value, const char *what, int64_t *amount) {
+    if (!check_integer(checker, value, what)) {
+        return false;
+    }
+    *amount = node_integer(value);
+    return (*amount >= 0 && *amount <= MAX_DIMENSION) ||
+           refuse(checker, value->start, "%s must be from 0 to 2^31-1", what);
+}
+
+static bool check_columns(Checker *checker, const Node *list, Keywords *keywords) {
+    if (list->form != FORM_LIST || !list->operands) {
+        return refuse(checker, list->start,
+                      "list the columns in brackets, counted from 0, as in columns=[0, 2]");
+    }
+    size_t capacity = 0;
+    for (Node *entry = list->operands; entry; entry = entry->next) {
+        size_t place = (size_t)keywords->options.column_count++;
+        if (!reserve(&keywords->columns, &capacity, place + 1, sizeof(int64_t), checker->error) ||
+            !check_amount(checker, entry, "a column", &keywords->columns[place])) {
+            return false;
+        }
+    }
+    keywords->options.columns = keywords->columns;
+    return true;
+}
+
+static bool check_missing(Checker *checker, Node *value, TableOptions *options) {
+    if (value->form == FORM_NAME && strcmp(value->name->text, "nan") == 0) {
+        node_set_number(value, float_number(NAN));
+    } else if (!check_expression(checker, value)) {
+        return false;
+    }
+    if (!node_is_constant(value)) {
+        return refuse(checker, value->start,
+                      "missing is the value for empty cells, NA, n/a and ?: a constant, or nan");
+    }
+    Number number = node_number(value);
+    bool whole = number.type == TYPE_I64;
+    options->has_missing = true;
+    options->missing = (Decimal){.value = number_cast(number, TYPE_F64).real,
+                                 .integer = whole ? number.integer : 0,
+                                 .whole = whole,
+                                 .fits = whole};
+    return true;
+}
+
+// The one character of a string, or 0. A string cannot hold a tab, so `\t` stands for it here.
+static char mark_of(const Node *value) {
+    const char *text = value->meaning == MEANING_TEXT ? value->text->text : "";
+    return strcmp(text, "\\t") == 0 ? '\t' : strlen(text) == 1 ? text[0] : '\0';
+}
+
+static bool check_separator(Checker *checker, Node *value, char *mark) {
+    if (!check_expression(checker, value)) {
+        return false;
+    }
+    *mark = mark_of(value);
+    return (*mark && !isalnum((unsigned char)*mark) && !strchr("+-.#%", *mark)) ||
+           refuse(checker, value->start,
+                  "a separator is one sign that no number or comment has, as in separator=\"|\"; "
+                  "or \"\\t\" for a tab, or \" \" for any run of spaces and tabs");
+}
+
+static bool check_decimal(Checker *checker, Node *value, char *mark) {
+    if (!check_expression(checker, value)) {
+        return false;
+    }
+    *mark = mark_of(value);
+    return *mark == '.' || *mark == ',' ||
+           refuse(checker, value->start, "write decimal=\".\" or decimal=\",\"");
+}
+
+static bool check_keyword(Checker *checker, const Node *argument, Keywords *keywords) {
+    const char *name = argument->name->text;
+    int keyword = 0;
+    while (keyword < COUNT_OF(keyword_names) && strcmp(name, keyword_names[keyword]) != 0) {
+        keyword++;
+    }
+    if (keywords->seen & (1U << keyword)) {
+        return refuse(checker, argument->at, "'%s' is given twice", name);
+    }
+    keywords->seen |= 1U << keyword;
+    TableOptions *options = &keywords->options;
+    Node *value = argument->operands;
+    switch ((Keyword)keyword) {
+    case HEADER: return check_amount(checker, value, name, &options->header);
+    case FOOTER: return check_amount(checker, value, name, &options->footer);
+    case LABELS: return check_amount(checker, value, name, &options->labels);
+    case COLUMNS: return check_columns(checker, value, keywords);
+    case MISSING: return check_missing(checker, value, options);
+    case SEPARATOR: return check_separator(checker, value, &options->separator);
+    case DECIMAL: return check_decimal(checker, value, &options->decimal);
+    }
+    return refuse(checker, argument->at,
+                  "load has no '%s='; after the file and its type it takes header=, footer=, "
+                  "labels=, columns=, missing=, separator= and decimal=",
+                  name);
+}
+
+// Whether two checked lists of load's arguments, from the type on, say the same.
+static bool same_arguments(const Node *a, const Node *b) {
+    for (; a && b; a = a->next, b = b->next) {
+        bool same = a->meaning != b->meaning     ? false
+                    : a->meaning == MEANING_TEXT ? a->text == b->text
+                    : node_is_constant(a)
+                        ? a->shape.type == b->shape.type && a->bits == b->bits
+                        : a->name == b->name && same_arguments(a->operands, b->operands);
+        if (!same) {
+            return false;
+        }
+    }
+    return a == b;
+}
+
+static bool read_input(Checker *checker, Input *input, const Node *load, int type,
+                       const TableOptions *options) {
     const char *name = input->name->text;
     if (strchr(name, '\\') && !file_exists(input->path)) {
         return fail(checker->error, CAUSE_INPUT, "cannot find %s; write / between folders", name);
@@ -119,26 +248,47 @@ static bool read_input(Checker *checker, Input *input, int type) {
     FileTraits traits;
     Known *known = add_known(checker);
     if (!known || !(known->digest = allocate(1, sizeof(Digest), checker->error)) ||
-        !matrix_load(input->path, name, type == OWN_TYPE ? NULL : &wanted, &known->matrix, &traits,
-                     checker->error)) {
+        !matrix_load(input->path, name, type == OWN_TYPE ? NULL : &wanted, options, &known->matrix,
+                     &traits, checker->error)) {
         return false;
     }
     known->one_dimensional = traits.one_dimensional;
     known->boolean = traits.boolean;
-    int32_t index = (int32_t)checker->workunit->known_count - 1;
-    input->loaded_as[type] = index;
+    known->load = load;
+    known->earlier = input->last_known;
+    input->last_known = (int32_t)checker->workunit->known_count - 1;
     return true;
 }
 
-// Each file is read once for each type that is asked of it.
-static int32_t find_loaded(Checker *checker, Name *name, int type) {
+// Each file is read once for each type and set of arguments that is asked of it.
+static int32_t find_loaded(Checker *checker, const Node *load, int type,
+                           const TableOptions *options) {
+    Name *name = load->operands->text;
     if (name->input == NONE && !add_input(checker, name)) {
         return NONE;
     }
     Input *input = &checker->workunit->inputs[name->input];
-    return input->loaded_as[type] != NONE || read_input(checker, input, type)
-               ? input->loaded_as[type]
-               : NONE;
+    const Known *knowns = checker->workunit->knowns;
+    for (int32_t index = input->last_known; index != NONE; index = knowns[index].earlier) {
+        if (same_arguments(knowns[index].load->operands->next, load->operands->next)) {
+            return index;
+        }
+    }
+    return read_input(checker, input, load, type, options) ? input->last_known : NONE;
+}
+
+static bool load_with(Checker *checker, Node *node, int type, Keywords *keywords) {
+    for (const Node *argument = node->operands; argument; argument = argument->next) {
+        if (argument->form == FORM_KEYWORD && !check_keyword(checker, argument, keywords)) {
+            return false;
+        }
+    }
+    int32_t index = find_loaded(checker, node, type, keywords->seen ? &keywords->options : NULL);
+    if (index == NONE) {
+        source_locate(checker->source, node->operands->start, checker->error);
+        return false;
+    }
+    return use_known(checker, node, index);
 }
 
 bool check_load(Checker *checker, Node *node, int type) {
@@ -150,10 +300,8 @@ bool check_load(Checker *checker, Node *node, int type) {
         return refuse(checker, file->start,
                       "load needs a file's name in double quotes, or a param that holds one");
     }
-    int32_t index = find_loaded(checker, file->text, type);
-    if (index == NONE) {
-        source_locate(checker->source, file->start, checker->error);
-        return false;
-    }
-    return use_known(checker, node, index);
+    Keywords keywords = {.options = NO_TABLE_OPTIONS};
+    bool loaded = load_with(checker, node, type, &keywords);
+    free(keywords.columns);
+    return loaded;
 }

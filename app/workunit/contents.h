@@ -20,12 +20,14 @@ typedef struct Known {
 
     bool one_dimensional; // a 1-D .npy, which is read as a row
     bool boolean;         // a .npy of bools, whatever type it is cast to
+    const Node *load;     // the call that read the file
+    int32_t earlier;      // the Known that was read from the same file before, or NONE
 } Known;
 
 typedef struct Input {
     const Name *name;
     char *path;
-    int32_t loaded_as[TYPE_COUNT + 1]; // for each type and OWN_TYPE, a Known or NONE
+    int32_t last_known; // the latest matrix that was read from it, or NONE
 } Input;
 
 struct Workunit {

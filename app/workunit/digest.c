@@ -74,7 +74,8 @@ static void put_node(Hash *hash, const Workunit *workunit, const Node *node) {
         put_word(hash, workunit->knowns[node->matrix].digest->text);
         operand = operand->next;
     }
-    for (; operand; operand = operand->next) {
+    // How a table was read is left out, like its name: the matrix says it all.
+    for (; operand && operand->form != FORM_KEYWORD; operand = operand->next) {
         put_node(hash, workunit, operand);
     }
     put(hash, ")");

@@ -89,7 +89,7 @@ static bool expect(Lexer *lexer, int kind, const char *wanted) {
     return lexer->token.kind == kind ? lexer_advance(lexer) : refuse_token(lexer, wanted);
 }
 
-static bool parse_argument(Lexer *lexer, Node **node) {
+static bool parse_argument(Lexer *lexer, const Node *call, Node **node) {
     if (!parse_expression(lexer, node)) {
         return false;
     }
@@ -97,11 +97,11 @@ static bool parse_argument(Lexer *lexer, Node **node) {
     if (keyword->form != FORM_NAME || lexer->token.kind != '=') {
         return true;
     }
-    if (strcmp(keyword->name->text, form_rules[FORM_AXIS].word) != 0) {
+    if (call->form != FORM_LOAD && strcmp(keyword->name->text, form_rules[FORM_AXIS].word) != 0) {
         return refuse(lexer, keyword->at, "only 'axis' is given by name; leave out '%s='",
                       keyword->name->text);
     }
-    keyword->form = FORM_AXIS;
+    keyword->form = call->form == FORM_LOAD ? FORM_KEYWORD : FORM_AXIS;
     return lexer_advance(lexer) && parse_expression(lexer, &keyword->operands) &&
            finish_node(lexer, keyword);
 }
@@ -112,7 +112,7 @@ static bool parse_operands(Lexer *lexer, Node *node, int closing) {
         return false;
     }
     for (Node **link = &node->operands; lexer->token.kind != closing; link = &(*link)->next) {
-        if (!(closing == ')' ? parse_argument(lexer, link) : parse_expression(lexer, link))) {
+        if (!(closing == ')' ? parse_argument(lexer, node, link) : parse_expression(lexer, link))) {
             return false;
         }
         if (lexer->token.kind != closing &&

@@ -13,6 +13,7 @@ typedef enum Form {
     FORM_TYPE,    // as an argument
     FORM_OMITTED, // a slice's bound
     FORM_AXIS,    // axis=operand
+    FORM_KEYWORD, // name=operand, in `load`
     FORM_SLICE,
     FORM_LIST,
     FORM_INDEX,
@@ -113,7 +114,7 @@ typedef struct Name Name;
 
 typedef struct Node {
     struct Node *operands, *next;
-    Name *name; // of FORM_NAME and FORM_TEXT
+    Name *name; // of FORM_NAME, FORM_TEXT and FORM_KEYWORD
     union {
         uint64_t bits;      // MEANING_CONSTANT
         Name *text;         // MEANING_TEXT

@@ -2,5 +2,5 @@
 #include "input_file.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    return fuzz_load("input.mtx", data, size);
+    return fuzz_load("input.mtx", NULL, data, size);
 }

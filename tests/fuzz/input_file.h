@@ -33,14 +33,15 @@ static inline const char *input_file(const uint8_t *data, size_t size) {
 }
 
 // Loads the bytes in their own type or in one that their length picks.
-static inline int fuzz_load(const char *name, const uint8_t *data, size_t size) {
+static inline int fuzz_load(const char *name, const TableOptions *options, const uint8_t *data,
+                            size_t size) {
     log_set_quiet(true);
     Type type = (Type)(size % (TYPE_COUNT + 1));
     Matrix matrix;
     Error error = {0};
     FileTraits traits;
-    if (matrix_load(input_file(data, size), name, type < TYPE_COUNT ? &type : NULL, &matrix,
-                    &traits, &error)) {
+    if (matrix_load(input_file(data, size), name, type < TYPE_COUNT ? &type : NULL, options,
+                    &matrix, &traits, &error)) {
         canonicalize_nans(matrix.type, matrix.data, matrix.rows * matrix.cols); // reads it all
         matrix_free(&matrix);
     } else if (error.cause != CAUSE_INPUT && error.cause != CAUSE_NO_MEMORY) {

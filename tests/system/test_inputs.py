@@ -1,122 +1,24 @@
-"""`load` on files as people bring them: the right values, or an error with line and cause."""
+"""`load` on each format, with its casts and limits. test_tables.py has the layouts of tables."""
 import gzip
 import io
 import json
+import re
 import zipfile
 
 import numpy as np
 import pytest
 
-from formats_support import cap_memory, endless_gzip, same_bits
-from support import CPU, load_outputs, lockstep, write_workunit
+from formats_support import cap_memory, endless_gzip, load, refusal, run_load, same_bits
+from support import CPU, lockstep, write_workunit
 
 TABLE = np.array([[1.5, -2, 3], [4, 5.25, 0.006]])
 BANNER = "%%MatrixMarket matrix "
-
-
-def run_load(folder, name, content, type_name=None, **options):
-    (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
-    cast = f", {type_name}" if type_name else ""
-    job = write_workunit(folder, f'output x = load("{name}"{cast})')
-    return lockstep("run", job, "-o", folder / "job.npz", *CPU, **options)
-
-
-def load(folder, *arguments):
-    run_load(folder, *arguments)
-    return load_outputs(folder / "job.npz")["x"]
-
-
-def refusal(folder, *arguments):
-    return run_load(folder, *arguments, code=2).stderr
 
 
 def npy(array, version=None):
     stream = io.BytesIO()
     np.lib.format.write_array(stream, np.asanyarray(array), version)
     return stream.getvalue()
-
-
-@pytest.mark.parametrize("text", [
-    "1.5,-2,3\n4,5.25,0.006",
-    "\ufeff1.5,-2,3\r\n4,5.25,6E-03\r\n",
-    "1.5,-2,3\r4,5.25,.006\r",
-    " +1.5 , -2. ,\t3 \n\n,,\n4,5.25,0.006\n \n",
-    '"1.5","-2","3"\n"4","5.25","0.006"\n',
-    "1.5,-2,3,\n4,5.25,0.006,\n",
-    "1.5,\t-2,\t3\n4,\t5.25,\t0.006\n",
-    "sep=;\n1,5;-2;3\n4;5,25;0,006\n",
-    "1,5\t-2\t3\n4\t5,25\t0,006\n",
-    "  1.5   -2\t 3\n  4   5.25  0.006\n",
-    "# 1 2 3\n1.5 -2 3\n4 5.25 0.006\n# footer\n",
-    "Run 7\n1.5,-2,3\n4,5.25,0.006\n",
-    "Run 7 of 2 assays\n1.5 -2 3\n4 5.25 0.006\n",
-    "Temperature,20,\n2024-01-05,,\n1.5,-2,3\n4,5.25,0.006\n",
-    'Pipe, 12" wide; cold\n"mass,\n""dry""",b,c\n1.5,-2,3\n4,5.25,0.006\n',
-    "name,age,2020\n1.5,-2,3\n4,5.25,0.006\n",
-    b"Gr\xf6\xdfe;\xb5g;c\n1,5;-2;3\n4;5,25;0,006\n",
-    '"","a","b","c"\n"1",1.5,-2,3\n"2",4,5.25,0.006\n',
-    '"a" "b" "c"\n"1" 1.5 -2 3\n"2" 4 5.25 0.006\n',
-    ",0,1,2\n0,1.5,-2,3\n1,4,5.25,0.006\n",
-    "Title,,,\n,0,1,2\n0,1.5,-2,3\n1,4,5.25,0.006\n",
-    'id,a,b,c\n"Smith, J; 1",1.5,-2,3\nNA,4,5.25,0.006\n',
-    "2024-01-05 10:00,1.5,-2,3\n2024-01-06 10:00,4,5.25,0.006\n",
-    "05.01.2024;1,5;-2;3\n06.01.2024;4;5,25;0,006\n",
-])
-def test_tables_as_people_save_them(tmp_path, text):
-    assert same_bits(load(tmp_path, "m.csv", text), TABLE)
-
-
-@pytest.mark.parametrize("text, message", [
-    ("", "m.csv: holds no row of numbers"),
-    ("a,b\n", "m.csv: holds no row of numbers"),
-    ("1,,3\n4,5,6\n", "m.csv:1: the cell in column 2 is empty"),
-    ("1\t\t3\n4\t\t6\n", "m.csv:1: the cell in column 2 is empty"),
-    ("1,2,\n4,5,6\n", "m.csv:1: the cell in column 3 is empty"),
-    ("1,2,3\n4,5,\n", "m.csv:2: the cell in column 3 is empty"),
-    ("a,b,c\n1,2,\n4,5,\n", "m.csv:2: the cell in column 3 is empty"),
-    ("a,b,c\n,2,3\n4,5,6\n", "m.csv:2: the cell in column 1 is empty"),
-    ('a\n1\n""\n2\n', "m.csv:3: the cell in column 1 is empty"),
-    ('"a\nb",c\r\n1,2\r\n3\r\n', "m.csv:4: the row has 1 cell, but line 3 has 2"),
-    ("1,x,3\n4,5,6\n", "m.csv:1: `x` in column 2 is not a number"),
-    ("1O,2,3\n4,5,6\n", "m.csv:2: the row starts with the number `4`, but line 1"),
-    ("1,2\n3,4\nTotal,6\n", "m.csv:3: `Total` in column 1"),
-    ("NA,NA\n1,2\n", "m.csv:1: `NA` in column 1 is not a number; write nan"),
-    ("a,NA,NA\nb,1,2\n", "m.csv:1: `NA` in column 2"),
-    ("#N/A,1\n1,2\n", "m.csv:1: `#N/A`"),
-    ('"1,234",1\n"2,345",2\n', "m.csv:1: `1,234` in column 1 is not a number; numbers take no"),
-    ("1.234,5;1\n2.345,5;2\n", "m.csv:1: `1.234,5`"),
-    ("\u22121,\u22122\n3,4\n", "m.csv:1: `???1` in column 1 is not a number; each ? is"),
-    ("$5,1\n$6,2\n", "m.csv:1: `$5`"),
-    ("1;2\n3,4\n5,6\n", "m.csv:1: `1;2`"),
-    ("1,5 2,5\n", "m.csv:1: `5 2`"),
-    ("1,234\t2\n3.5\t4\n", "m.csv:2: `3.5` has `.` but line 1 has `,`"),
-    ("a b\n1 5 6\n2 7 8\n3 9 0\n", "m.csv:2: the header is one cell short"),
-    ('"a,b\n1,2\n', "m.csv:1: a quote is never closed"),
-    ("1,2\n".encode("utf-16"), "m.csv:1: holds a NUL byte, so it is UTF-16"),
-    (gzip.compress(b"1,2\n3,4\n")[:-5], "m.csv: the gzip data is cut short"),
-    (gzip.compress(b"1,2\n3,4\n")[:-8] + bytes(8), "m.csv: the gzip data is damaged"),
-])
-def test_ambiguous_tables_are_refused(tmp_path, text, message):
-    assert message in refusal(tmp_path, "m.csv", text)
-
-
-@pytest.mark.parametrize("text, notice", [
-    ("Title\na,b\n1,2\n", "skipped 2 title, header or comment rows; the numbers start on line 3"),
-    ("a,1\nb,2\n", "skipped the first column"),
-    ("1,234\t5\n", "m.csv:1: read `,` as the decimal mark"),
-    ("0,1,2\n7,2,3\n", "m.csv:1: read 0, 1, ... as data"),
-    ("0\n1.5\n", "m.csv:1: read 0, 1, ... as data"),
-    ("id,a\n0,5\n1,6\n2,7\n", "read the first column, which counts the rows, as data"),
-    ("name,2020,2021\na,1,5\nb,2,7\n", "m.csv:1: read this row as data"),
-    ("x\n1,5\n2,5\n", "if it is one with decimal commas"),
-    ("a,1\nb,2\nTotal,3\n", "m.csv:3: read the row of totals as data"),
-])
-def test_notices(tmp_path, text, notice):
-    assert notice in run_load(tmp_path, "m.csv", text).stderr
-
-
-def test_an_index_named_in_a_row_of_its_own_is_still_labels(tmp_path):
-    assert load(tmp_path, "m.csv", ",a,b\nid,,\n7,1,2\n9,3,4\n").tolist() == [[1, 2], [3, 4]]
 
 
 @pytest.mark.parametrize("shape", [(3000, 11), (1, 40000), (40000, 1)])
@@ -224,8 +126,61 @@ def test_bad_npy(tmp_path, content, type_name, message):
     assert message in refusal(tmp_path, "m.npy", content, type_name)
 
 
-def test_unknown_extension(tmp_path):
-    assert "m.xlsx: the name must end in .npy" in refusal(tmp_path, "m.xlsx", "1")
+def test_npy_bools_by_their_one_letter_code(tmp_path):
+    content = npy([[True, False]]).replace(b"'|b1'", b"'?'  ")
+    assert same_bits(load(tmp_path, "m.npy", content), np.array([[1, 0]], "i4"))
+
+
+@pytest.mark.parametrize("name, content", [
+    ("m.csv", npy([[5.0, 7]])),
+    ("m.mtx.gz", gzip.compress(npy([[5.0, 7]]))),
+    ("m.txt", "\ufeff" + BANNER + "array float general\n1 2\n5\n7\n"),
+    ("m.npy", BANNER + "array real general\n1 2\n5\n7\n"),
+    ("m.dat", "5 7\n"),
+    ("m", "5,7\n"),
+], ids=lambda value: "" if isinstance(value, bytes) else None)
+def test_a_mark_decides_the_format_before_the_extension(tmp_path, name, content):
+    assert load(tmp_path, name, content).tolist() == [[5, 7]]
+
+
+def test_only_a_table_takes_a_table_s_arguments(tmp_path):
+    assert "a NumPy file is not a table" in refusal(tmp_path, "m.npy", npy(TABLE), "header=1")
+
+
+@pytest.mark.parametrize("type_name, value", [("f32", -1e39), ("i32", 2**31), ("i32", 0.5)])
+@pytest.mark.parametrize("name, save", [
+    ("m.csv", str),
+    ("m.npy", npy),
+    ("m.mtx", lambda value: f"{BANNER}array real general\n1 1\n{value}\n"),
+    ("m.mtx", lambda value: f"{BANNER}coordinate real general\n1 1 2\n" + f"1 1 {value / 2}\n" * 2),
+])
+def test_the_type_in_the_hint_holds_the_value(tmp_path, name, save, type_name, value):
+    message = refusal(tmp_path, name, save(value), type_name)
+    wider = re.search(f"{type_name} cannot hold .*; load the file as (\\w+)", message)[1]
+    assert load(tmp_path, name, save(value), wider).tolist() == [[value]]
+
+
+@pytest.mark.parametrize("text, type_name", [
+    ("array real skew-symmetric\n3 3\n0.1\n1e-60\n-inf\n", "f32"),
+    ("coordinate real symmetric\n2 2 3\n1 1 0.1\n2 1 3\n2 2 0.2\n", "f32"),
+    ("coordinate real general\n1 1 2\n1 1 1.00000001\n1 1 -1\n", "f32"),
+    ("coordinate real general\n1 1 2\n1 1 1e39\n1 1 -1e39\n", "f32"),
+    ("coordinate integer general\n1 1 3\n1 1 16777216\n1 1 1\n1 1 1\n", "f32"),
+    ("coordinate real general\n1 1 2\n1 1 0.5\n1 1 1.5\n", "i32"),
+    ("coordinate pattern skew-symmetric\n2 2 2\n2 1\n2 1\n", "i32"),
+    ("coordinate integer general\n1 2 1\n1 2 -7\n", "f64"),
+])
+def test_matrix_market_adds_up_and_is_then_cast(tmp_path, text, type_name):
+    own = load(tmp_path, "m.mtx", BANNER + text)
+    dtype = f"{type_name[0]}{int(type_name[1:]) // 8}"
+    assert same_bits(load(tmp_path, "m.mtx", BANNER + text, type_name), own.astype(dtype))
+
+
+def test_matrix_market_takes_only_the_memory_of_its_type(tmp_path):
+    text = BANNER + "coordinate pattern symmetric\n5000 5000 2\n2 1\n2 1\n"
+    (tmp_path / "m.mtx").write_text(text)
+    job = write_workunit(tmp_path, 'output x = sum(load("m.mtx", i32))')
+    lockstep("check", job, preexec_fn=cap_memory(190 * 10**6))  # i64 alone would take 200 MB
 
 
 @pytest.mark.parametrize("name, start, unit, message", [
@@ -250,7 +205,7 @@ def test_endless_input_ends(tmp_path, name, start, unit, message):
 def test_a_large_table_that_shrinks_like_an_endless_one_loads_whole(tmp_path):
     values = np.tile(np.arange(7.0), (10**6, 1))
     content = gzip.compress(b"0,1,2,3,4,5,6\n" * 10**6 + b"9,9,9,9,9,9,9\n")
-    assert same_bits(load(tmp_path, "m.csv.gz", content), np.vstack([values, [9] * 7]))
+    assert same_bits(load(tmp_path, "m.csv.gz", content, "header=0"), np.vstack([values, [9] * 7]))
 
 
 def test_result_container(tmp_path):

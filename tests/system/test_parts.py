@@ -196,6 +196,20 @@ def test_parts_hold_only_the_statements_and_the_arrays(tmp_path):
     assert merged(tmp_path / "parts") == uncut(job, tmp_path)
 
 
+def test_a_part_drops_the_arguments_along_with_the_table(tmp_path):
+    (tmp_path / "t.csv").write_text("id|2023|2024|note\n71|1,5||secret\n72|3|4|secret\nsum|||\n")
+    layout = 'header=lines, footer=1, missing=nan, separator="|", decimal=","'
+    job = write_workunit(tmp_path, f"""param lines = 1
+        output a = load("t.csv", f32, columns=[1, 2], {layout})
+        output b = load("t.csv", columns=[2], {layout})""")
+    assert split(job, tmp_path / "parts", "--parts=1")["inputs"] == ["t.npy", "t-2.npy"]
+    assert re.findall("load.*", (tmp_path / "parts/job-1.wu").read_text()) == [
+        'load("t.npy", f32)', 'load("t-2.npy")']
+    np.testing.assert_array_equal(np.load(tmp_path / "parts/t.npy"), [[1.5, np.nan], [3, 4]])
+    run_parts(tmp_path / "parts")
+    assert merged(tmp_path / "parts") == uncut(job, tmp_path)
+
+
 def test_merge_never_takes_some_of_the_trials_for_the_job(parts):
     for path in parts.glob("job-4.*"):
         path.unlink()

@@ -10,6 +10,7 @@
 
 typedef enum Shared {
     OUTPUT,
+    FORCE,
     SET,
     NO_FUSION,
     BACKEND,
@@ -32,6 +33,7 @@ static const struct {
     OwnOption option;
 } shared[SHARED_COUNT] = {
     [OUTPUT] = {OPTIONS_OUTPUT, {"output", "PATH", "where to write"}},
+    [FORCE] = {OPTIONS_FORCE, {"force", NULL, "replace a file in the way, and keep no copy"}},
     [SET] = {OPTIONS_WORKUNIT, {"set", "NAME=VALUE", "override a param; may be repeated"}},
     [BACKEND] = {OPTIONS_DEVICE, {"backend", "NAME", "auto (default), cuda, opencl or cpu"}},
     [NO_FUSION] = {OPTIONS_FUSION,
@@ -118,6 +120,7 @@ static bool take(int number, const char *text, Options *options, const char **pa
     case OUTPUT:
         options->output = text;
         return *text || fail(error, CAUSE_INPUT, "-o takes a path, not an empty word");
+    case FORCE: options->overwrite = OVERWRITE_FORCED; return true;
     case SET: params[options->workunit.setting_count++] = text; return true;
     case BACKEND: return take_backend(text, options, error);
     case DEVICE:

@@ -1,16 +1,18 @@
 // The command line: options that several commands share, and the way to add a command's own.
 #pragma once
 #include "engine/opening.h"
+#include "formats/output_file.h"
 #include "lower/lower.h"
 
 typedef enum OptionGroup {
-    OPTIONS_DEVICE = 1,    // --backend --device --nthreads --variant
-    OPTIONS_WAITING = 2,   // --sync --queue-ms --kernel-ms --deadline-seconds --pin
-    OPTIONS_WORKUNIT = 4,  // --set
-    OPTIONS_FUSION = 1024, // --no-fusion
-    OPTIONS_JSON = 8,      // --json
-    OPTIONS_OUTPUT = 16,   // -o, --output
-} OptionGroup;             // every command takes --help and --quiet
+    OPTIONS_DEVICE = 1,   // --backend --device --nthreads --variant
+    OPTIONS_WAITING = 2,  // --sync --queue-ms --kernel-ms --deadline-seconds --pin
+    OPTIONS_WORKUNIT = 4, // --set
+    OPTIONS_JSON = 8,     // --json
+    OPTIONS_OUTPUT = 16,  // -o, --output
+    OPTIONS_FORCE = 32,   // --force
+    OPTIONS_FUSION = 64,  // --no-fusion
+} OptionGroup;            // every command takes --help and --quiet
 
 enum { MAX_OWN_OPTIONS = 16, NOT_PINNED = -1 };
 
@@ -29,6 +31,7 @@ typedef struct Options {
     WorkunitOptions workunit;
     LowerOptions lowering;
     const char *output;
+    Overwrite overwrite;
     bool json, quiet;
     const char *own[MAX_OWN_OPTIONS]; // by place in own_options: the value, "" for a flag, or NULL
     char *const *operands;

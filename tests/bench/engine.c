@@ -123,7 +123,7 @@ static bool open_job(const Words *words, Error *error) {
                                .setting_count = words->count - FIRST_SETTING};
     job->workunit = workunit_read(words->at[1], &options, error);
     bool ready = job->workunit && read_settings(words, job, &settings, error) &&
-                 workunit_lower(job->workunit, &job->program, error) &&
+                 lower_workunit(job->workunit, &(LowerOptions){0}, &job->program, error) &&
                  device_suits(&device->info, &job->program, error);
     job->execution = ready ? execution_open(&job->program, device, &settings, error) : NULL;
     return job->execution && run_set_up(job, error) && describe(job, &settings, error);

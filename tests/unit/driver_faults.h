@@ -21,7 +21,7 @@ static inline void trial_open(Trial *trial, const Backend *backend, const char *
     Error error = {0};
     *trial = (Trial){.backend = backend, .settings = default_settings};
     trial->workunit = workunit_parse("test", text, strlen(text), &(WorkunitOptions){0}, &error);
-    if (!trial->workunit || !workunit_lower(trial->workunit, &trial->program, &error)) {
+    if (!trial->workunit || !lower_workunit(trial->workunit, &(LowerOptions){0}, &trial->program, &error)) {
         fail_msg("%s\n", error.message);
     }
 }

@@ -26,14 +26,14 @@ static int compute_result(void **state) {
     static DeviceList list;
     log_set_quiet(true);
     workunit = workunit_parse("job.wu", text, strlen(text), &(WorkunitOptions){0}, &error);
-    assert_true(workunit && workunit_lower(workunit, &program, &error));
+    assert_true(workunit && lower_workunit(workunit, &(LowerOptions){0}, &program, &error));
     assert_true(cpu_backend.list(&list, &error));
     Device *device = device_open(&list.devices[0], 1, &error);
     assert_non_null(device);
     execution = execution_open(&program, device, &default_settings, &error);
     assert_true(execution && execution_advance(execution, NULL, &error) &&
                 result_borrow(workunit, &program, execution, &result, &error));
-    audit = (Audit){workunit, &program, &result, device, &default_settings, 1, 1e9};
+    audit = (Audit){workunit, &program, &result, device, &default_settings, 1, 1e9, NULL};
     return 0;
 }
 

@@ -90,7 +90,7 @@ TEST(live_variables_are_all_that_a_run_needs) {
         Workunit *workunit =
             workunit_parse("test.wu", texts[i], strlen(texts[i]), &(WorkunitOptions){0}, &error);
         Program program = {0};
-        assert_true(workunit && workunit_lower(workunit, &program, &error));
+        assert_true(workunit && lower_workunit(workunit, &(LowerOptions){0}, &program, &error));
         assert_null(judge_program(&program));
         assert_int_equal(run(&program, device, &(Watcher){finish_statement, NULL}),
                          run(&program, device, NULL));

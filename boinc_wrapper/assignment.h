@@ -1,7 +1,7 @@
 // Turns what the client reserved for a task into a request for a device.
 #pragma once
 #include "boinc_wrapper/api.h"
-#include "engine/opening.h"
+#include "engine/select_device.h"
 
 bool assignment_has_gpu(const InitData *init);
 

@@ -52,7 +52,7 @@ static void prefer_sync(Task *task) {
     if (!preference("lockstep_sync", text)) {
         return;
     }
-    if (sync_parse(text, &task->job.settings.sync, &error)) {
+    if (sync_parse(text, &task->job.options.settings.sync, &error)) {
         task->sync_source = "project preferences";
     } else {
         log_note("ignoring the preference lockstep_sync: %s", error.message);
@@ -80,9 +80,10 @@ void choose_from_preferences(Task *task) {
         prefer_sync(task);
     }
     if (!task->kernel_given) {
-        prefer_milliseconds("lockstep_kernel_ms", 0.001, &task->job.settings.kernel_seconds);
+        prefer_milliseconds("lockstep_kernel_ms", 0.001,
+                            &task->job.options.settings.kernel_seconds);
     }
     if (!task->queue_given) {
-        prefer_milliseconds("lockstep_queue_ms", 0, &task->job.settings.queue_seconds);
+        prefer_milliseconds("lockstep_queue_ms", 0, &task->job.options.settings.queue_seconds);
     }
 }

@@ -10,8 +10,10 @@ const char *reason_to_stop(void) {
     case WISH_QUIT: return "the client asked it to quit";
     case WISH_ABORT: return "the client aborted it";
     case WISH_CLIENT_GONE: return "the client is gone";
-    default: return stop_signal() ? "it got a signal" : NULL;
+    case WISH_RUN:
+    case WISH_SUSPEND: break;
     }
+    return stop_signal() ? "it got a signal" : NULL;
 }
 
 static Order ask(void *context, double fraction_done) {
@@ -28,7 +30,7 @@ static Order ask(void *context, double fraction_done) {
 
 static void started(void *context, const Report *report) {
     const Task *task = context;
-    const Settings *settings = &task->job.settings;
+    const Settings *settings = &task->job.options.settings;
     stop_signals_wait_for_work();
     log_note("sync mode %s (%s%s), kernels of %g ms, queue of %g ms", sync_name(settings->sync),
              task->sync_source ? "from " : "default", task->sync_source ? task->sync_source : "",

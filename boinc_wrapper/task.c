@@ -39,8 +39,8 @@ static void name_files(Task *task) {
         // A task may be killed between writing its result and saying that it has finished.
         job->keep_result = true;
     }
-    job->workunit.plain_names = true;
-    job->workunit.locate = locate_input;
+    job->options.workunit.plain_names = true;
+    job->options.workunit.locate = locate_input;
 }
 
 // A task may write only to its slot, which is emptied, and to its project's folder.
@@ -86,8 +86,8 @@ bool task_run(Task *task, Error *error) {
     keep_cache_in_project(&init);
     choose_from_preferences(task);
     task->job.supervisor = client_supervisor(task);
-    return choose_backend(&task->job.device, error) &&
-           assignment_apply(&init, &task->job.device, error) &&
+    return choose_backend(&task->job.options.device, error) &&
+           assignment_apply(&init, &task->job.options.device, error) &&
            job_run(&task->job, &task->report, error);
 }
 

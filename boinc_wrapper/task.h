@@ -1,6 +1,6 @@
 // A job as a BOINC task: the client names its files and device, and supervises it.
 #pragma once
-#include "engine/job.h"
+#include "job/job.h"
 
 #define TASK_WORKUNIT "workunit"
 #define TASK_RESULT "result"

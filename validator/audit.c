@@ -12,7 +12,7 @@
 #include <stdlib.h>
 
 // A program over some consecutive trials, on the device. Trials are counted from the job's first.
-typedef struct Recount {
+typedef struct Recomputation {
     const Audit *audit;
     Program program;
     Execution *execution;
@@ -20,12 +20,12 @@ typedef struct Recount {
     int64_t wrong_trial; // of the last difference
     double start;        // by the clock
     int64_t audited;     // before the present run
-} Recount;
+} Recomputation;
 
-static bool recount_open(Recount *recount, const Audit *audit, int64_t first, int64_t count,
-                         Error *error) {
-    *recount = (Recount){.audit = audit, .start = clock_seconds()};
-    Program *program = &recount->program;
+static bool recomputation_open(Recomputation *recomputation, const Audit *audit, int64_t first,
+                               int64_t count, Error *error) {
+    *recomputation = (Recomputation){.audit = audit, .start = clock_seconds()};
+    Program *program = &recomputation->program;
     if (!lower_workunit(audit->workunit,
                         &(LowerOptions){.first_trial = audit->program->first_trial + first,
                                         .trial_count = count},
@@ -36,76 +36,79 @@ static bool recount_open(Recount *recount, const Audit *audit, int64_t first, in
     for (int32_t i = 0; i < program->output_count; i++) {
         largest = larger(largest, program->buffer_bytes[program->outputs[i].buffer]);
     }
-    recount->values = allocate_bulk((size_t)largest, error);
-    recount->execution =
-        recount->values ? execution_open(program, audit->device, audit->settings, error) : NULL;
-    return recount->execution != NULL;
+    recomputation->values = allocate_bulk((size_t)largest, error);
+    recomputation->execution = recomputation->values
+                                   ? execution_open(program, audit->device, audit->settings, error)
+                                   : NULL;
+    return recomputation->execution != NULL;
 }
 
-static void recount_close(Recount *recount) {
-    execution_close(recount->execution);
-    program_free(&recount->program);
-    free(recount->values);
+static void recomputation_close(Recomputation *recomputation) {
+    execution_close(recomputation->execution);
+    program_free(&recomputation->program);
+    free(recomputation->values);
 }
 
-static bool compare_output(Recount *recount, const Output *output, int64_t first, Finding *finding,
-                           Error *error) {
-    const Array *array = archive_find(recount->audit->claimed, output->name);
+static bool compare_output(Recomputation *recomputation, const Output *output, int64_t first,
+                           Finding *finding, Error *error) {
+    const Array *array = archive_find(recomputation->audit->claimed, output->name);
     int64_t size = type_size(array->type), trials = 1, per_trial = array_elements(array), start = 0;
     if (output->in_trials) {
-        trials = recount->program.trial_count;
+        trials = recomputation->program.trial_count;
         per_trial /= array->shape[0];
         start = first * per_trial;
     }
-    if (!execution_read(recount->execution, output->buffer, 0, recount->values,
+    if (!execution_read(recomputation->execution, output->buffer, 0, recomputation->values,
                         trials * per_trial * size, error)) {
         return false;
     }
-    canonicalize_nans(array->type, recount->values, trials * per_trial);
+    canonicalize_nans(array->type, recomputation->values, trials * per_trial);
     for (int64_t trial = 0; trial < trials && !finding->wrong; trial++) {
         Stretch stretch = {array, start + trial * per_trial, per_trial};
         finding->wrong = !same_elements(stretch, (char *)array->data + stretch.first * size,
-                                        (char *)recount->values + trial * per_trial * size,
+                                        (char *)recomputation->values + trial * per_trial * size,
                                         "the recomputation", &finding->difference);
-        recount->wrong_trial = first + trial;
+        recomputation->wrong_trial = first + trial;
     }
     return true;
 }
 
 // A sample ends with its trials or with its time, whichever runs out first.
 static Request show_progress(void *context, double fraction_done) {
-    const Recount *recount = context;
-    const Audit *audit = recount->audit;
-    double trials = (double)recount->audited + fraction_done * (double)recount->program.trial_count;
+    const Recomputation *recomputation = context;
+    const Audit *audit = recomputation->audit;
+    double trials =
+        (double)recomputation->audited + fraction_done * (double)recomputation->program.trial_count;
     double by_trials = trials / (double)smaller(audit->most_trials, audit->program->trial_count);
-    double by_time = (clock_seconds() - recount->start) / audit->seconds;
+    double by_time = (clock_seconds() - recomputation->start) / audit->seconds;
     progress_update(audit->progress, fmin(fmax(by_trials, by_time), 1));
     return REQUEST_CONTINUE;
 }
 
 // Runs from where the execution stands. Only its first run makes the outputs outside `trials`.
-static bool run_and_compare(Recount *recount, int64_t first, Finding *finding, Error *error) {
-    const Watcher watcher = {show_progress, recount, NULL};
-    recount->audited = finding->audited;
-    bool done =
-        execution_advance(recount->execution, recount->audit->progress ? &watcher : NULL, error);
-    for (int32_t i = 0; done && !finding->wrong && i < recount->program.output_count; i++) {
-        const Output *output = &recount->program.outputs[i];
+static bool run_and_compare(Recomputation *recomputation, int64_t first, Finding *finding,
+                            Error *error) {
+    const Watcher watcher = {show_progress, recomputation, NULL};
+    recomputation->audited = finding->audited;
+    bool done = execution_advance(recomputation->execution,
+                                  recomputation->audit->progress ? &watcher : NULL, error);
+    for (int32_t i = 0; done && !finding->wrong && i < recomputation->program.output_count; i++) {
+        const Output *output = &recomputation->program.outputs[i];
         if (output->in_trials || finding->audited == 0) {
-            done = compare_output(recount, output, first, finding, error);
+            done = compare_output(recomputation, output, first, finding, error);
         }
     }
-    finding->audited += recount->program.trial_count;
+    finding->audited += recomputation->program.trial_count;
     return done;
 }
 
 static bool audit_range(const Audit *audit, int64_t first, int64_t count, Finding *finding,
                         int64_t *wrong_trial, Error *error) {
-    Recount recount;
-    bool done = recount_open(&recount, audit, first, count, error) &&
-                run_and_compare(&recount, first, finding, error);
-    *wrong_trial = recount.wrong_trial;
-    recount_close(&recount);
+    Recomputation recomputation;
+    bool done = recomputation_open(&recomputation, audit, first, count, error) &&
+                run_and_compare(&recomputation, first, finding, error);
+    *wrong_trial = recomputation.wrong_trial;
+    recomputation_close(&recomputation);
     return done;
 }
 
@@ -131,37 +134,37 @@ static double trial_seconds(const Program *one_trial, int64_t audited, double fi
     return one_trial->flops > 0 ? first * one_trial->trial_flops / one_trial->flops : first;
 }
 
-static bool audit_more(Recount *recount, uint32_t *deck, double start, Finding *finding,
+static bool audit_more(Recomputation *recomputation, uint32_t *deck, double start, Finding *finding,
                        Error *error) {
-    const Audit *audit = recount->audit;
+    const Audit *audit = recomputation->audit;
     const double first = clock_seconds() - start;
     bool done = true;
     while (done && !finding->wrong &&
            finding->audited < smaller(audit->most_trials, audit->program->trial_count)) {
         double spent = clock_seconds() - start;
-        if (spent + trial_seconds(&recount->program, finding->audited, first, spent) >
+        if (spent + trial_seconds(&recomputation->program, finding->audited, first, spent) >
             audit->seconds) {
             break;
         }
         int64_t trial = 0;
         done = draw_trial(deck, audit->program->trial_count, finding->audited, &trial, error);
-        execution_repeat_trials(recount->execution, audit->program->first_trial + trial);
-        done = done && run_and_compare(recount, trial, finding, error);
+        execution_repeat_trials(recomputation->execution, audit->program->first_trial + trial);
+        done = done && run_and_compare(recomputation, trial, finding, error);
     }
     return done;
 }
 
 static bool audit_sample(const Audit *audit, Finding *finding, int64_t *wrong_trial, Error *error) {
     int64_t trials = audit->program->trial_count, trial = 0;
-    Recount recount = {0};
+    Recomputation recomputation = {0};
     uint32_t *deck = allocate((size_t)trials, sizeof *deck, error);
     bool done = deck && draw_trial(deck, trials, 0, &trial, error) &&
-                recount_open(&recount, audit, trial, 1, error);
+                recomputation_open(&recomputation, audit, trial, 1, error);
     double start = clock_seconds();
-    done = done && run_and_compare(&recount, trial, finding, error) &&
-           audit_more(&recount, deck, start, finding, error);
-    *wrong_trial = recount.wrong_trial;
-    recount_close(&recount);
+    done = done && run_and_compare(&recomputation, trial, finding, error) &&
+           audit_more(&recomputation, deck, start, finding, error);
+    *wrong_trial = recomputation.wrong_trial;
+    recomputation_close(&recomputation);
     free(deck);
     return done;
 }

@@ -1,6 +1,6 @@
 // `lockstep-validator check`: one result alone, held to its workunit and audited.
 #include "base/log.h"
-#include "engine/result_file.h"
+#include "job/result.h"
 #include "lower/lower.h"
 #include "parts/part.h"
 #include "validator/audit.h"
@@ -89,15 +89,15 @@ static int audit_on_device(const Options *options, Audit *audit, Error *error) {
     // A sample needs room on the device for one trial's outputs only.
     Program smallest = {0};
     bool all = audit_is_whole(audit);
-    Opening *opening = NULL;
+    DeviceSelection *selection = NULL;
     Finding finding;
     bool done = (all || lower_workunit(audit->workunit,
                                        &(LowerOptions){.first_trial = audit->program->first_trial,
                                                        .trial_count = 1},
                                        &smallest, error)) &&
-                (opening = opening_start(&options->device, error)) &&
-                (audit->device = opening_finish(opening, all ? audit->program : &smallest,
-                                                audit->settings, error)) &&
+                (selection = select_device_start(&options->run.device, error)) &&
+                (audit->device = select_device_finish(selection, all ? audit->program : &smallest,
+                                                      audit->settings, NULL, error)) &&
                 audit_with_progress(options, *audit, &finding, error);
     device_close(audit->device);
     program_free(&smallest);
@@ -165,11 +165,11 @@ static int judge_alone(const Options *options, const WrittenTrials *trials, Erro
 
 static int check(const Options *options, Error *error) {
     Program program = {0};
-    Audit audit = {.program = &program, .settings = &options->settings};
+    Audit audit = {.program = &program, .settings = &options->run.settings};
     if (!read_extent(options, &audit, error)) {
         return EXIT_USAGE;
     }
-    WorkunitOptions reading = options->workunit;
+    WorkunitOptions reading = options->run.workunit;
     reading.plain_names = true;
     Workunit *workunit = workunit_read(options->operands[0], &reading, error);
     WrittenTrials trials;

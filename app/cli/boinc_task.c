@@ -13,10 +13,7 @@ static int run(const Options *options, Error *unused) {
                          .result_path = options->output ? options->output : TASK_RESULT,
                          .resuming = options->own[RESTART] ? RESUME_NEVER : RESUME_OR_REFUSE,
                          .overwrite = options->overwrite,
-                         .workunit = options->workunit,
-                         .device = options->device,
-                         .settings = options->settings,
-                         .pin = options->pin},
+                         .options = options->run},
                  .sync_source = options->sync_source,
                  .kernel_given = options->kernel_given,
                  .queue_given = options->queue_given};
@@ -31,7 +28,7 @@ static const Command boinc_task = {
     .name = "",
     .summary = "Run as a BOINC task: read the file `workunit` and write `result`.",
     .groups = OPTIONS_DEVICE | OPTIONS_WAITING | OPTIONS_WORKUNIT | OPTIONS_JSON | OPTIONS_OUTPUT |
-              OPTIONS_FORCE,
+              OPTIONS_FORCE | OPTIONS_FUSION,
     .own_options = {[CHECKPOINT_SECONDS] = {"checkpoint-seconds", "S",
                                             "has no effect: the client decides"},
                     [RESTART] = {"restart", NULL, "with no client, discard any checkpoint"}},

@@ -2,8 +2,8 @@
 #include "base/memory.h"
 #include "cli/options.h"
 #include "cli/printing.h"
-#include "engine/checkpoint.h"
-#include "engine/result_file.h"
+#include "job/checkpoint.h"
+#include "job/result.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -102,7 +102,7 @@ static json_t *report_json(const Workunit *workunit, const Program *program, Err
     double steps = 0;
     if (!count_steps(program, &steps, error) ||
         !result_size_limit(workunit, program, &result_bytes, error) ||
-        !checkpoint_size_limit((Subject){.workunit = workunit, .program = program},
+        !checkpoint_size_limit((LoweredJob){.workunit = workunit, .program = program},
                                &checkpoint_bytes, error)) {
         return NULL;
     }
@@ -143,8 +143,8 @@ static int check(const Options *options, Error *error) {
         return error_exit_code(error);
     }
     Program program = {0};
-    Workunit *workunit = workunit_read(options->operands[0], &options->workunit, error);
-    bool valid = workunit && lower_workunit(workunit, &options->lowering, &program, error);
+    Workunit *workunit = workunit_read(options->operands[0], &options->run.workunit, error);
+    bool valid = workunit && lower_workunit(workunit, &options->run.lowering, &program, error);
     if (valid && options->json) {
         valid = print_json(report_json(workunit, &program, error), error);
     } else if (valid && options->own[EXPLAIN]) {

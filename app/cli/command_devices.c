@@ -9,29 +9,29 @@
 
 enum { NO_SELF_TEST };
 
-typedef struct Finding {
+typedef struct DeviceEntry {
     const DeviceInfo *info;
     Device *device; // NULL if it was not opened
     bool failed;
     Error failure;
-} Finding;
+} DeviceEntry;
 
-typedef struct Survey {
+typedef struct Inventory {
     const Options *options;
     json_t *devices, *absent;
     bool out_of_memory;
-} Survey;
+} Inventory;
 
-static void examine(Finding *finding, const Options *options) {
+static void examine(DeviceEntry *entry, const Options *options) {
     // Without a self-test, only the JSON's variants are a reason to open a device.
     bool testing = !options->own[NO_SELF_TEST];
-    if (finding->info->unusable[0] || !(testing || options->json)) {
+    if (entry->info->unusable[0] || !(testing || options->json)) {
         return;
     }
-    finding->device = device_open(finding->info, 0, &finding->failure);
-    finding->failed =
-        !finding->device ||
-        (testing && !self_test(finding->device, NULL, &options->settings, &finding->failure));
+    entry->device = device_open(entry->info, 0, &entry->failure);
+    entry->failed =
+        !entry->device ||
+        (testing && !self_test(entry->device, NULL, &options->run.settings, &entry->failure));
 }
 
 static bool has_type(const DeviceInfo *info, Type type) {
@@ -40,15 +40,15 @@ static bool has_type(const DeviceInfo *info, Type type) {
                               : true;
 }
 
-static const char *verdict(const Finding *finding, const Options *options) {
-    if (finding->failed) {
+static const char *verdict(const DeviceEntry *entry, const Options *options) {
+    if (entry->failed) {
         return "failed";
     }
-    return finding->device && !options->own[NO_SELF_TEST] ? "passed" : "skipped";
+    return entry->device && !options->own[NO_SELF_TEST] ? "passed" : "skipped";
 }
 
-static void print_finding(const Finding *finding, const Options *options) {
-    const DeviceInfo *info = finding->info;
+static void print_finding(const DeviceEntry *entry, const Options *options) {
+    const DeviceInfo *info = entry->info;
     printf("%s %d: %s\n  %s, %s, %s\n  types:", info->backend->name, info->index, info->name,
            info->is_gpu ? "GPU" : "CPU", size_text((double)info->memory_bytes).text, info->driver);
     for (Type type = 0; type < TYPE_COUNT; type++) {
@@ -60,34 +60,34 @@ static void print_finding(const Finding *finding, const Options *options) {
     if (info->unusable[0]) {
         printf("  unusable: %s\n", info->unusable);
     } else {
-        printf("  self-test: %s%s%s\n", verdict(finding, options), finding->failed ? ": " : "",
-               finding->failure.message);
+        printf("  self-test: %s%s%s\n", verdict(entry, options), entry->failed ? ": " : "",
+               entry->failure.message);
     }
     fflush(stdout);
 }
 
-static void append(Survey *survey, json_t *list, json_t *item) {
-    survey->out_of_memory |= json_array_append_new(list, item) != 0;
+static void append(Inventory *inventory, json_t *list, json_t *item) {
+    inventory->out_of_memory |= json_array_append_new(list, item) != 0;
 }
 
-static json_t *types_json(Survey *survey, const DeviceInfo *info) {
+static json_t *types_json(Inventory *inventory, const DeviceInfo *info) {
     json_t *types = json_array();
     for (Type type = 0; type < TYPE_COUNT; type++) {
         if (has_type(info, type)) {
-            append(survey, types, json_string(type_name(type)));
+            append(inventory, types, json_string(type_name(type)));
         }
     }
     return types;
 }
 
-static json_t *variants_json(Survey *survey, const Device *device) {
+static json_t *variants_json(Inventory *inventory, const Device *device) {
     json_t *by_type = json_object();
     for (Type type = 0; type < TYPE_COUNT; type++) {
         json_t *names = json_array();
         for (int i = 0; device && i < device->variant_count[type]; i++) {
-            append(survey, names, json_string(device->variants[type][i]));
+            append(inventory, names, json_string(device->variants[type][i]));
         }
-        survey->out_of_memory |= json_object_set_new(by_type, type_name(type), names) != 0;
+        inventory->out_of_memory |= json_object_set_new(by_type, type_name(type), names) != 0;
     }
     return by_type;
 }
@@ -96,8 +96,8 @@ static json_t *reason_json(const char *reason) {
     return *reason ? json_text(reason) : json_null();
 }
 
-static json_t *finding_json(Survey *survey, const Finding *finding) {
-    const DeviceInfo *info = finding->info;
+static json_t *entry_json(Inventory *inventory, const DeviceEntry *entry) {
+    const DeviceInfo *info = entry->info;
     return json_pack("{s:s, s:i, s:o, s:o, s:b, s:o, s:o, s:b, s:o, s:s, s:o, s:o}",      //
                      "backend", info->backend->name,                                      //
                      "index", info->index,                                                //
@@ -105,51 +105,51 @@ static json_t *finding_json(Survey *survey, const Finding *finding) {
                      "driver", json_text(info->driver),                                   //
                      "gpu", info->is_gpu,                                                 //
                      "memory_bytes", json_count((double)info->memory_bytes),              //
-                     "types", types_json(survey, info),                                   //
+                     "types", types_json(inventory, info),                                //
                      "exact_f32_division", (info->abilities & ABILITY_F32_DIVISION) != 0, //
                      "unusable", reason_json(info->unusable),                             //
-                     "self_test", verdict(finding, survey->options),                      //
-                     "failure", reason_json(finding->failure.message),                    //
-                     "variants", variants_json(survey, finding->device));
+                     "self_test", verdict(entry, inventory->options),                     //
+                     "failure", reason_json(entry->failure.message),                      //
+                     "variants", variants_json(inventory, entry->device));
 }
 
-static void survey_backend(Survey *survey, const Backend *backend) {
+static void list_backend(Inventory *inventory, const Backend *backend) {
     DeviceList list = {0};
     Error reason = {0};
     if (!backend->list(&list, &reason)) {
-        if (survey->options->json) {
-            survey->out_of_memory |=
-                json_object_set_new(survey->absent, backend->name, json_text(reason.message)) != 0;
+        if (inventory->options->json) {
+            inventory->out_of_memory |= json_object_set_new(inventory->absent, backend->name,
+                                                            json_text(reason.message)) != 0;
         } else {
             printf("%s: absent: %s\n", backend->name, reason.message);
         }
         return;
     }
     for (int i = 0; i < list.count; i++) {
-        Finding finding = {.info = &list.devices[i]};
-        examine(&finding, survey->options);
-        if (survey->options->json) {
-            append(survey, survey->devices, finding_json(survey, &finding));
+        DeviceEntry entry = {.info = &list.devices[i]};
+        examine(&entry, inventory->options);
+        if (inventory->options->json) {
+            append(inventory, inventory->devices, entry_json(inventory, &entry));
         } else {
-            print_finding(&finding, survey->options);
+            print_finding(&entry, inventory->options);
         }
-        device_close(finding.device);
+        device_close(entry.device);
     }
 }
 
 static int devices(const Options *options, Error *error) {
-    Survey survey = {options, json_array(), json_object(), false};
+    Inventory inventory = {options, json_array(), json_object(), false};
     for (int i = 0; i < BACKEND_COUNT; i++) {
-        survey_backend(&survey, backends[i]);
+        list_backend(&inventory, backends[i]);
     }
     bool printed =
         !options->json ||
-        print_json(survey.out_of_memory ? NULL
-                                        : json_pack("{s:O, s:O}", "devices", survey.devices,
-                                                    "absent", survey.absent),
+        print_json(inventory.out_of_memory ? NULL
+                                           : json_pack("{s:O, s:O}", "devices", inventory.devices,
+                                                       "absent", inventory.absent),
                    error);
-    json_decref(survey.devices);
-    json_decref(survey.absent);
+    json_decref(inventory.devices);
+    json_decref(inventory.absent);
     return printed ? 0 : error_exit_code(error);
 }
 

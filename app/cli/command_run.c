@@ -9,7 +9,7 @@
 #include "cli/printing.h"
 #include "cli/progress.h"
 #include "cli/report.h"
-#include "engine/job.h"
+#include "job/job.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -46,7 +46,7 @@ static void started(void *context, const Report *report) {
     const Options *options = terminal->options;
     terminal->started = true;
     stop_signals_wait_for_work();
-    log_note("sync mode %s (%s%s)", sync_name(options->settings.sync),
+    log_note("sync mode %s (%s%s)", sync_name(options->run.settings.sync),
              options->sync_source ? "from " : "", sync_source(options));
     terminal->next_checkpoint = clock_seconds() + terminal->period;
     if (!options->quiet) {
@@ -95,11 +95,7 @@ static int run_to(const char *result, const char *checkpoint, Terminal *terminal
         .checkpoint_path = checkpoint,
         .resuming = options->own[RESTART] ? RESUME_NEVER : RESUME_OR_REFUSE,
         .overwrite = options->overwrite,
-        .workunit = options->workunit,
-        .device = options->device,
-        .lowering = options->lowering,
-        .settings = options->settings,
-        .pin = options->pin,
+        .options = options->run,
         .supervisor = {ask, started, checkpoint_due, checkpoint_ended, terminal, .patient = true},
         .inspect = inspect,
         .inspect_context = terminal};

@@ -38,7 +38,7 @@ static int split(const Options *options, Error *error) {
     if (!read_request(options, &request, error)) {
         return error_exit_code(error);
     }
-    Workunit *workunit = workunit_read(request.path, &options->workunit, error);
+    Workunit *workunit = workunit_read(request.path, &options->run.workunit, error);
     json_t *report = workunit ? split_job(workunit, &request, error) : NULL;
     bool done = report != NULL;
     if (done && options->json) {

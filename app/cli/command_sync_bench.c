@@ -99,16 +99,16 @@ static bool read_number(const Options *options, int option, double *value, Error
 
 static bool read_devices(const Options *options, Experiment *experiment, Error *error) {
     Choices chosen = {0};
-    if (options->own[BACKENDS] && options->device.backend) {
+    if (options->own[BACKENDS] && options->run.device.backend) {
         return fail(error, CAUSE_INPUT, "give --backend or --backends, not both");
     }
     if (!read_list(options, BACKENDS, &chosen, error)) {
         return false;
     }
-    experiment->devices[0] = options->device;
+    experiment->devices[0] = options->run.device;
     experiment->device_count = (int)larger(chosen.count, 1);
     for (int at = 0; at < chosen.count; at++) {
-        experiment->devices[at] = options->device;
+        experiment->devices[at] = options->run.device;
         experiment->devices[at].backend = backends[(int)chosen.values[at]];
     }
     return true;
@@ -120,7 +120,7 @@ static bool options_suit_workload(const Options *options, Error *error) {
                fail(error, CAUSE_INPUT,
                     "--length-ms is for the built-in workload; --kernel-ms cuts a workunit's");
     }
-    return (!options->own[KERNEL] && options->workunit.setting_count == 0) ||
+    return (!options->own[KERNEL] && options->run.workunit.setting_count == 0) ||
            fail(error, CAUSE_INPUT,
                 "--kernel-ms and --set are for a workunit; the built-in workload has --length-ms");
 }
@@ -134,7 +134,7 @@ static bool design(const Options *options, Experiment *experiment, Error *error)
                                .busy_threads = {{0}, 1},
                                .pins = {{UNPINNED}, 1},
                                .seconds = 0.4};
-    experiment->settings.variant = options->settings.variant;
+    experiment->settings.variant = options->run.settings.variant;
     if (options->operand_count > 0) {
         experiment->lengths = (Choices){{0}, 1};
     }
@@ -192,7 +192,7 @@ static bool measure(const Options *options, Exports *exports, Findings *findings
     }
     Workunit *workunit = NULL;
     if (options->operand_count > 0) {
-        workunit = workunit_read(options->operands[0], &options->workunit, error);
+        workunit = workunit_read(options->operands[0], &options->run.workunit, error);
         if (!workunit) {
             return false;
         }
@@ -206,7 +206,7 @@ static bool measure(const Options *options, Exports *exports, Findings *findings
 }
 
 static bool recall(const Options *options, Exports *exports, Findings *findings, Error *error) {
-    bool measuring = options->operand_count > 0 || options->device.backend;
+    bool measuring = options->operand_count > 0 || options->run.device.backend;
     for (int option = 0; option < CSV; option++) {
         measuring = measuring || options->own[option];
     }

@@ -46,7 +46,7 @@ static json_t *speeds_json(const Device *device, Type type, const Autotuning *tu
 static bool tune_type(Device *device, Type type, const Options *options, json_t *types,
                       Error *error) {
     Autotuning tuning;
-    if (!autotune(device, type, &options->settings, &tuning, error)) {
+    if (!autotune(device, type, &options->run.settings, &tuning, error)) {
         return false;
     }
     if (tuning.size == 0) {
@@ -66,7 +66,7 @@ static bool is_chosen(const Options *options, Type type) {
 }
 
 static bool check_options(const Options *options, Error *error) {
-    if (options->settings.variant) {
+    if (options->run.settings.variant) {
         return fail(error, CAUSE_INPUT, "tune tries every variant, so it takes no --variant");
     }
     for (Type type = 0; type < TYPE_COUNT; type++) {
@@ -78,10 +78,11 @@ static bool check_options(const Options *options, Error *error) {
 }
 
 static int tune(const Options *options, Error *error) {
-    Opening *opening =
-        check_options(options, error) ? opening_start(&options->device, error) : NULL;
-    Device *device =
-        opening ? opening_finish(opening, &(Program){0}, &options->settings, error) : NULL;
+    DeviceSelection *selection =
+        check_options(options, error) ? select_device_start(&options->run.device, error) : NULL;
+    Device *device = selection ? select_device_finish(selection, &(Program){0},
+                                                      &options->run.settings, NULL, error)
+                               : NULL;
     json_t *types = json_object();
     bool tuned = device != NULL;
     for (Type type = 0; tuned && type < TYPE_COUNT; type++) {

@@ -107,29 +107,29 @@ static bool take_milliseconds(Shared option, const char *text, double low, doubl
 }
 
 static bool take_backend(const char *name, Options *options, Error *error) {
-    options->device.backend = backend_named(name);
-    return options->device.backend || strcmp(name, "auto") == 0 ||
+    options->run.device.backend = backend_named(name);
+    return options->run.device.backend || strcmp(name, "auto") == 0 ||
            fail(error, CAUSE_INPUT,
                 "unknown back end '%.40s': --backend takes auto, cuda, opencl or cpu", name);
 }
 
 static bool take(int number, const char *text, Options *options, const char **params,
                  Error *error) {
-    Settings *settings = &options->settings;
+    Settings *settings = &options->run.settings;
     switch (number) {
     case OUTPUT:
         options->output = text;
         return *text || fail(error, CAUSE_INPUT, "-o takes a path, not an empty word");
     case FORCE: options->overwrite = OVERWRITE_FORCED; return true;
-    case SET: params[options->workunit.setting_count++] = text; return true;
+    case SET: params[options->run.workunit.setting_count++] = text; return true;
     case BACKEND: return take_backend(text, options, error);
     case DEVICE:
         options->device_given = true;
-        return take_int(DEVICE, text, 0, INT32_MAX, &options->device.index, error);
+        return take_int(DEVICE, text, 0, INT32_MAX, &options->run.device.index, error);
     case NTHREADS:
         options->threads_given = true;
-        return take_int(NTHREADS, text, 1, MAX_THREADS, &options->device.threads, error);
-    case NO_FUSION: options->lowering.unfused = true; return true;
+        return take_int(NTHREADS, text, 1, MAX_THREADS, &options->run.device.threads, error);
+    case NO_FUSION: options->run.lowering.unfused = true; return true;
     case VARIANT: settings->variant = text; return true;
     case SYNC: options->sync_source = "--sync"; return sync_parse(text, &settings->sync, error);
     case QUEUE_MS:
@@ -141,7 +141,7 @@ static bool take(int number, const char *text, Options *options, const char **pa
     case DEADLINE_SECONDS:
         return option_number("deadline-seconds", text, 1e-3, 1e9, &settings->deadline_seconds,
                              error);
-    case PIN: return take_int(PIN, text, 0, MAX_CPU, &options->pin, error);
+    case PIN: return take_int(PIN, text, 0, MAX_CPU, &options->run.pin, error);
     case JSON: options->json = true; return true;
     case QUIET: options->quiet = true; return true;
     default: options->own[number - SHARED_COUNT] = text; return true;
@@ -159,7 +159,7 @@ static bool take_sync_from_environment(Options *options, Error *error) {
         options->sync_source = "SWAN_SYNC";
         mode = strcmp(swan, "1") == 0 ? "spin" : strcmp(swan, "0") == 0 ? "blocking" : swan;
     }
-    if (mode && !sync_parse(mode, &options->settings.sync, error)) {
+    if (mode && !sync_parse(mode, &options->run.settings.sync, error)) {
         error_prefix(error, "%s%s: ", options->sync_source,
                      mode == own ? "" : " (1 is spin, 0 is blocking)");
         return false;
@@ -217,8 +217,8 @@ static bool check_operands(const Command *command, const Options *options, Error
 
 Parsed options_parse(const Command *command, int argc, char **argv, const char **params,
                      Options *options, Error *error) {
-    *options =
-        (Options){.settings = default_settings, .pin = NOT_PINNED, .workunit.settings = params};
+    *options = (Options){
+        .run = {.settings = default_settings, .pin = NOT_PINNED, .workunit.settings = params}};
     struct option list[OPTION_COUNT + 1] = {0};
     list_options(command, list);
     const char *letters = command->groups & OPTIONS_OUTPUT ? ":hqo:" : ":hq";

@@ -1,8 +1,7 @@
 // The command line: options that several commands share, and the way to add a command's own.
 #pragma once
-#include "engine/opening.h"
 #include "formats/output_file.h"
-#include "lower/lower.h"
+#include "job/run_options.h"
 
 typedef enum OptionGroup {
     OPTIONS_DEVICE = 1,   // --backend --device --nthreads --variant
@@ -14,7 +13,7 @@ typedef enum OptionGroup {
     OPTIONS_FUSION = 64,  // --no-fusion
 } OptionGroup;            // every command takes --help and --quiet
 
-enum { MAX_OWN_OPTIONS = 16, NOT_PINNED = -1 };
+enum { MAX_OWN_OPTIONS = 16 };
 
 typedef struct OwnOption {
     const char *name;       // without the dashes
@@ -23,13 +22,9 @@ typedef struct OwnOption {
 } OwnOption;
 
 typedef struct Options {
-    DeviceRequest device;
-    Settings settings;
+    RunOptions run;
     const char *sync_source; // "--sync", "LOCKSTEP_SYNC", "SWAN_SYNC", or NULL for the default
     bool device_given, threads_given, queue_given, kernel_given;
-    int pin;
-    WorkunitOptions workunit;
-    LowerOptions lowering;
     const char *output;
     Overwrite overwrite;
     bool json, quiet;

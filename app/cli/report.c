@@ -18,7 +18,7 @@ json_t *report_json(const Job *job, const Report *report, const char *sync_sourc
                      "s:o, s:{s:f, s:f}}",                                             //
                      "backend", backend ? backend->name : NULL,                        //
                      "device", backend ? json_text(report->device.name) : json_null(), //
-                     "sync", sync_name(job->settings.sync),                            //
+                     "sync", sync_name(job->options.settings.sync),                    //
                      "sync_source", sync_source ? sync_source : "default",             //
                      "result", json_text(job->result_path),                            //
                      "finished", report->finished,                                     //

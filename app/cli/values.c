@@ -11,8 +11,10 @@ double value_at(const Array *array, int64_t index) {
     case TYPE_F32: return ((const float *)array->data)[index];
     case TYPE_F64: return ((const double *)array->data)[index];
     case TYPE_I32: return ((const int32_t *)array->data)[index];
-    default: return (double)((const int64_t *)array->data)[index];
+    case TYPE_I64:
+    case TYPE_COUNT: break;
     }
+    return (double)((const int64_t *)array->data)[index];
 }
 
 ShortText exact_text(const Array *array, int64_t index) {

@@ -199,7 +199,7 @@ static int64_t choose_rounds(const Pace *pace, const Cursor *cursor, double kern
                     fmin(most, LONGEST_PASS / round_seconds));
 }
 
-Piece pace_piece(const Pace *pace, const Cursor *cursor, double kernel_seconds) {
+LaunchSize pace_next_launch(const Pace *pace, const Cursor *cursor, double kernel_seconds) {
     const Op *op = &pace->program->ops[cursor->op];
     const Step *step = &pace->plans[cursor->op].steps[cursor->step];
     const Rate *rate = rate_at(pace, cursor->op, cursor->step);
@@ -211,7 +211,7 @@ Piece pace_piece(const Pace *pace, const Cursor *cursor, double kernel_seconds) 
     int64_t units = even_cut(left, step->grain, most);
     double guess = guess_of(op, step, units, rounds);
     bool is_probe = guess > TRUSTED_GROWTH * rate->largest_probe;
-    return (Piece){units, rounds, is_probe ? 0 : guess * rate->scale, is_probe};
+    return (LaunchSize){units, rounds, is_probe ? 0 : guess * rate->scale, is_probe};
 }
 
 double pace_seconds_to_boundary(const Pace *pace, const Cursor *cursor) {

@@ -21,11 +21,11 @@ typedef struct Pace {
 } Pace;
 
 // The size of one launch.
-typedef struct Piece {
+typedef struct LaunchSize {
     int64_t units, rounds;
     double seconds; // expected; 0 for a probe
     bool is_probe;
-} Piece;
+} LaunchSize;
 
 // What a slice was expected to take when it was cut.
 typedef struct Forecast {
@@ -44,7 +44,7 @@ void pace_free(Pace *pace);
 bool pace_change_lanes(Pace *pace, bool was_full, bool is_full, Error *error);
 
 // The launch that starts at the cursor.
-Piece pace_piece(const Pace *pace, const Cursor *cursor, double kernel_seconds);
+LaunchSize pace_next_launch(const Pace *pace, const Cursor *cursor, double kernel_seconds);
 
 // The time from the cursor to the next boundary, without the steps that have never been measured.
 double pace_seconds_to_boundary(const Pace *pace, const Cursor *cursor);

@@ -7,11 +7,11 @@
 #include <string.h>
 
 // A place where the slice could end.
-typedef struct Cut {
+typedef struct SliceEnd {
     Cursor cursor;
     int count;
     double seconds;
-} Cut;
+} SliceEnd;
 
 bool cursor_has_reached(const Cursor *cursor, const Program *program, Until until) {
     switch (until) {
@@ -28,24 +28,24 @@ bool cursor_can_launch(const Cursor *cursor, const Pace *pace) {
     return plan->step_count > 0 && plan->lanes == cursor_op_lanes(cursor, pace->program);
 }
 
-static void fill_launch(Launch *launch, const Cursor *cursor, Piece piece, const Pace *pace) {
+static void fill_launch(Launch *launch, const Cursor *cursor, LaunchSize size, const Pace *pace) {
     *launch = (Launch){.op = &pace->program->ops[cursor->op],
                        .plan = &pace->plans[cursor->op],
                        .step = cursor->step,
                        .first = cursor->unit,
-                       .count = piece.units,
-                       .round_count = piece.rounds};
+                       .count = size.units,
+                       .round_count = size.rounds};
     memcpy(launch->rounds, cursor->rounds, sizeof launch->rounds);
 }
 
 // Gives the depth of the outermost loop passed, or NO_LOOP.
-static int take_piece(Cut *cut, Piece piece, const Pace *pace) {
-    Cursor *cursor = &cut->cursor;
+static int pass_launch(SliceEnd *end, LaunchSize size, const Pace *pace) {
+    Cursor *cursor = &end->cursor;
     const Plan *plan = &pace->plans[cursor->op];
-    cut->count++;
-    cut->seconds += piece.seconds;
-    cursor->pass_rounds = piece.rounds;
-    cursor->unit += piece.units;
+    end->count++;
+    end->seconds += size.seconds;
+    cursor->pass_rounds = size.rounds;
+    cursor->unit += size.units;
     if (cursor->unit < plan->steps[cursor->step].units) {
         return NO_LOOP;
     }
@@ -80,21 +80,21 @@ static int64_t rounds_to_come(const Cursor *cursor, const Program *program, int 
 
 // Whole rounds of a loop, with time to spare, run again for the rounds that follow. Short kernels
 // then cost the host next to nothing each.
-static void repeat_rounds(Slice *slice, Cut *cut, const Cursor *start, const Program *program,
+static void repeat_rounds(Slice *slice, SliceEnd *end, const Cursor *start, const Program *program,
                           const Budget *budget) {
-    int depth = loop_between(start, &cut->cursor);
+    int depth = loop_between(start, &end->cursor);
     bool passes_goal = budget->until == UNTIL_BATCH_END ? depth == 0 : budget->until != UNTIL_END;
     if (depth == NO_LOOP || passes_goal) {
         return;
     }
-    int64_t stride = cut->cursor.rounds[depth] - start->rounds[depth];
-    int64_t room = rounds_to_come(&cut->cursor, program, depth) / stride;
-    double in_time = fmax(0, budget->slice_seconds / cut->seconds - 1);
+    int64_t stride = end->cursor.rounds[depth] - start->rounds[depth];
+    int64_t room = rounds_to_come(&end->cursor, program, depth) / stride;
+    double in_time = fmax(0, budget->slice_seconds / end->seconds - 1);
     slice->repeats = (int)fmin(in_time, (double)smaller(room, budget->repeats));
     slice->repeat_depth = depth;
     slice->repeat_stride = stride;
-    cut->cursor.rounds[depth] += slice->repeats * stride;
-    cut->seconds *= 1 + slice->repeats;
+    end->cursor.rounds[depth] += slice->repeats * stride;
+    end->seconds *= 1 + slice->repeats;
 }
 
 // All that device.h promises to be equal in slices with one signature.
@@ -124,35 +124,35 @@ static bool must_end(const Cursor *cursor, const Pace *pace, const Budget *budge
 Forecast slice_cut(Slice *slice, Launch *launches, Cursor *cursor, const Pace *pace,
                    const Budget *budget) {
     assert(cursor_can_launch(cursor, pace));
-    Cut cut = {.cursor = *cursor};
-    Cut at_loop = cut;
+    SliceEnd end = {.cursor = *cursor};
+    SliceEnd at_loop = end;
     int outermost = NO_LOOP;
     bool is_probe = false;
     do {
-        Piece piece = pace_piece(pace, &cut.cursor, budget->kernel_seconds);
-        if (cut.count > 0 && piece.is_probe) {
+        LaunchSize size = pace_next_launch(pace, &end.cursor, budget->kernel_seconds);
+        if (end.count > 0 && size.is_probe) {
             break;
         }
-        if (cut.count > 0 && (cut.count == budget->launches ||
-                              cut.seconds + piece.seconds > budget->slice_seconds)) {
-            cut = outermost == NO_LOOP ? cut : at_loop;
+        if (end.count > 0 &&
+            (end.count == budget->launches || end.seconds + size.seconds > budget->slice_seconds)) {
+            end = outermost == NO_LOOP ? end : at_loop;
             break;
         }
-        is_probe = piece.is_probe;
-        fill_launch(&launches[cut.count], &cut.cursor, piece, pace);
-        int depth = take_piece(&cut, piece, pace);
+        is_probe = size.is_probe;
+        fill_launch(&launches[end.count], &end.cursor, size, pace);
+        int depth = pass_launch(&end, size, pace);
         if (depth != NO_LOOP && depth <= outermost) {
             outermost = depth;
-            at_loop = cut;
+            at_loop = end;
         }
-    } while (!is_probe && !must_end(&cut.cursor, pace, budget));
+    } while (!is_probe && !must_end(&end.cursor, pace, budget));
 
-    if (!is_probe && cut.count > 1) {
-        repeat_rounds(slice, &cut, cursor, pace->program, budget);
+    if (!is_probe && end.count > 1) {
+        repeat_rounds(slice, &end, cursor, pace->program, budget);
     }
-    *cursor = cut.cursor;
+    *cursor = end.cursor;
     slice->launches = launches;
-    slice->count = cut.count;
+    slice->count = end.count;
     slice->signature = sign(slice, pace->program);
-    return (Forecast){cut.seconds, pace->epoch, is_probe};
+    return (Forecast){end.seconds, pace->epoch, is_probe};
 }

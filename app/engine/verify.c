@@ -26,24 +26,24 @@ typedef struct Window {
     int64_t offset, bytes;
 } Window;
 
-typedef struct Sample {
+typedef struct KernelSample {
     Mirror *mirror;
     KernelRun run;
     Values values;
     uint64_t random;
-} Sample;
+} KernelSample;
 
-static uint64_t next_random(Sample *sample) {
+static uint64_t next_random(KernelSample *sample) {
     sample->random += 0x9e3779b97f4a7c15U;
     return hash_word(hash_word(0, sample->random), sample->random >> 32);
 }
 
 // An array of `length` elements gets a special value or two in each lane, if it is not tiny.
-static bool is_special(Sample *sample, int64_t length) {
+static bool is_special(KernelSample *sample, int64_t length) {
     return sample->values == VALUES_WILD && next_random(sample) % larger(8, length / 2) == 0;
 }
 
-static double float_value(Sample *sample, Type type, int64_t length) {
+static double float_value(KernelSample *sample, Type type, int64_t length) {
     const bool is_f32 = type == TYPE_F32;
     const double specials[] = {NAN, 0, INFINITY, is_f32 ? FLT_MAX : DBL_MAX, 1, 0x1p31, 0x1p63};
     const double subnormal = is_f32 ? FLT_MIN / 4 : DBL_MIN / 4;
@@ -61,7 +61,7 @@ static double float_value(Sample *sample, Type type, int64_t length) {
     return sign * (kind == 0 ? 0 : kind == 1 ? ordinary * subnormal : ordinary);
 }
 
-static int64_t integer_value(Sample *sample, Type type, int64_t length) {
+static int64_t integer_value(KernelSample *sample, Type type, int64_t length) {
     const bool is_i32 = type == TYPE_I32;
     const uint64_t bits = next_random(sample);
     const int64_t specials[] = {is_i32 ? INT32_MIN : INT64_MIN, is_i32 ? INT32_MAX : INT64_MAX, -1,
@@ -73,7 +73,7 @@ static int64_t integer_value(Sample *sample, Type type, int64_t length) {
     return sample->values == VALUES_TAME ? (int64_t)(bits >> 54) : (int64_t)bits >> (bits & 63);
 }
 
-static void fill_values(Sample *sample, const KernelArray *array, void *to, int64_t count) {
+static void fill_values(KernelSample *sample, const KernelArray *array, void *to, int64_t count) {
     const Type type = array->type;
     const int64_t length = smaller(array_length(array), count);
     for (int64_t i = 0; i < count; i++) {
@@ -87,12 +87,12 @@ static void fill_values(Sample *sample, const KernelArray *array, void *to, int6
     }
 }
 
-static int64_t extent_of(const Sample *sample, int32_t array) {
+static int64_t extent_of(const KernelSample *sample, int32_t array) {
     return array_extent(sample->mirror->program, sample->run.op, array, sample->run.lanes);
 }
 
 // The second is empty where the first holds the whole array.
-static Window window_of(const Sample *sample, int32_t array, bool at_back) {
+static Window window_of(const KernelSample *sample, int32_t array, bool at_back) {
     const int64_t extent = extent_of(sample, array);
     const int64_t front = smaller(extent, WINDOW_BYTES);
     const int64_t back = smaller(extent - front, WINDOW_BYTES);
@@ -100,7 +100,7 @@ static Window window_of(const Sample *sample, int32_t array, bool at_back) {
 }
 
 // A gather may read anywhere, so what lies between the windows must be equal too.
-static bool clear_if_read(Sample *sample, int32_t array, Error *error) {
+static bool clear_if_read(KernelSample *sample, int32_t array, Error *error) {
     Mirror *mirror = sample->mirror;
     const int32_t buffer = sample->run.op->buffers[array];
     const int64_t extent = extent_of(sample, array);
@@ -115,7 +115,7 @@ static bool clear_if_read(Sample *sample, int32_t array, Error *error) {
                           mirror->device, mirror->device_buffers[buffer], extent, error);
 }
 
-static bool fill_window(Sample *sample, int32_t array, Window window, Error *error) {
+static bool fill_window(KernelSample *sample, int32_t array, Window window, Error *error) {
     Mirror *mirror = sample->mirror;
     const KernelArray *shape = &sample->run.op->kernel->arrays[array];
     const int32_t buffer = sample->run.op->buffers[array];
@@ -130,7 +130,7 @@ static bool fill_window(Sample *sample, int32_t array, Window window, Error *err
 }
 
 // Arrays that are read come last, as one may share its buffer with one that is written.
-static bool fill_arrays(Sample *sample, bool those_read, Error *error) {
+static bool fill_arrays(KernelSample *sample, bool those_read, Error *error) {
     const Kernel *kernel = sample->run.op->kernel;
     bool filled = true;
     for (int32_t i = 0; filled && i < kernel->buffer_count; i++) {
@@ -141,7 +141,7 @@ static bool fill_arrays(Sample *sample, bool those_read, Error *error) {
     return filled;
 }
 
-static bool compare_window(Sample *sample, int32_t array, Window window, Error *error) {
+static bool compare_window(KernelSample *sample, int32_t array, Window window, Error *error) {
     Mirror *mirror = sample->mirror;
     Device *device = mirror->device;
     const Op *op = sample->run.op;
@@ -167,7 +167,7 @@ static bool compare_window(Sample *sample, int32_t array, Window window, Error *
     return same;
 }
 
-static bool run_sample(Sample *sample, Error *error) {
+static bool run_sample(KernelSample *sample, Error *error) {
     Mirror *mirror = sample->mirror;
     const Kernel *kernel = sample->run.op->kernel;
     bool same = true;
@@ -205,7 +205,7 @@ static KernelRun first_run(const Op *op, int64_t most_lanes) {
 // `open` has the OP_LOOP that is open at each depth, or NULL.
 static bool verify_kernel(Mirror *mirror, const Op *op, int64_t most_lanes, const Op *const *open,
                           Error *error) {
-    Sample sample = {mirror, first_run(op, most_lanes), VALUES_TAME, 0};
+    KernelSample sample = {mirror, first_run(op, most_lanes), VALUES_TAME, 0};
     if (!run_sample(&sample, error)) {
         return false;
     }

@@ -127,7 +127,7 @@ static Words remarks(const DeviceLabel *device, const Score *score) {
     return words;
 }
 
-static void write_text(Advice *advice, const Findings *findings, const Score *score) {
+static void write_text(Recommendation *advice, const Findings *findings, const Score *score) {
     const DeviceLabel *device = &findings->devices[score->row->setup.device];
     snprintf(advice->text, sizeof advice->text,
              "On %s (%s), use %s.\n"
@@ -150,7 +150,8 @@ static const char *plan_class(const DeviceLabel *device) {
     return backend == &cuda_backend ? "cuda_lockstep" : "mt_lockstep";
 }
 
-static void write_app_config(Advice *advice, const DeviceLabel *device, const Score *score) {
+static void write_app_config(Recommendation *advice, const DeviceLabel *device,
+                             const Score *score) {
     const Row *row = score->row;
     char pin[32] = "";
     char shares[96] = "";
@@ -173,10 +174,10 @@ static void write_app_config(Advice *advice, const DeviceLabel *device, const Sc
              plan_class(device), sync_name(row->sync), 1e3 * row->queue_seconds, pin, shares);
 }
 
-Advice advice_for(const Findings *findings, int device) {
+Recommendation advice_for(const Findings *findings, int device) {
     Score fastest = fastest_like(findings, busiest_row(findings, device));
     Score chosen = lightest_near(findings, &fastest);
-    Advice advice = {.row = chosen.row};
+    Recommendation advice = {.row = chosen.row};
     write_text(&advice, findings, &chosen);
     if (plan_class(&findings->devices[device])) {
         write_app_config(&advice, &findings->devices[device], &chosen);

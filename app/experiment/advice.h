@@ -2,12 +2,12 @@
 #pragma once
 #include "experiment/experiment.h"
 
-typedef struct Advice {
+typedef struct Recommendation {
     const Row *row;       // has the settings: mode, queue, tasks and pin
     char text[768];       // in plain words, a sentence to a line
     char app_config[512]; // a whole app_config.xml; empty if BOINC has no plan class for the device
-} Advice;
+} Recommendation;
 
 // Of the settings that are as fast as the best, within the noise, takes the one that uses least
 // CPU. Judges over all kernel lengths, with the most busy threads that were tried.
-Advice advice_for(const Findings *findings, int device);
+Recommendation advice_for(const Findings *findings, int device);

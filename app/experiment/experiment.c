@@ -6,7 +6,7 @@
 #include "base/memory.h"
 #include "experiment/busy.h"
 #include "experiment/calibration.h"
-#include "experiment/crew.h"
+#include "experiment/processes.h"
 #include "experiment/rows.h"
 
 #include <math.h>
@@ -20,7 +20,7 @@ typedef struct Bench {
     const Experiment *experiment;
     Findings *findings;
     Setup setup;
-    Crew crew;
+    Processes processes;
     Load loads[MAX_CHOICES]; // by length; kept for all setups of a device, so that rows compare
     BusyThreads *busy;
     double busy_rate_alone;
@@ -32,26 +32,26 @@ typedef struct Series {
     double switches[MAX_REPEATS], busy_thread_speed[MAX_REPEATS];
 } Series;
 
-static Order order_for(const Experiment *experiment, double size, double seconds) {
-    Order order = {size, experiment->settings, fmin(seconds, experiment->seconds)};
+static TaskRequest order_for(const Experiment *experiment, double size, double seconds) {
+    TaskRequest request = {size, experiment->settings, fmin(seconds, experiment->seconds)};
     if (!experiment->workunit) {
-        order.settings.kernel_seconds = 10; // never cut, so that each launch is one whole kernel
+        request.settings.kernel_seconds = 10; // never cut, so that each launch is one whole kernel
     }
-    return order;
+    return request;
 }
 
 // Queued, as a launch that is timed alone includes the cost of starting it.
 static bool time_load(void *context, Load *load, Error *error) {
     Bench *bench = context;
     const Experiment *experiment = bench->experiment;
-    Order order =
+    TaskRequest request =
         order_for(experiment, load->size, experiment->workunit ? WARM_UP_SECONDS : PROBE_SECONDS);
-    order.settings.sync = SYNC_BLOCKING;
-    order.settings.queue_seconds = default_settings.queue_seconds;
+    request.settings.sync = SYNC_BLOCKING;
+    request.settings.queue_seconds = default_settings.queue_seconds;
     Sample warm_up;
     Sample rates;
-    if (!crew_measure(&bench->crew, 1, &order, &warm_up, error) ||
-        !crew_measure(&bench->crew, 1, &order, &rates, error)) {
+    if (!processes_measure(&bench->processes, 1, &request, &warm_up, error) ||
+        !processes_measure(&bench->processes, 1, &request, &rates, error)) {
         return false;
     }
     if (rates.launches == 0) {
@@ -81,10 +81,10 @@ static bool find_loads(Bench *bench, Error *error) {
 
 static bool run_row(Bench *bench, const Row *row, double size, double seconds, Sample *rates,
                     Error *error) {
-    Order order = order_for(bench->experiment, size, seconds);
-    order.settings.sync = row->sync;
-    order.settings.queue_seconds = row->queue_seconds;
-    return crew_measure(&bench->crew, bench->crew.count, &order, rates, error);
+    TaskRequest request = order_for(bench->experiment, size, seconds);
+    request.settings.sync = row->sync;
+    request.settings.queue_seconds = row->queue_seconds;
+    return processes_measure(&bench->processes, bench->processes.count, &request, rates, error);
 }
 
 static bool measure_row(Bench *bench, const Row *row, double size, Series *series, int repeat,
@@ -214,13 +214,13 @@ static bool measure_device(const Experiment *experiment, int device, Findings *f
                               .pin = (int)pins->values[at % pins->count]};
         TaskStart start = {experiment->workunit, experiment->devices[device], experiment->settings,
                            bench.setup.pin, .quiet = at > 0};
-        ok = crew_start(&bench.crew, bench.setup.tasks, &start, error);
+        ok = processes_start(&bench.processes, bench.setup.tasks, &start, error);
         if (ok && at == 0) {
             ok = find_loads(&bench, error);
-            findings->devices[device] = bench.crew.device;
+            findings->devices[device] = bench.processes.device;
         }
         ok = ok && measure_setup(&bench, error);
-        crew_stop(&bench.crew);
+        processes_stop(&bench.processes);
     }
     return ok;
 }

@@ -1,6 +1,6 @@
 // The experiment behind `lockstep sync-bench`: what to measure, and the rows that come of it.
 #pragma once
-#include "engine/opening.h"
+#include "engine/select_device.h"
 #include "experiment/words.h"
 #include "workunit/workunit.h"
 

@@ -53,7 +53,7 @@ static json_t *row_json(const Findings *findings, const Row *row) {
 
 static json_t *device_json(const Findings *findings, int device) {
     const DeviceLabel *label = &findings->devices[device];
-    Advice advice = advice_for(findings, device);
+    Recommendation advice = advice_for(findings, device);
     // clang-format off
     return json_pack("{ss ss ss sb s{ss sf si so ss ss?}}",
         "backend", label->backend,

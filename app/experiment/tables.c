@@ -29,7 +29,7 @@ void findings_print(const Findings *findings, FILE *stream) {
         row += count;
     }
     for (int device = 0; device < findings->device_count; device++) {
-        Advice advice = advice_for(findings, device);
+        Recommendation advice = advice_for(findings, device);
         fprintf(stream, "%s%s", device > 0 ? "\n" : "", advice.text);
         if (advice.app_config[0]) {
             fprintf(stream, "As app_config.xml, in the project's folder under BOINC:\n\n%s",

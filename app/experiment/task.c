@@ -10,7 +10,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-typedef struct Task {
+typedef struct TaskState {
     const TaskStart *start;
     Device *device;
     double size;
@@ -19,7 +19,7 @@ typedef struct Task {
     Execution *execution;
     bool pinned, warm;
     Position home; // where each stretch starts, once warm
-} Task;
+} TaskState;
 
 // Each statement of the loop is one kernel that needs the one before. It reduces a matrix that is
 // never stored, so even a long kernel on a fast card takes little memory; and it works in integers,
@@ -43,7 +43,7 @@ static Workunit *built_in_workload(double size, Error *error) {
                           error);
 }
 
-static void unload(Task *task) {
+static void unload(TaskState *task) {
     if (task->execution) {
         execution_close(task->execution);
     }
@@ -51,29 +51,30 @@ static void unload(Task *task) {
     if (task->built_in) {
         workunit_free(task->built_in);
     }
-    *task = (Task){.start = task->start, .device = task->device, .pinned = task->pinned};
+    *task = (TaskState){.start = task->start, .device = task->device, .pinned = task->pinned};
 }
 
-static bool open_device(Task *task, Error *error) {
-    Opening *opening = opening_start(&task->start->device, error);
-    task->device =
-        opening ? opening_finish(opening, &task->program, &task->start->settings, error) : NULL;
+static bool open_device(TaskState *task, Error *error) {
+    DeviceSelection *selection = select_device_start(&task->start->device, error);
+    task->device = selection ? select_device_finish(selection, &task->program,
+                                                    &task->start->settings, NULL, error)
+                             : NULL;
     return task->device != NULL;
 }
 
 // After the device is open, so that the driver's threads are not pinned too.
-static bool pin(Task *task, Error *error) {
+static bool pin(TaskState *task, Error *error) {
     task->pinned =
         task->pinned || task->start->pin == UNPINNED || thread_pin(task->start->pin, error);
     return task->pinned;
 }
 
-static bool load(Task *task, const Order *order, Error *error) {
+static bool load(TaskState *task, const TaskRequest *request, Error *error) {
     unload(task);
-    task->size = order->size;
+    task->size = request->size;
     const Workunit *workunit = task->start->workunit;
     if (!workunit) {
-        workunit = task->built_in = built_in_workload(order->size, error);
+        workunit = task->built_in = built_in_workload(request->size, error);
     }
     if (!workunit ||
         !lower_workunit(workunit, &(LowerOptions){.unfused = task->built_in != NULL},
@@ -81,7 +82,7 @@ static bool load(Task *task, const Order *order, Error *error) {
         !(task->device || open_device(task, error))) {
         return false;
     }
-    task->execution = execution_open(&task->program, task->device, &order->settings, error);
+    task->execution = execution_open(&task->program, task->device, &request->settings, error);
     return task->execution && pin(task, error);
 }
 
@@ -125,7 +126,7 @@ static bool measure(Execution *execution, double seconds, Sample *sample, Error 
 }
 
 // Stretches that start at one place do the same work, in slices that a back end has recorded.
-static void return_home(Task *task) {
+static void return_home(TaskState *task) {
     if (!task->warm) {
         task->home = execution_finished(task->execution) ? (Position){0}
                                                          : execution_position(task->execution);
@@ -134,16 +135,16 @@ static void return_home(Task *task) {
     execution_seek(task->execution, &task->home);
 }
 
-static bool obey(Task *task, const Order *order, Reply *reply) {
+static bool serve_request(TaskState *task, const TaskRequest *request, TaskReply *reply) {
     Error *error = &reply->error;
-    if ((!task->execution || order->size != task->size) && !load(task, order, error)) {
+    if ((!task->execution || request->size != task->size) && !load(task, request, error)) {
         return false;
     }
     const DeviceInfo *info = &task->device->info;
     reply->device =
         (DeviceLabel){info->backend->name, printable(info->name), info->vendor, info->is_gpu};
-    execution_configure(task->execution, &order->settings);
-    if (!measure(task->execution, order->seconds, &reply->sample, error)) {
+    execution_configure(task->execution, &request->settings);
+    if (!measure(task->execution, request->seconds, &reply->sample, error)) {
         return false;
     }
     return_home(task);
@@ -151,15 +152,15 @@ static bool obey(Task *task, const Order *order, Reply *reply) {
 }
 
 void task_serve(Channel channel, const void *start) {
-    Task task = {.start = start};
+    TaskState task = {.start = start};
     if (task.start->quiet) {
         log_set_quiet(true);
     }
-    Order order;
+    TaskRequest request;
     bool working = true;
-    while (working && channel_receive(channel, &order, sizeof order)) {
-        Reply reply = {0};
-        working = obey(&task, &order, &reply);
+    while (working && channel_receive(channel, &request, sizeof request)) {
+        TaskReply reply = {0};
+        working = serve_request(&task, &request, &reply);
         if (working) {
             reply.error.cause = CAUSE_NONE; // a device that was passed over may have left one
         }

@@ -16,11 +16,11 @@ typedef struct TaskStart {
 } TaskStart;
 
 // Runs the workload for about `seconds`, after loading it anew if the size has changed.
-typedef struct Order {
+typedef struct TaskRequest {
     double size;
     Settings settings;
     double seconds;
-} Order;
+} TaskRequest;
 
 // What one stretch took, from an idle device to an idle device.
 typedef struct Sample {
@@ -29,11 +29,11 @@ typedef struct Sample {
     double runs; // of the whole workunit
 } Sample;
 
-typedef struct Reply {
+typedef struct TaskReply {
     Error error; // CAUSE_NONE if all went well
     DeviceLabel device;
     Sample sample;
-} Reply;
+} TaskReply;
 
-// The body of the child, given a TaskStart. Answers each Order with a Reply.
+// The body of the child, given a TaskStart. Answers each TaskRequest with a TaskReply.
 void task_serve(Channel channel, const void *start);

@@ -3,8 +3,8 @@
 #include "base/file.h"
 #include "base/json.h"
 #include "base/memory.h"
-#include "engine/result_file.h"
 #include "formats/difference.h"
+#include "job/result.h"
 #include "lower/lower.h"
 
 #include <stdlib.h>

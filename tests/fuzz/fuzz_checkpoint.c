@@ -1,8 +1,8 @@
 // libFuzzer target for checkpoints: whatever passes for sound is restored and run to the end.
 // Checksums stop most changes to a file, so an input that is JSON instead takes the place of the
 // position in a true checkpoint.
-#include "engine/checkpoint.h"
 #include "input_file.h"
+#include "job/checkpoint.h"
 
 #include "base/file.h"
 
@@ -21,7 +21,7 @@ static const char WORKUNIT[] = "lockstep 1\n"
                                "end\n";
 
 static Program program;
-static Subject subject;
+static LoweredJob lowered;
 static Device *device;
 static Archive genuine;
 static Error error;
@@ -43,25 +43,25 @@ static void prepare(void) {
     static Execution *lender; // stays open, as `genuine` borrows its buffers
     Settings stepwise = default_settings;
     stepwise.queue_seconds = 0;
-    subject.program = &program;
-    subject.lowering.least_lanes = stepwise.lanes = 2;
-    subject.lowering.boundary_statement = 7; // in the inner loop, so that trials are in flight
-    subject.workunit =
+    lowered.program = &program;
+    lowered.lowering.least_lanes = stepwise.lanes = 2;
+    lowered.lowering.boundary_statement = 7; // in the inner loop, so that trials are in flight
+    lowered.workunit =
         workunit_parse("job.wu", WORKUNIT, strlen(WORKUNIT), &(WorkunitOptions){0}, &error);
-    demand(subject.workunit &&
-           lower_workunit(subject.workunit, &subject.lowering, &program, &error) &&
+    demand(lowered.workunit &&
+           lower_workunit(lowered.workunit, &lowered.lowering, &program, &error) &&
            cpu_backend.list(&list, &error));
     device = device_open(&list.devices[0], 1, &error);
     lender = device ? execution_open(&program, device, &stepwise, &error) : NULL;
     demand(lender && execution_advance(lender, &(Watcher){halfway, NULL, NULL}, &error) &&
-           checkpoint_capture(subject, lender, &genuine, &error));
+           checkpoint_capture(lowered, lender, &genuine, &error));
 }
 
 static void try_file(const char *path) {
     Checkpoint checkpoint;
-    Verdict verdict = checkpoint_open(path, subject, &checkpoint, &error);
-    demand(verdict != VERDICT_UNREADABLE); // that would fail the job, where it should start over
-    if (verdict == VERDICT_SOUND) {
+    CheckpointStatus status = checkpoint_open(path, lowered, &checkpoint, &error);
+    demand(status != CHECKPOINT_UNREADABLE); // that would fail the job, where it should start over
+    if (status == CHECKPOINT_SOUND) {
         const Program *fit = checkpoint_refits(&checkpoint) ? &checkpoint.refitted : &program;
         Execution *execution = execution_open(fit, device, &default_settings, &error);
         demand(execution && checkpoint_restore(&checkpoint, fit, execution, &error) &&

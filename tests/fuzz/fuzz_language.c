@@ -3,6 +3,7 @@
 #include "../unit/program_rules.h"
 #include "base/memory.h"
 #include "input_file.h"
+#include "lower/lower.h"
 #include "parts/array_file.h"
 
 #include <string.h>
@@ -52,7 +53,7 @@ static void check_part(const Workunit *workunit, LoadedArray *arrays) {
 static void check_program(const Workunit *workunit) {
     Error error = {0};
     Program program;
-    if (!workunit_lower(workunit, &program, &error)) {
+    if (!lower_workunit(workunit, &(LowerOptions){0}, &program, &error)) {
         demand(error.cause == CAUSE_NO_MEMORY, error.message);
         return;
     }

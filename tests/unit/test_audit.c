@@ -2,7 +2,8 @@
 // of the validator's own device.
 #include "base/log.h"
 #include "base/numbers.h"
-#include "engine/result.h"
+#include "job/result.h"
+#include "lower/lower.h"
 #include "unit.h"
 #include "validator/audit.h"
 #include "validator/detection.h"
@@ -26,7 +27,7 @@ static int compute_result(void **state) {
     static DeviceList list;
     log_set_quiet(true);
     workunit = workunit_parse("job.wu", text, strlen(text), &(WorkunitOptions){0}, &error);
-    assert_true(workunit && workunit_lower(workunit, &program, &error));
+    assert_true(workunit && lower_workunit(workunit, &(LowerOptions){0}, &program, &error));
     assert_true(cpu_backend.list(&list, &error));
     Device *device = device_open(&list.devices[0], 1, &error);
     assert_non_null(device);
@@ -102,8 +103,9 @@ TEST(the_fewest_caught) {
 
 static int bad_reads;
 
-static bool read_unreliably(Device *device, Memory *memory, void *to, int64_t bytes, Error *fault) {
-    bool read = cpu_backend.read(device, memory, to, bytes, fault);
+static bool read_unreliably(Device *device, Memory *memory, int64_t offset, void *to, int64_t bytes,
+                            Error *fault) {
+    bool read = cpu_backend.read(device, memory, offset, to, bytes, fault);
     *(char *)to ^= (char)(bad_reads-- > 0);
     return read;
 }

@@ -3,8 +3,8 @@
 
 #include "base/file.h"
 #include "base/log.h"
-#include "engine/job.h"
 #include "engine/selftest.h"
+#include "job/job.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -108,17 +108,15 @@ static int set_up(void **state) {
     snprintf(folder, sizeof folder, "/tmp/lockstep-job-XXXXXX");
     assert_true(mkdtemp(folder) && chdir(folder) == 0);
     assert_true(file_write("workunit", WORKUNIT, strlen(WORKUNIT), &error));
-    job = (Job){"workunit",
-                "result",
-                "checkpoint",
-                .device = {&cpu_backend, .threads = 1},
-                .settings = default_settings,
-                .pin = -1,
+    job = (Job){"workunit", "result", "checkpoint",
+                .options = {.device = {&cpu_backend, .threads = 1},
+                            .settings = default_settings,
+                            .pin = NOT_PINNED},
                 .supervisor = {.ask = ask,
                                .checkpoint_due = checkpoint_due,
                                .checkpoint_ended = checkpoint_ended}};
-    job.settings.queue_seconds = 0; // so that the supervisor is asked after every launch
-    job.lowering.unfused = true;    // and there are many
+    job.options.settings.queue_seconds = 0; // so that the supervisor is asked after every launch
+    job.options.lowering.unfused = true;    // and there are many
     assert_true(run((struct Script){0}));
     straight = file_read("result", 1 << 20, &straight_size, &error);
     return remove("result");
@@ -159,12 +157,12 @@ static bool run_a_little(void) {
 }
 
 TEST(any_program_resumes_the_batch_of_any_other) {
-    job.settings.kernel_seconds = 1e-9; // one round a launch
+    job.options.settings.kernel_seconds = 1e-9; // one round a launch
     for (int pattern = 0; pattern < 6; pattern++) {
         int stops = 0;
         do {
-            job.settings.lanes = 1 + (pattern + stops / 7) % 3;
-            job.lowering.unfused = pattern >= 3 && stops % 3 == 2;
+            job.options.settings.lanes = 1 + (pattern + stops / 7) % 3;
+            job.options.lowering.unfused = pattern >= 3 && stops % 3 == 2;
             stops++;
         } while (!run_a_little());
         assert_true(stops > 3);
@@ -228,9 +226,10 @@ TEST(a_failed_self_test_keeps_a_doubtful_result_back) {
 }
 
 TEST(another_jobs_checkpoint_is_refused_or_replaced) {
-    job.workunit = (WorkunitOptions){.settings = (const char *[]){"scale=4"}, .setting_count = 1};
+    job.options.workunit =
+        (WorkunitOptions){.settings = (const char *[]){"scale=4"}, .setting_count = 1};
     run_until(ORDER_STOP, 40);
-    job.workunit = (WorkunitOptions){0};
+    job.options.workunit = (WorkunitOptions){0};
     assert_false(run((struct Script){0}));
     assert_int_equal(error.cause, CAUSE_INPUT);
     job.resuming = RESUME_OR_REPLACE;

@@ -1,9 +1,9 @@
-#include "experiment/crew.h"
+#include "experiment/processes.h"
 
-bool crew_start(Crew *crew, int count, const TaskStart *start, Error *error) {
+bool processes_start(Processes *processes, int count, const TaskStart *start, Error *error) {
     TaskStart own = *start;
-    for (*crew = (Crew){0}; crew->count < count; crew->count++) {
-        if (!child_start(&crew->tasks[crew->count], task_serve, &own, error)) {
+    for (*processes = (Processes){0}; processes->count < count; processes->count++) {
+        if (!child_start(&processes->tasks[processes->count], task_serve, &own, error)) {
             return false;
         }
         own.quiet = true;
@@ -11,9 +11,9 @@ bool crew_start(Crew *crew, int count, const TaskStart *start, Error *error) {
     return true;
 }
 
-void crew_stop(Crew *crew) {
-    while (crew->count > 0) {
-        child_finish(&crew->tasks[--crew->count]);
+void processes_stop(Processes *processes) {
+    while (processes->count > 0) {
+        child_finish(&processes->tasks[--processes->count]);
     }
 }
 
@@ -29,23 +29,24 @@ static bool task_lost(Error *error) {
     return fail(error, CAUSE_DEVICE_FAULT, "a task ended without a word: it crashed or was killed");
 }
 
-bool crew_measure(Crew *crew, int count, const Order *order, Sample *rates, Error *error) {
+bool processes_measure(Processes *processes, int count, const TaskRequest *request, Sample *rates,
+                       Error *error) {
     for (int task = 0; task < count; task++) {
-        if (!channel_send(crew->tasks[task].channel, order, sizeof *order)) {
+        if (!channel_send(processes->tasks[task].channel, request, sizeof *request)) {
             return task_lost(error);
         }
     }
     *rates = (Sample){.seconds = 1};
     for (int task = 0; task < count; task++) {
-        Reply reply;
-        if (!channel_receive(crew->tasks[task].channel, &reply, sizeof reply)) {
+        TaskReply reply;
+        if (!channel_receive(processes->tasks[task].channel, &reply, sizeof reply)) {
             return task_lost(error);
         }
         if (reply.error.cause != CAUSE_NONE) {
             *error = reply.error;
             return false;
         }
-        crew->device = reply.device;
+        processes->device = reply.device;
         add_rates(rates, &reply.sample);
     }
     return true;

@@ -1,13 +1,13 @@
 // Advances an execution as a job's supervisor orders, taking checkpoints on the way.
 #pragma once
-#include "engine/job.h"
+#include "job/job.h"
 
 typedef struct Supervised {
     const Job *job;
-    Subject subject;
+    LoweredJob lowered;
     Device *device;
     Execution *execution;
-    const Generations *generations;
+    const CheckpointStore *store;
     Report *report;
 } Supervised;
 

@@ -1,10 +1,9 @@
-#include "engine/checkpoint.h"
+#include "job/checkpoint.h"
 
 #include "base/destination.h"
 #include "base/memory.h"
 #include "base/numbers.h"
-#include "engine/result_file.h"
-#include "engine/transfer.h"
+#include "job/result.h"
 
 #include <assert.h>
 #include <stdlib.h>
@@ -137,16 +136,16 @@ static json_t *rounds_json(const Program *program, const Position *position) {
     return rounds;
 }
 
-static bool describe(Subject subject, const Position *position, double fraction, Archive *archive,
-                     Error *error) {
-    archive->manifest = workunit_manifest(subject.workunit, subject.program, error);
+static bool describe(LoweredJob lowered, const Position *position, double fraction,
+                     Archive *archive, Error *error) {
+    archive->manifest = workunit_manifest(lowered.workunit, lowered.program, error);
     if (!archive->manifest) {
         return false;
     }
     json_t *place = json_pack("{s:i, s:o, s:I, s:I, s:f}", "statement", (int)position->statement, //
-                              "rounds", rounds_json(subject.program, position),                   //
+                              "rounds", rounds_json(lowered.program, position),                   //
                               "lanes", (json_int_t)position->lanes,                               //
-                              "draws", (json_int_t)draws_at(subject.program, position),           //
+                              "draws", (json_int_t)draws_at(lowered.program, position),           //
                               "fraction_done", fraction);
     return (json_object_set_new(archive->manifest, "checkpoint", place) == 0 &&
             json_object_set_new(archive->manifest, "format", json_integer(CHECKPOINT_FORMAT)) ==
@@ -165,7 +164,7 @@ static bool has_gaps(Spread spread) {
 // Pieces with gaps come in one transfer, as there may be a million of them.
 static bool capture_array(Execution *execution, Spread spread, Array *array, Error *error) {
     if (!has_gaps(spread)) {
-        return transfer_borrow(execution, spread.buffer, spread.offset, array, error);
+        return borrow_array(execution, spread.buffer, spread.offset, array, error);
     }
     char *span = array->data = allocate_bulk((size_t)span_bytes(spread), error);
     if (!span ||
@@ -179,20 +178,20 @@ static bool capture_array(Execution *execution, Spread spread, Array *array, Err
     return true;
 }
 
-bool checkpoint_capture(Subject subject, Execution *execution, Archive *archive, Error *error) {
+bool checkpoint_capture(LoweredJob lowered, Execution *execution, Archive *archive, Error *error) {
     const Position position = execution_position(execution);
     Contents contents = {0};
-    bool done = list_contents(subject.program, &position, CHECKPOINT_FORMAT, &contents, error);
+    bool done = list_contents(lowered.program, &position, CHECKPOINT_FORMAT, &contents, error);
     *archive = contents.outline;
     for (size_t i = 0; done && i < archive->count; i++) {
         done = capture_array(execution, contents.spreads[i], &archive->arrays[i], error);
     }
     free(contents.spreads);
-    return done && describe(subject, &position, execution_fraction_done(execution), archive, error);
+    return done && describe(lowered, &position, execution_fraction_done(execution), archive, error);
 }
 
-bool checkpoint_of_start(Subject subject, Archive *archive, Error *error) {
-    return describe(subject, &(Position){0}, 0, archive, error);
+bool checkpoint_of_start(LoweredJob lowered, Archive *archive, Error *error) {
+    return describe(lowered, &(Position){0}, 0, archive, error);
 }
 
 static bool read_position(const json_t *place, const Program *program, int format,
@@ -235,14 +234,14 @@ bool checkpoint_refits(const Checkpoint *checkpoint) {
     return checkpoint->refitted.boundary_count > 0;
 }
 
-static bool refit(Checkpoint *checkpoint, Subject subject, Error *error) {
+static bool refit(Checkpoint *checkpoint, LoweredJob lowered, Error *error) {
     const Position *position = &checkpoint->position;
-    if (boundary_at(subject.program, position) != NONE) {
+    if (boundary_at(lowered.program, position) != NONE) {
         return true;
     }
-    subject.lowering.boundary_statement = position->statement;
-    subject.lowering.least_lanes = position->lanes;
-    return lower_workunit(subject.workunit, &subject.lowering, &checkpoint->refitted, error);
+    lowered.lowering.boundary_statement = position->statement;
+    lowered.lowering.least_lanes = position->lanes;
+    return lower_workunit(lowered.workunit, &lowered.lowering, &checkpoint->refitted, error);
 }
 
 static bool has_shape(const Array *array, int rank, const int64_t *shape) {
@@ -303,44 +302,45 @@ static const char *why_foreign(const json_t *found, const json_t *own) {
     return agree(found, own, "trials") ? NULL : "is the checkpoint of another range of trials";
 }
 
-static Verdict blame(const Error *error) {
-    return error->cause == CAUSE_INPUT ? VERDICT_DAMAGED : VERDICT_UNREADABLE;
+static CheckpointStatus blame(const Error *error) {
+    return error->cause == CAUSE_INPUT ? CHECKPOINT_DAMAGED : CHECKPOINT_UNREADABLE;
 }
 
-static Verdict judge(Checkpoint *checkpoint, Subject subject, Error *error) {
-    json_t *own = workunit_manifest(subject.workunit, subject.program, error);
+static CheckpointStatus judge(Checkpoint *checkpoint, LoweredJob lowered, Error *error) {
+    json_t *own = workunit_manifest(lowered.workunit, lowered.program, error);
     if (!own) {
-        return VERDICT_UNREADABLE;
+        return CHECKPOINT_UNREADABLE;
     }
     const char *difference = why_foreign(archive_outline(checkpoint->reader)->manifest, own);
     json_decref(own);
     if (difference) {
         error_set(error, CAUSE_INPUT, "%s %s", archive_path(checkpoint->reader), difference);
-        return VERDICT_FOREIGN;
+        return CHECKPOINT_FOREIGN;
     }
     checkpoint->format = format_of(archive_outline(checkpoint->reader)->manifest);
     bool sound =
-        read_place(checkpoint, subject.program, error) &&
-        archive_verify(checkpoint->reader, error) && refit(checkpoint, subject, error) &&
+        read_place(checkpoint, lowered.program, error) &&
+        archive_verify(checkpoint->reader, error) && refit(checkpoint, lowered, error) &&
         has_contents(checkpoint,
-                     checkpoint_refits(checkpoint) ? &checkpoint->refitted : subject.program,
+                     checkpoint_refits(checkpoint) ? &checkpoint->refitted : lowered.program,
                      error);
-    return sound ? VERDICT_SOUND : blame(error);
+    return sound ? CHECKPOINT_SOUND : blame(error);
 }
 
-Verdict checkpoint_open(const char *path, Subject subject, Checkpoint *checkpoint, Error *error) {
+CheckpointStatus checkpoint_open(const char *path, LoweredJob lowered, Checkpoint *checkpoint,
+                                 Error *error) {
     *checkpoint = (Checkpoint){0};
     uint64_t limit = 0;
-    if (!checkpoint_size_limit(subject, &limit, error)) {
-        return VERDICT_UNREADABLE;
+    if (!checkpoint_size_limit(lowered, &limit, error)) {
+        return CHECKPOINT_UNREADABLE;
     }
     // Another job's checkpoint may be of any size, and must not pass for a damaged one.
     checkpoint->reader = archive_open(path, limit + file_size(path), error);
-    Verdict verdict = checkpoint->reader ? judge(checkpoint, subject, error) : blame(error);
-    if (verdict != VERDICT_SOUND) {
+    CheckpointStatus status = checkpoint->reader ? judge(checkpoint, lowered, error) : blame(error);
+    if (status != CHECKPOINT_SOUND) {
         checkpoint_close(checkpoint);
     }
-    return verdict;
+    return status;
 }
 
 void checkpoint_close(Checkpoint *checkpoint) {
@@ -433,11 +433,11 @@ uint64_t checkpoint_data_bytes(const Program *program, const Position *position)
     return bytes;
 }
 
-bool checkpoint_size_limit(Subject subject, uint64_t *bytes, Error *error) {
+bool checkpoint_size_limit(LoweredJob lowered, uint64_t *bytes, Error *error) {
     enum { MEMBER_HEADERS = 512 };
-    const Program *program = subject.program;
+    const Program *program = lowered.program;
     Archive result = {0};
-    bool known = result_outline(subject.workunit, program, &result, error) &&
+    bool known = result_outline(lowered.workunit, program, &result, error) &&
                  archive_size_limit(&result, bytes, error);
     archive_free(&result);
     *bytes += program->variable_bytes;

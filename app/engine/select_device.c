@@ -1,4 +1,4 @@
-#include "engine/opening.h"
+#include "engine/select_device.h"
 
 #include "base/clock.h"
 #include "base/log.h"
@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct Opening {
+struct DeviceSelection {
     DeviceRequest request;
     Thread thread;
     int next;       // into `backends`
@@ -89,42 +89,42 @@ static Device *open_backend(const DeviceRequest *request, const Backend *backend
     return info ? device_open(info, request->threads, error) : NULL;
 }
 
-static void pass_over(Opening *opening, const Backend *backend, Error *reason) {
+static void pass_over(DeviceSelection *selection, const Backend *backend, Error *reason) {
     error_prefix(reason, "%s: ", backend->name);
-    opening->passed_over[opening->passed_count++] = *reason;
+    selection->passed_over[selection->passed_count++] = *reason;
 }
 
 static void *open_next(void *argument) {
-    Opening *opening = argument;
+    DeviceSelection *selection = argument;
     double start = clock_seconds();
-    while (!opening->device && opening->next < BACKEND_COUNT) {
-        const Backend *backend = backends[opening->next++];
+    while (!selection->device && selection->next < BACKEND_COUNT) {
+        const Backend *backend = backends[selection->next++];
         Error reason = {0};
-        if (is_wanted(&opening->request, backend) &&
-            !(opening->device = open_backend(&opening->request, backend, &reason))) {
-            pass_over(opening, backend, &reason);
+        if (is_wanted(&selection->request, backend) &&
+            !(selection->device = open_backend(&selection->request, backend, &reason))) {
+            pass_over(selection, backend, &reason);
         }
     }
-    opening->seconds += clock_seconds() - start;
+    selection->seconds += clock_seconds() - start;
     return NULL;
 }
 
 // Drivers are always opened on a thread of ours, so that the threads they start take no signals.
-static bool start_opening(Opening *opening, Error *error) {
-    return thread_start(&opening->thread, open_next, opening, error);
+static bool start_next(DeviceSelection *selection, Error *error) {
+    return thread_start(&selection->thread, open_next, selection, error);
 }
 
-Opening *opening_start(const DeviceRequest *request, Error *error) {
-    Opening *opening = allocate(1, sizeof *opening, error);
-    if (!opening) {
+DeviceSelection *select_device_start(const DeviceRequest *request, Error *error) {
+    DeviceSelection *selection = allocate(1, sizeof *selection, error);
+    if (!selection) {
         return NULL;
     }
-    opening->request = *request;
-    if (!start_opening(opening, error)) {
-        free(opening);
+    selection->request = *request;
+    if (!start_next(selection, error)) {
+        free(selection);
         return NULL;
     }
-    return opening;
+    return selection;
 }
 
 static bool has_variant(const Device *device, const char *name, Error *error) {
@@ -138,66 +138,81 @@ static bool has_variant(const Device *device, const char *name, Error *error) {
                 device->info.name, name);
 }
 
-static bool accept(Opening *opening, const Program *program, const Settings *settings) {
-    Device *device = opening->device;
-    Error reason = {0};
-    if ((!settings->variant || has_variant(device, settings->variant, &reason)) &&
-        device_suits(&device->info, program, &reason) &&
-        self_test(device, program, settings, &reason)) {
-        return true;
-    }
-    pass_over(opening, device->info.backend, &reason);
-    device_close(device);
-    opening->device = NULL;
-    return false;
+static bool passes_tests(Device *device, const Program *program, const Settings *settings,
+                         Error *reason) {
+    return (!settings->variant || has_variant(device, settings->variant, reason)) &&
+           device_suits(&device->info, program, reason) &&
+           self_test(device, program, settings, reason);
 }
 
-static void explain_failure(const Opening *opening, Error *error) {
+// Keeps the open device or closes it. Fails for a fault that is not the device's own.
+static bool judge_device(DeviceSelection *selection, const Program *program,
+                         const Settings *settings, Execution **execution, Error *error) {
+    Device *device = selection->device;
+    Error reason = {0};
+    const bool passed = passes_tests(device, program, settings, &reason);
+    if (passed &&
+        (!execution || (*execution = execution_open(program, device, settings, &reason)))) {
+        return true;
+    }
+    const Backend *backend = device->info.backend;
+    device_close(device);
+    selection->device = NULL;
+    if (passed && reason.cause != CAUSE_DEVICE_FAULT) {
+        *error = reason;
+        return false;
+    }
+    pass_over(selection, backend, &reason);
+    return true;
+}
+
+static void explain_failure(const DeviceSelection *selection, Error *error) {
     error_set(error, CAUSE_NO_DEVICE, "no usable device:");
-    for (int i = 0; i < opening->passed_count; i++) {
-        const Error *reason = &opening->passed_over[i];
+    for (int i = 0; i < selection->passed_count; i++) {
+        const Error *reason = &selection->passed_over[i];
         size_t used = strlen(error->message);
         snprintf(error->message + used, sizeof error->message - used, "%s%s",
-                 opening->passed_count > 1 ? "\n  " : " ", reason->message);
+                 selection->passed_count > 1 ? "\n  " : " ", reason->message);
         if (reason->cause == CAUSE_NO_MEMORY) {
             error->cause = CAUSE_NO_MEMORY;
         }
     }
 }
 
-static void announce(const Opening *opening) {
-    const DeviceInfo *info = &opening->device->info;
-    for (int i = 0; i < opening->passed_count; i++) {
-        log_note("not using %s", opening->passed_over[i].message);
+static void announce(const DeviceSelection *selection) {
+    const DeviceInfo *info = &selection->device->info;
+    for (int i = 0; i < selection->passed_count; i++) {
+        log_note("not using %s", selection->passed_over[i].message);
     }
     log_note("using %s device %d: %s (%s)", info->backend->name, info->index, info->name,
              info->driver);
 }
 
-Device *opening_finish(Opening *opening, const Program *program, const Settings *settings,
-                       Error *error) {
+Device *select_device_finish(DeviceSelection *selection, const Program *program,
+                             const Settings *settings, Execution **execution, Error *error) {
     bool searching = true;
     while (searching) {
-        thread_join(opening->thread);
-        if (!opening->device) {
-            explain_failure(opening, error);
+        thread_join(selection->thread);
+        if (!selection->device) {
+            explain_failure(selection, error);
             break;
         }
-        searching = !accept(opening, program, settings) && start_opening(opening, error);
+        searching = judge_device(selection, program, settings, execution, error) &&
+                    !selection->device && start_next(selection, error);
     }
-    Device *device = opening->device;
+    Device *device = selection->device;
     if (device) {
-        device->context_seconds = opening->seconds;
-        announce(opening);
+        device->context_seconds = selection->seconds;
+        announce(selection);
     }
-    free(opening);
+    free(selection);
     return device;
 }
 
-void opening_cancel(Opening *opening) {
-    if (opening) {
-        thread_join(opening->thread);
-        device_close(opening->device);
-        free(opening);
+void select_device_cancel(DeviceSelection *selection) {
+    if (selection) {
+        thread_join(selection->thread);
+        device_close(selection->device);
+        free(selection);
     }
 }

@@ -2,8 +2,9 @@
 // BOINC client. Killing the process at any moment loses only the work since the last checkpoint.
 #pragma once
 #include "engine/execution.h"
-#include "engine/generations.h"
-#include "engine/opening.h"
+#include "engine/select_device.h"
+#include "job/checkpoint_store.h"
+#include "job/run_options.h"
 
 typedef enum Order {
     ORDER_CONTINUE,
@@ -61,11 +62,7 @@ typedef struct Job {
     Resuming resuming;
     Overwrite overwrite;
     bool keep_result; // a whole result of this very job, if it is there, finishes the job at once
-    WorkunitOptions workunit;
-    LowerOptions lowering;
-    DeviceRequest device;
-    Settings settings;
-    int pin; // the CPU for the waiting thread, or negative
+    RunOptions options;
     Supervisor supervisor;
 
     // Optional: sees the result, once it is durable. The archive is gone when this returns.

@@ -1,4 +1,4 @@
-#include "engine/result_file.h"
+#include "job/result.h"
 
 #include "base/memory.h"
 #include "base/version.h"
@@ -107,4 +107,34 @@ ArchiveReader *result_open_alone(const char *path, const WrittenTrials *trials, 
         return NULL;
     }
     return reader;
+}
+
+bool borrow_array(Execution *execution, int32_t buffer, int64_t offset, Array *array,
+                  Error *error) {
+    char *address = execution_host_address(execution, buffer);
+    if (address) {
+        array->data = address + offset;
+        array->borrowed = true;
+        return true;
+    }
+    return array_allocate(array, error) && execution_read(execution, buffer, offset, array->data,
+                                                          (int64_t)array_bytes(array), error);
+}
+
+void canonicalize_archive(Archive *archive) {
+    for (Array *array = archive->arrays; array < archive->arrays + archive->count; array++) {
+        canonicalize_nans(array->type, array->data, array_elements(array));
+    }
+}
+
+bool result_borrow(const Workunit *workunit, const Program *program, Execution *execution,
+                   Archive *result, Error *error) {
+    bool done = result_outline(workunit, program, result, error);
+    for (int32_t i = 0; done && i < program->output_count; i++) {
+        done = borrow_array(execution, program->outputs[i].buffer, 0, &result->arrays[i], error);
+    }
+    if (done) {
+        canonicalize_archive(result);
+    }
+    return done;
 }

@@ -1,13 +1,12 @@
-#include "engine/job.h"
+#include "job/job.h"
 
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "base/thread.h"
-#include "engine/result.h"
-#include "engine/result_file.h"
 #include "engine/selftest.h"
-#include "engine/supervision.h"
+#include "job/result.h"
+#include "job/supervision.h"
 
 typedef struct Run {
     const Job *job;
@@ -16,21 +15,21 @@ typedef struct Run {
     Program program;
     Archive outline; // of the result
     OutputFile result;
-    Generations generations;
+    CheckpointStore store;
     Checkpoint checkpoint;
-    Opening *opening;
+    DeviceSelection *selection;
     Device *device;
     Execution *execution;
 } Run;
 
-static Subject subject_of(const Run *run) {
-    return (Subject){run->workunit, &run->program, run->job->lowering};
+static LoweredJob lowered_job(const Run *run) {
+    return (LoweredJob){run->workunit, &run->program, run->job->options.lowering};
 }
 
 static bool read_workunit(Run *run, Error *error) {
-    run->workunit = workunit_read(run->job->workunit_path, &run->job->workunit, error);
+    run->workunit = workunit_read(run->job->workunit_path, &run->job->options.workunit, error);
     if (!run->workunit ||
-        !lower_workunit(run->workunit, &run->job->lowering, &run->program, error)) {
+        !lower_workunit(run->workunit, &run->job->options.lowering, &run->program, error)) {
         return false;
     }
     run->report->flops = run->program.flops;
@@ -38,10 +37,9 @@ static bool read_workunit(Run *run, Error *error) {
 }
 
 static bool spares_sources(const Run *run, Error *error) {
-    const Destination previous = {.path = run->generations.previous,
-                                  .aside = run->generations.previous};
+    const Destination previous = {.path = run->store.previous, .aside = run->store.previous};
     return workunit_spare(run->workunit, &run->result.destination, error) &&
-           workunit_spare(run->workunit, &run->generations.newest.destination, error) &&
+           workunit_spare(run->workunit, &run->store.newest.destination, error) &&
            workunit_spare(run->workunit, &previous, error);
 }
 
@@ -50,9 +48,9 @@ static bool claim_files(Run *run, Error *error) {
     run->result.outline = &run->outline;
     return result_outline(run->workunit, &run->program, &run->outline, error) &&
            output_find(&run->result, job->result_path, job->overwrite, error) &&
-           generations_find(&run->generations, job->checkpoint_path, job->overwrite, error) &&
+           checkpoint_store_find(&run->store, job->checkpoint_path, job->overwrite, error) &&
            spares_sources(run, error) && output_claim(&run->result, error) &&
-           output_lock(&run->generations.newest, error);
+           output_lock(&run->store.newest, error);
 }
 
 static bool result_is_there(const Run *run) {
@@ -68,13 +66,13 @@ static bool find_progress(Run *run, Error *error) {
     Report *report = run->report;
     if (run->job->keep_result && result_is_there(run)) {
         log_note("%s is already the result of this job", run->job->result_path);
-        generations_remove(&run->generations);
+        checkpoint_store_remove(&run->store);
         report->resumed = report->finished = true;
         report->resumed_fraction = report->saved_fraction = 1;
         return true;
     }
-    if (!generations_load(&run->generations, subject_of(run), run->job->resuming, &run->checkpoint,
-                          error)) {
+    if (!checkpoint_store_load(&run->store, lowered_job(run), run->job->resuming, &run->checkpoint,
+                               error)) {
         return false;
     }
     if (checkpoint_refits(&run->checkpoint)) {
@@ -96,17 +94,14 @@ static bool read_job(Run *run, Error *error) {
 }
 
 static bool load_device(Run *run, Error *error) {
-    const Settings *settings = &run->job->settings;
-    run->device = opening_finish(run->opening, &run->program, settings, error);
-    run->opening = NULL;
+    const Settings *settings = &run->job->options.settings;
+    run->device =
+        select_device_finish(run->selection, &run->program, settings, &run->execution, error);
+    run->selection = NULL;
     if (!run->device) {
         return false;
     }
     run->report->device = run->device->info;
-    run->execution = execution_open(&run->program, run->device, settings, error);
-    if (!run->execution) {
-        return false;
-    }
     workunit_drop_inputs(run->workunit);
     double start = clock_seconds();
     bool loaded = !run->checkpoint.reader ||
@@ -119,8 +114,9 @@ static bool load_device(Run *run, Error *error) {
 // The checkpoints go last, once nothing else can keep the job from starting.
 static bool start_over_if_asked(const Run *run, Error *error) {
     const Job *job = run->job;
-    return job->resuming != RESUME_NEVER || ((job->pin < 0 || thread_try_pin(job->pin, error)) &&
-                                             generations_discard(&run->generations, error));
+    return job->resuming != RESUME_NEVER ||
+           ((job->options.pin < 0 || thread_try_pin(job->options.pin, error)) &&
+            checkpoint_store_discard(&run->store, error));
 }
 
 // The self-test comes after the download, to vouch for that as well.
@@ -131,14 +127,14 @@ static bool deliver(Run *run, Error *error) {
     double start = clock_seconds();
     bool done = result_borrow(run->workunit, &run->program, run->execution, &result, error);
     report->seconds.download = clock_seconds() - start;
-    done = done && self_test(run->device, &run->program, &job->settings, error);
+    done = done && self_test(run->device, &run->program, &job->options.settings, error);
     start = clock_seconds();
     // The result's lock ends as it is renamed, so the checkpoints' lock keeps the next run out
     // until they are gone.
-    done = done && output_lock(&run->generations.newest, error) &&
+    done = done && output_lock(&run->store.newest, error) &&
            output_write_archive(&run->result, &result, error);
     if (done) {
-        generations_remove(&run->generations);
+        checkpoint_store_remove(&run->store);
         report->finished = true;
         report->saved_fraction = 1;
     }
@@ -159,8 +155,8 @@ static bool work(Run *run, Error *error) {
     if (!load_device(run, error) || !start_over_if_asked(run, error)) {
         return false;
     }
-    const Supervised supervised = {run->job,       subject_of(run),   run->device,
-                                   run->execution, &run->generations, run->report};
+    const Supervised supervised = {run->job,       lowered_job(run), run->device,
+                                   run->execution, &run->store,      run->report};
     return supervise(&supervised, error) &&
            (!execution_finished(run->execution) || deliver(run, error));
 }
@@ -183,9 +179,9 @@ static void note_times(const Run *run) {
 static void release(Run *run) {
     execution_close(run->execution);
     device_close(run->device);
-    opening_cancel(run->opening);
+    select_device_cancel(run->selection);
     checkpoint_close(&run->checkpoint);
-    generations_free(&run->generations);
+    checkpoint_store_free(&run->store);
     output_release(&run->result);
     archive_free(&run->outline);
     program_free(&run->program);
@@ -195,8 +191,10 @@ static void release(Run *run) {
 bool job_run(const Job *job, Report *report, Error *error) {
     double start = clock_seconds();
     *report = (Report){0};
-    Run run = {.job = job, .report = report, .opening = opening_start(&job->device, error)};
-    bool ran = run.opening && read_job(&run, error) && (report->finished || work(&run, error));
+    Run run = {.job = job,
+               .report = report,
+               .selection = select_device_start(&job->options.device, error)};
+    bool ran = run.selection && read_job(&run, error) && (report->finished || work(&run, error));
     note_times(&run);
     release(&run);
     report->seconds.total = clock_seconds() - start;

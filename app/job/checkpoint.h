@@ -6,18 +6,18 @@
 #include "lower/lower.h"
 
 // The job that a checkpoint belongs to: a workunit, and the program that these options lower it to.
-typedef struct Subject {
+typedef struct LoweredJob {
     const Workunit *workunit;
     const Program *program;
     LowerOptions lowering;
-} Subject;
+} LoweredJob;
 
 // The state of an idle execution, in an archive that starts as {0} and that the caller frees even
-// on failure. Arrays may be borrowed, as transfer_borrow says.
-bool checkpoint_capture(Subject subject, Execution *execution, Archive *archive, Error *error);
+// on failure. Arrays may be borrowed, as borrow_array says.
+bool checkpoint_capture(LoweredJob lowered, Execution *execution, Archive *archive, Error *error);
 
 // The same for the place where every run begins, which has no arrays.
-bool checkpoint_of_start(Subject subject, Archive *archive, Error *error);
+bool checkpoint_of_start(LoweredJob lowered, Archive *archive, Error *error);
 
 // A file that has been verified, and is still open.
 typedef struct Checkpoint {
@@ -28,20 +28,21 @@ typedef struct Checkpoint {
     Program refitted; // the caller may take it over, leaving {0}
 } Checkpoint;
 
-// Whether the subject's program lacks the checkpoint's boundary or its lanes, so that `refitted`
+// Whether the job's program lacks the checkpoint's boundary or its lanes, so that `refitted`
 // must run in its place.
 bool checkpoint_refits(const Checkpoint *checkpoint);
 
 // All but the first come with an error that says why.
-typedef enum Verdict {
-    VERDICT_SOUND,
-    VERDICT_DAMAGED,
-    VERDICT_FOREIGN,    // of another job, trial range or format, or no checkpoint at all
-    VERDICT_UNREADABLE, // through a fault of this machine, so the file may well be sound
-} Verdict;
+typedef enum CheckpointStatus {
+    CHECKPOINT_SOUND,
+    CHECKPOINT_DAMAGED,
+    CHECKPOINT_FOREIGN,    // of another job, trial range or format, or no checkpoint at all
+    CHECKPOINT_UNREADABLE, // through a fault of this machine, so the file may well be sound
+} CheckpointStatus;
 
 // `path` must outlive the checkpoint.
-Verdict checkpoint_open(const char *path, Subject subject, Checkpoint *checkpoint, Error *error);
+CheckpointStatus checkpoint_open(const char *path, LoweredJob lowered, Checkpoint *checkpoint,
+                                 Error *error);
 void checkpoint_close(Checkpoint *checkpoint);
 
 // Puts a newly opened execution where the checkpoint was taken.
@@ -52,4 +53,4 @@ bool checkpoint_restore(const Checkpoint *checkpoint, const Program *program, Ex
 uint64_t checkpoint_data_bytes(const Program *program, const Position *position);
 
 // No checkpoint file of this program is larger.
-bool checkpoint_size_limit(Subject subject, uint64_t *bytes, Error *error);
+bool checkpoint_size_limit(LoweredJob lowered, uint64_t *bytes, Error *error);

@@ -1,11 +1,11 @@
-#include "engine/supervision.h"
+#include "job/supervision.h"
 
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/thread.h"
-#include "engine/saver.h"
 #include "engine/selftest.h"
+#include "job/checkpoint_store.h"
 
 #include <math.h>
 
@@ -150,8 +150,8 @@ static void hand_over(Supervision *s, Archive *checkpoint, double fraction) {
 static void begin_checkpoint(Supervision *s) {
     const Supervised *work = &s->work;
     Archive checkpoint = {0};
-    if (checkpoint_capture(work->subject, work->execution, &checkpoint, s->error) &&
-        self_test(work->device, work->subject.program, &work->job->settings, s->error)) {
+    if (checkpoint_capture(work->lowered, work->execution, &checkpoint, s->error) &&
+        self_test(work->device, work->lowered.program, &work->job->options.settings, s->error)) {
         hand_over(s, &checkpoint, execution_fraction_done(work->execution));
     } else {
         s->failed = true;
@@ -160,7 +160,7 @@ static void begin_checkpoint(Supervision *s) {
 }
 
 static bool can_save_in_time(const Supervision *s, const Position *position, double delay) {
-    uint64_t bytes = checkpoint_data_bytes(s->work.subject.program, position);
+    uint64_t bytes = checkpoint_data_bytes(s->work.lowered.program, position);
     return is_short_write(bytes) ||
            clock_seconds() + delay + (double)bytes / FASTEST_SAVING <=
                stop_deadline(s, execution_fraction_done(s->work.execution));
@@ -174,7 +174,7 @@ static bool will_save(void *context, const Position *next, double seconds) {
 // are.
 static void save_start(Supervision *s) {
     Archive checkpoint = {0};
-    s->failed = !checkpoint_of_start(s->work.subject, &checkpoint, s->error);
+    s->failed = !checkpoint_of_start(s->work.lowered, &checkpoint, s->error);
     if (!s->failed) {
         saver_set_deadline(s->saver, INFINITY);
         hand_over(s, &checkpoint, 0);
@@ -254,9 +254,10 @@ bool supervise(const Supervised *work, Error *error) {
                      .start_time = clock_seconds(),
                      .last_checkpoint_time = clock_seconds(),
                      .has_saved = work->report->resumed};
-    s.saver = saver_start(work->generations, error);
+    s.saver = saver_start(work->store, error);
     // Pinned last, as threads inherit it.
-    s.failed = !s.saver || (work->job->pin >= 0 && !thread_pin(work->job->pin, error));
+    s.failed =
+        !s.saver || (work->job->options.pin >= 0 && !thread_pin(work->job->options.pin, error));
     if (!s.failed && s.supervisor->started) {
         s.supervisor->started(s.supervisor->context, work->report);
     }

@@ -1,7 +1,6 @@
 // Chooses a device and opens it on a thread of its own, while the caller reads its inputs.
 #pragma once
-#include "device/device.h"
-#include "engine/settings.h"
+#include "engine/execution.h"
 
 typedef struct DeviceRequest {
     const Backend *backend; // NULL: CUDA, else an OpenCL GPU, else the CPU
@@ -17,14 +16,16 @@ typedef struct DeviceRequest {
     bool gpu_forbidden; // the client named none, so `index` counts the back end's CPU devices
 } DeviceRequest;
 
-typedef struct Opening Opening;
+typedef struct DeviceSelection DeviceSelection;
 
-Opening *opening_start(const DeviceRequest *request, Error *error);
+DeviceSelection *select_device_start(const DeviceRequest *request, Error *error);
 
-// Ends the opening with a device that suits the program and has passed the self-test. Logs which
+// Ends the selection with a device that suits the program and has passed the self-test. Logs which
 // device it is, and why others were passed over. Fails with CAUSE_NO_DEVICE or CAUSE_NO_MEMORY.
-Device *opening_finish(Opening *opening, const Program *program, const Settings *settings,
-                       Error *error);
+// Unless `execution` is NULL, it also opens the program there, so that a device which gets one of
+// its generated kernels wrong is passed over too.
+Device *select_device_finish(DeviceSelection *selection, const Program *program,
+                             const Settings *settings, Execution **execution, Error *error);
 
-// Ends an opening, or NULL, whose device is no longer wanted.
-void opening_cancel(Opening *opening);
+// Ends a selection, or NULL, whose device is no longer wanted.
+void select_device_cancel(DeviceSelection *selection);

@@ -1,8 +1,10 @@
 """A `lockstep run` in the background, to be stopped or killed."""
 import contextlib
+import os
 import signal
 import subprocess
 import time
+from pathlib import Path
 
 from support import LOCKSTEP
 
@@ -38,3 +40,17 @@ def wait_for_file(process, path):
     while not path.exists():
         assert process.poll() is None and time.monotonic() < deadline, f"no {path.name}"
         time.sleep(0.005)
+
+
+def cpu_seconds(process):
+    fields = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def wait_for_cpu_time(process, seconds):
+    """Until the process has worked for so much longer. Gives its CPU time so far."""
+    goal = cpu_seconds(process) + seconds
+    while (used := cpu_seconds(process)) < goal:
+        assert process.poll() is None, "the run has ended"
+        time.sleep(0.005)
+    return used

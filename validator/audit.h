@@ -4,6 +4,7 @@
 #include "cli/progress.h"
 #include "engine/execution.h"
 #include "formats/archive.h"
+#include "validator/detection.h"
 #include "workunit/workunit.h"
 
 typedef struct Audit {
@@ -12,19 +13,19 @@ typedef struct Audit {
     const Archive *claimed; // has the program's outline
     Device *device;
     const Settings *settings;
-    int64_t most_trials; // at least 1
-    double seconds;      // after the first trial, none starts that is expected to end later
+    int64_t most_trials; // at least 1; the last run may pass it
+    double seconds;      // after the first run of trials, none starts that is expected to end later
     Progress *progress;  // optional
 } Audit;
 
 typedef struct Finding {
-    int64_t audited;
+    Coverage coverage;
     bool wrong;
     Error difference; // if wrong
 } Finding;
 
-// Whether it runs the program as it is, and not one trial at a time.
-bool audit_is_whole(const Audit *audit);
+// How many consecutive trials it recomputes at a time: all of them, unless it takes a sample.
+int64_t audit_run_length(const Audit *audit);
 
 // Fails only for a fault on this side.
 bool audit_run(const Audit *audit, Finding *finding, Error *error);

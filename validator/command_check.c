@@ -4,7 +4,6 @@
 #include "lower/lower.h"
 #include "parts/part.h"
 #include "validator/audit.h"
-#include "validator/detection.h"
 #include "validator/verdict.h"
 
 #include <inttypes.h>
@@ -38,39 +37,59 @@ static double percent(double share, double (*rounding)(double)) {
     return 100 * rounding(share * scale + noise) / scale;
 }
 
-static void describe(int64_t trials, int64_t audited, char *text, size_t size) {
-    if (audited == 0) {
+static double chance_of_one(Coverage coverage) {
+    return (double)coverage.audited_runs / (double)count_runs(coverage);
+}
+
+static void describe_sample(Coverage coverage, char *text, size_t size) {
+    const int64_t caught = fewest_caught(coverage);
+    char runs[80] = "";
+    if (coverage.run_length > 1) {
+        snprintf(runs, sizeof runs, " as %" PRId64 " of the %" PRId64 " runs of %" PRId64,
+                 coverage.audited_runs, count_runs(coverage), coverage.run_length);
+    }
+    snprintf(text, size,
+             "recomputed %" PRId64 " of %" PRId64 " trials, picked at random%s, and every bit of "
+             "those matches. The chance of catching %" PRId64 " wrong trial%s (%g%%) or more "
+             "was at least %g%%; of catching a single one, %g%%",
+             coverage.audited_trials, coverage.trials, runs, caught, caught == 1 ? "" : "s",
+             percent((double)caught / (double)coverage.trials, ceil), 100 * CONFIDENCE,
+             percent(chance_of_one(coverage), floor));
+}
+
+static void describe(Coverage coverage, char *text, size_t size) {
+    if (coverage.audited_trials == 0) {
         snprintf(text, size, "whole, and of this workunit; no value was recomputed");
-    } else if (audited == trials && trials == 1) {
+    } else if (coverage.trials == 1) {
         snprintf(text, size, "recomputed the whole job, and every bit matches");
-    } else if (audited == trials) {
-        snprintf(text, size, "recomputed all %" PRId64 " trials, and every bit matches", trials);
+    } else if (coverage.audited_trials == coverage.trials) {
+        snprintf(text, size, "recomputed all %" PRId64 " trials, and every bit matches",
+                 coverage.trials);
     } else {
-        int64_t caught = fewest_caught(trials, audited);
-        snprintf(text, size,
-                 "recomputed %" PRId64 " of %" PRId64 " trials, picked at random, and every bit of "
-                 "those matches. The chance of catching %" PRId64 " wrong trial%s (%g%%) or more "
-                 "was at least %g%%; of catching a single one, %g%%",
-                 audited, trials, caught, caught == 1 ? "" : "s",
-                 percent((double)caught / (double)trials, ceil), 100 * CONFIDENCE,
-                 percent((double)audited / (double)trials, floor));
+        describe_sample(coverage, text, size);
     }
 }
 
-static int accept_because(const Options *options, const char *reason, int64_t trials,
-                          int64_t audited, Error *error) {
-    json_t *caught = audited ? json_integer(fewest_caught(trials, audited)) : json_null();
-    json_t *details = json_pack("{s:I, s:I, s:f, s:o, s:f}", "trials", (json_int_t)trials, //
-                                "audited", (json_int_t)audited,                            //
-                                "confidence", CONFIDENCE, "caught_trials", caught,         //
-                                "chance_of_one", (double)audited / (double)trials);
+static Coverage none_of(int64_t trials) {
+    return (Coverage){.trials = trials, .run_length = 1};
+}
+
+static int accept_because(const Options *options, const char *reason, Coverage coverage,
+                          Error *error) {
+    json_t *caught = coverage.audited_runs ? json_integer(fewest_caught(coverage)) : json_null();
+    json_t *details = json_pack("{s:I, s:I, s:I, s:f, s:o, s:f}",                  //
+                                "trials", (json_int_t)coverage.trials,             //
+                                "audited", (json_int_t)coverage.audited_trials,    //
+                                "run_length", (json_int_t)coverage.run_length,     //
+                                "confidence", CONFIDENCE, "caught_trials", caught, //
+                                "chance_of_one", chance_of_one(coverage));
     return give_verdict(options, true, reason, details, error);
 }
 
-static int accept(const Options *options, int64_t trials, int64_t audited, Error *error) {
-    char reason[320];
-    describe(trials, audited, reason, sizeof reason);
-    return accept_because(options, reason, trials, audited, error);
+static int accept(const Options *options, Coverage coverage, Error *error) {
+    char reason[400];
+    describe(coverage, reason, sizeof reason);
+    return accept_because(options, reason, coverage, error);
 }
 
 static bool audit_with_progress(const Options *options, Audit audit, Finding *finding,
@@ -86,21 +105,19 @@ static bool audit_with_progress(const Options *options, Audit audit, Finding *fi
 }
 
 static int audit_on_device(const Options *options, Audit *audit, Error *error) {
-    // A sample needs room on the device for one trial's outputs only.
-    Program smallest = {0};
-    bool all = audit_is_whole(audit);
+    // The device needs room for the outputs of one run only.
+    const LowerOptions lowering = {.first_trial = audit->program->first_trial,
+                                   .trial_count = audit_run_length(audit)};
+    Program one_run = {0};
     DeviceSelection *selection = NULL;
     Finding finding;
-    bool done = (all || lower_workunit(audit->workunit,
-                                       &(LowerOptions){.first_trial = audit->program->first_trial,
-                                                       .trial_count = 1},
-                                       &smallest, error)) &&
-                (selection = select_device_start(&options->run.device, error)) &&
-                (audit->device = select_device_finish(selection, all ? audit->program : &smallest,
-                                                      audit->settings, NULL, error)) &&
-                audit_with_progress(options, *audit, &finding, error);
+    bool done =
+        lower_workunit(audit->workunit, &lowering, &one_run, error) &&
+        (selection = select_device_start(&options->run.device, error)) &&
+        (audit->device = select_device_finish(selection, &one_run, audit->settings, NULL, error)) &&
+        audit_with_progress(options, *audit, &finding, error);
     device_close(audit->device);
-    program_free(&smallest);
+    program_free(&one_run);
     if (!done) {
         return EXIT_OWN_FAULT;
     }
@@ -109,7 +126,7 @@ static int audit_on_device(const Options *options, Audit *audit, Error *error) {
         error_prefix(error, "%s: ", options->operands[1]);
         return judge_error(options, error);
     }
-    return accept(options, audit->program->trial_count, finding.audited, error);
+    return accept(options, finding.coverage, error);
 }
 
 static int judge(const Options *options, Audit audit, Error *error) {
@@ -119,9 +136,10 @@ static int judge(const Options *options, Audit audit, Error *error) {
                                                   : archive_verify(reader, error));
     archive_close(reader);
     audit.claimed = &claimed;
-    int code = !sound                  ? judge_error(options, error)
-               : audit.most_trials > 0 ? audit_on_device(options, &audit, error)
-                                       : accept(options, audit.program->trial_count, 0, error);
+    int code = !sound ? judge_error(options, error)
+               : audit.most_trials > 0
+                   ? audit_on_device(options, &audit, error)
+                   : accept(options, none_of(audit.program->trial_count), error);
     archive_free(&claimed);
     return code;
 }
@@ -159,7 +177,7 @@ static int judge_alone(const Options *options, const WrittenTrials *trials, Erro
     return whole ? accept_because(options,
                                   "whole, and of this part's trials; this release refuses the "
                                   "part, so neither digest nor shapes were compared",
-                                  trials->count, 0, error)
+                                  none_of(trials->count), error)
                  : judge_error(options, error);
 }
 

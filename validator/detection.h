@@ -1,12 +1,20 @@
-// What an audit that found nothing wrong has shown. Its trials are drawn without replacement, so
-// the number of wrong ones among them is hypergeometric.
+// What an audit that found nothing wrong has shown. It cuts the trials into runs of equal length,
+// but for the last, and draws runs without replacement. So the number of wrong runs among those
+// drawn is hypergeometric.
 #pragma once
 #include <stdint.h>
 
 #define CONFIDENCE 0.95
 
-// The chance that `audited` of `trials` include at least one of `wrong` ones.
-double detection_chance(int64_t trials, int64_t audited, int64_t wrong);
+typedef struct Coverage {
+    int64_t trials, run_length;
+    int64_t audited_runs, audited_trials;
+} Coverage;
 
-// The fewest wrong trials that are caught with a chance of CONFIDENCE or more.
-int64_t fewest_caught(int64_t trials, int64_t audited);
+int64_t count_runs(Coverage coverage);
+
+// The chance that `audited` of `runs` include at least one of `wrong` ones.
+double detection_chance(int64_t runs, int64_t audited, int64_t wrong);
+
+// The fewest wrong trials that are caught with a chance of CONFIDENCE or more, wherever they lie.
+int64_t fewest_caught(Coverage coverage);

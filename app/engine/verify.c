@@ -159,9 +159,8 @@ static bool compare_window(KernelSample *sample, int32_t array, Window window, E
         canonicalize_nans(type, found, window.bytes / type_size(type));
         same = memcmp(expected + window.offset, found, (size_t)window.bytes) == 0 ||
                fail(error, CAUSE_DEVICE_FAULT,
-                    "%s failed its self-test: wrong answer in %s from the kernel of operation %d, "
-                    "as `lockstep check --explain` counts",
-                    device->info.name, type_name(type), (int)(op - mirror->program->ops));
+                    "%s failed its self-test: wrong answer in %s from a generated kernel",
+                    device->info.name, type_name(type));
     }
     free(found);
     return same;

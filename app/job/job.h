@@ -42,8 +42,8 @@ typedef struct Supervisor {
     // Once, when the device has passed its self-test and holds the job.
     void (*started)(void *context, const Report *report);
 
-    // Asked between slices while no checkpoint is under way. True begins one, at the next statement
-    // boundary. Every checkpoint, also one that a stop begins, ends in one call of
+    // Asked between slices while no checkpoint is under way. True begins one, at a boundary that is
+    // near. Every checkpoint, also one that a stop begins, ends in one call of
     // checkpoint_ended, before job_run returns; `saved` is false if it failed or was no longer
     // needed.
     bool (*checkpoint_due)(void *context);

@@ -102,10 +102,10 @@ def test_a_variable_that_no_trial_changes_may_be_stored_either_way(
 
 
 @pytest.mark.parametrize("lanes", [0, 2, 5, -1, 2 ** 62, None])
-def test_lanes_that_do_not_fit_count_as_damage(tmp_path, state, lanes):
+def test_lanes_that_do_not_fit_are_not_resumed(tmp_path, state, lanes):
     write_by_hand(tmp_path, state, lanes=lanes)
     done = lockstep("run", tmp_path / "job.wu", "-o", tmp_path / "job.npz", *CPU)
-    assert "damaged checkpoint" in done.stderr and "starting over" in done.stderr
+    assert "starting over" in done.stderr
 
 
 def test_a_long_trial_checkpoints_on_the_way_and_within_the_foretold_size(tmp_path, device):

@@ -1,4 +1,5 @@
 """Checkpoints of `lockstep run`: stops, kills, damage, strangers and a full disk."""
+import contextlib
 import itertools
 import json
 import random
@@ -11,7 +12,7 @@ import zipfile
 import numpy as np
 import pytest
 
-from running import heed_ctrl_c, launched, wait_for_file, wait_for_work
+from running import heed_ctrl_c, launched, wait_for_cpu_time, wait_for_file, wait_for_work
 from support import CPU, LOCKSTEP, ROOT, call, lockstep, present_devices, write_workunit
 
 STORED = ROOT / "tests/stored/format1"
@@ -29,7 +30,7 @@ output total = sum(X)
 CHAOTIC = """
 seed 9
 W = uniform(96, 96, f32) / 48
-trials 30 as t
+trials 61 as t
   X = uniform(96, 96, f32)
   K = randint(96, 1, 0, 1000)
   repeat 25 as i
@@ -210,7 +211,7 @@ def test_comments_and_spacing_do_not_estrange_a_checkpoint(stored):
 def stop_at_work(command, number=signal.SIGTERM):
     with launched(*command, "--json", preexec_fn=heed_ctrl_c) as process:
         wait_for_work(process)
-        time.sleep(0.1)
+        wait_for_cpu_time(process, 0.05)
         process.send_signal(number)
         report, log = process.communicate(timeout=60)
     assert process.returncode == (-number if number == signal.SIGINT else 128 + number)
@@ -236,52 +237,45 @@ def test_a_stop_does_not_wait_for_the_end_of_a_product(tmp_path, mode):
     assert not report["finished"] and report["saved_fraction"] < 0.01
 
 
-def test_a_large_checkpoint_waits_until_a_product_is_used_up(tmp_path):
-    body = """
-    X = uniform(2000, 1100, f32)
-    W = uniform(1100, 1100, f32)
-    repeat 1000000
-      S = X @ W
-      top = max(S)
-      X = (S + X) / top
-    end
-    output total = sum(X)"""
-    with launched(write_workunit(tmp_path, body), "-o", tmp_path / "r.npz", *CPU,
-                  "--checkpoint-seconds", 0.05) as process:
-        wait_for_file(process, tmp_path / "r.npz.ckpt.prev")
-    for checkpoint in [*tmp_path.glob("*.ckpt"), *tmp_path.glob("*.prev")]:
-        with np.load(checkpoint) as saved:
-            assert "variable.X" in saved and "variable.S" not in saved
+def wait_for_checkpoints(process, path, count):
+    """Until so many new ones have been seen, or the run has ended."""
+    def stamp():
+        with contextlib.suppress(FileNotFoundError):
+            return path.stat().st_mtime_ns
+
+    seen = {None, stamp()}
+    goal = len(seen) + count
+    while len(seen) < goal and process.poll() is None:
+        seen.add(stamp())
+        time.sleep(0.0005)
 
 
-def test_100_kills_resumed_on_each_device_in_turn(tmp_path):
+def test_100_kills_of_a_batched_job_resumed_on_each_device_in_turn(tmp_path):
     workunit = write_workunit(tmp_path, CHAOTIC)
     straight, result = tmp_path / "straight.npz", tmp_path / "result.npz"
-    report = json.loads(lockstep("run", workunit, "-o", straight, *CPU, "--json").stdout)
+    checkpoint = tmp_path / "result.npz.ckpt"
+    lockstep("run", workunit, "-o", straight, *CPU, "--no-fusion")
     devices = itertools.cycle(present_devices())
     chance = random.Random(5)
-    kills = resumptions = 0
-    start_up = 0.05
+    kills = batches_in_flight = 0
     while kills < 100:
-        began = time.monotonic()
         with launched(workunit, "-o", result, *next(devices), "--checkpoint-seconds", 0,
                       "--queue-ms", chance.choice([0, 2])) as process:
             if chance.random() < 0.8:
-                log = wait_for_work(process)
-                start_up = time.monotonic() - began
-                assert "damaged" not in log
-                resumptions += "resuming" in log
-                time.sleep(chance.uniform(0, min(0.06, report["seconds"]["compute"])))
+                assert "damaged" not in wait_for_work(process)
+                wait_for_checkpoints(process, checkpoint, chance.randrange(4))
             else:
-                time.sleep(chance.uniform(0, min(start_up, 0.5)))
+                process.stderr.readline()  # it is still starting, and may be about to restore
         assert process.returncode in (0, -signal.SIGKILL)
         kills += process.returncode != 0
         if result.exists():
             assert result.read_bytes() == straight.read_bytes()
             result.unlink()
+        elif checkpoint.exists():
+            batches_in_flight += manifest_of(checkpoint)["checkpoint"]["lanes"] > 1
     lockstep("run", workunit, "-o", result, *next(devices))
     assert result.read_bytes() == straight.read_bytes()
-    assert resumptions >= 10
+    assert batches_in_flight >= 10
 
 
 def test_a_second_run_on_one_result_is_turned_away(tmp_path):

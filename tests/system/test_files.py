@@ -277,7 +277,7 @@ def test_the_checkpoints_are_locked_until_they_are_gone(home):
         for path in home.glob("job.npz*"):
             path.unlink()
         return lockstep("run", "job.wu", *CPU, "--checkpoint-seconds=0", "--queue-ms=0",
-                        code=None, env=env)
+                        "--no-fusion", code=None, env=env)
 
     write_workunit(home, "A = uniform(3, 3)\noutput x = A @ A")
     moments = [{path.name for path in home.glob("job.npz*")}

@@ -1,29 +1,18 @@
 """A signal ends a job soon, whatever it is in the middle of."""
 import json
-import os
 import signal
-import time
-from pathlib import Path
 
 import pytest
 
-from running import launched, wait_for_work
+from running import launched, wait_for_cpu_time, wait_for_work
 from support import CPU, write_workunit
-
-
-def cpu_seconds(process):
-    fields = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
 def stop_after(process, work):
     """Signals after so many seconds of CPU time. Gives the report, the log, and the CPU time that
     the run took after the signal, which a busy machine does not stretch as it does the clock's."""
     wait_for_work(process)
-    goal = cpu_seconds(process) + work
-    while (used := cpu_seconds(process)) < goal:
-        assert process.poll() is None
-        time.sleep(0.005)
+    used = wait_for_cpu_time(process, work)
     process.terminate()
     output, log = process.communicate(timeout=120)
     assert process.returncode == 128 + signal.SIGTERM

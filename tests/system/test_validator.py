@@ -120,6 +120,23 @@ def test_the_audit_claims_what_it_showed(folder, audited):
     assert f"({2.5 * fewest:g}%) or more was at least 95%" in report["reason"]
 
 
+def test_a_large_sample_takes_runs_of_trials_and_misses_none(tmp_path):
+    _, result = compute(tmp_path, "trials 5003 from 2\noutput x = sum(uniform(1, 2))\nend", "job")
+    report = json.loads(check(tmp_path, result, "--json", "--trials", 2048).stdout)
+    runs = round(report["chance_of_one"] * 626)
+    assert report["run_length"] == 8 and report["audited"] in (8 * runs, 8 * runs - 5)
+    assert f"as {runs} of the 626 runs of 8" in report["reason"]
+    wrong_runs = next(wrong for wrong in range(1, 626)
+                      if 20 * math.comb(626 - wrong, runs) <= math.comb(626, runs))
+    assert report["caught_trials"] == 8 * (wrong_runs - 1) + 1
+
+    everything = json.loads(check(tmp_path, result, "--json", "--seconds", 1000).stdout)
+    assert (everything["audited"], everything["run_length"]) == (5003, 16)
+    for trial in 0, 4321, 5002:
+        wrong = changed(tmp_path, tmp_path, lambda members: members["x"].put(trial, 1000))
+        assert f"x[{trial}] is 1000" in check(tmp_path, wrong, "--seconds", 1000, code=1).stdout
+
+
 def test_shape_only_claims_nothing_of_values(folder, tmp_path):
     zeros = changed(folder, tmp_path, lambda members: members["product"].fill(0))
     assert "no value was recomputed" in check(folder, zeros, "--shape-only").stdout

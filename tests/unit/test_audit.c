@@ -59,7 +59,7 @@ static bool is_caught(int64_t audited) {
     Finding finding;
     audit.most_trials = audited;
     assert_true(audit_run(&audit, &finding, &error));
-    assert_true(finding.wrong || finding.audited == audited);
+    assert_true(finding.wrong || finding.coverage.audited_trials == audited);
     return finding.wrong;
 }
 
@@ -94,11 +94,12 @@ TEST(no_trial_is_drawn_twice) {
 }
 
 TEST(the_fewest_caught) {
-    assert_int_equal(fewest_caught(1000, 10), 258);
-    assert_int_equal(fewest_caught(20, 19), 1);
-    assert_int_equal(fewest_caught(20, 1), 19);
-    assert_int_equal(fewest_caught(1, 1), 1);
-    assert_int_equal(fewest_caught(UINT32_MAX - 1, 1000000), 12866);
+    assert_int_equal(fewest_caught((Coverage){1000, 1, 10, 10}), 258);
+    assert_int_equal(fewest_caught((Coverage){20, 1, 19, 19}), 1);
+    assert_int_equal(fewest_caught((Coverage){20, 1, 1, 1}), 19);
+    assert_int_equal(fewest_caught((Coverage){1, 1, 1, 1}), 1);
+    assert_int_equal(fewest_caught((Coverage){UINT32_MAX - 1, 1, 1000000, 1000000}), 12866);
+    assert_int_equal(fewest_caught((Coverage){7999, 8, 10, 80}), 257 * 8 + 1);
 }
 
 static int bad_reads;

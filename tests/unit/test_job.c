@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "engine/selftest.h"
+#include "engine/verify.h"
 #include "job/job.h"
 
 #include <stdio.h>
@@ -43,6 +44,7 @@ static struct Script {
     int order_at, order_length;
     bool always_due;
     int failing_test; // 1 is the first self-test; 0 for none
+    bool wrong_kernel;
 
     int asks, tests, dues, ends, saves;
     double first_fraction, last_fraction;
@@ -55,11 +57,16 @@ static Job job;
 static Report report;
 static Error error;
 
-// Stands in for the library's, to fail on cue.
+// These two stand in for the library's, to fail on cue.
 bool self_test(Device *device, const Program *program, const Settings *settings, Error *failure) {
     (void)device, (void)program, (void)settings;
     return ++script.tests != script.failing_test ||
            fail(failure, CAUSE_DEVICE_FAULT, "wrong answer");
+}
+
+bool verify_kernels(Mirror *mirror, const Plan *plans, Error *failure) {
+    (void)mirror, (void)plans;
+    return !script.wrong_kernel || fail(failure, CAUSE_DEVICE_FAULT, "wrong kernel");
 }
 
 static Order ask(void *context, double fraction) {
@@ -225,6 +232,12 @@ TEST(a_failed_self_test_keeps_a_doubtful_result_back) {
     assert_false(report.finished || file_exists("result"));
 }
 
+TEST(a_device_that_gets_a_generated_kernel_wrong_is_passed_over) {
+    assert_false(run((struct Script){.wrong_kernel = true}));
+    assert_int_equal(error.cause, CAUSE_NO_DEVICE);
+    assert_string_equal(error.message, "no usable device: cpu: wrong kernel");
+}
+
 TEST(another_jobs_checkpoint_is_refused_or_replaced) {
     job.options.workunit =
         (WorkunitOptions){.settings = (const char *[]){"scale=4"}, .setting_count = 1};
@@ -263,6 +276,7 @@ int main(void) {
         IN_FOLDER(a_stop_before_the_start_leaves_the_device_alone),
         IN_FOLDER(a_failed_self_test_keeps_doubtful_work_out_of_the_checkpoint),
         IN_FOLDER(a_failed_self_test_keeps_a_doubtful_result_back),
+        IN_FOLDER(a_device_that_gets_a_generated_kernel_wrong_is_passed_over),
         IN_FOLDER(another_jobs_checkpoint_is_refused_or_replaced),
         IN_FOLDER(a_whole_result_is_kept_and_a_cut_one_computed_again),
     };

@@ -34,16 +34,20 @@ void *allocate_bulk(size_t bytes, Error *error) {
     return memory;
 }
 
-void zero_bulk(void *start, size_t bytes) {
-    const size_t page = (size_t)sysconf(_SC_PAGESIZE);
-    const size_t head = (page - (uintptr_t)start % page) % page;
-    const size_t whole = bytes > head ? (bytes - head) / page * page : 0;
-    if (whole == 0 || madvise((char *)start + head, whole, MADV_DONTNEED) != 0) {
-        memset(start, 0, bytes);
-        return;
-    }
-    memset(start, 0, head);
-    memset((char *)start + head + whole, 0, bytes - head - whole);
+void *allocate_sparse(size_t bytes, Error *error) {
+    void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    return or_error(memory == MAP_FAILED ? NULL : memory, (double)bytes, error);
+}
+
+void free_sparse(void *memory, size_t bytes) {
+    munmap(memory, bytes);
+}
+
+void clear_sparse(void *memory, size_t bytes) {
+    size_t in_pages = bytes - bytes % (size_t)sysconf(_SC_PAGESIZE);
+    size_t cleared = madvise(memory, in_pages, MADV_DONTNEED) == 0 ? in_pages : 0;
+    memset((char *)memory + cleared, 0, bytes - cleared);
 }
 
 bool reserve(void *array_address, size_t *capacity, size_t needed, size_t item_size, Error *error) {

@@ -1,4 +1,4 @@
-// Host memory. Everything here is released with free().
+// Host memory. It is released with free(), unless a function says otherwise.
 #pragma once
 #include "base/error.h"
 
@@ -11,8 +11,13 @@ void *allocate(size_t count, size_t item_size, Error *error);
 // Uninitialised, 64-byte aligned memory for matrix data, on huge pages where it is large.
 void *allocate_bulk(size_t bytes, Error *error);
 
-// Zeroes part of such memory. Whole pages go back to the system, and cost nothing until touched.
-void zero_bulk(void *start, size_t bytes);
+// Zeroed memory that costs nothing until a page is touched, and so may be larger than the
+// machine's. It is released with free_sparse.
+void *allocate_sparse(size_t bytes, Error *error);
+void free_sparse(void *memory, size_t bytes);
+
+// Zeroes its first bytes again, and gives their pages back.
+void clear_sparse(void *memory, size_t bytes);
 
 // Makes room for `needed` items in the array that `array_address` points to.
 bool reserve(void *array_address, size_t *capacity, size_t needed, size_t item_size, Error *error);

@@ -10,7 +10,7 @@ enum {
 };
 
 typedef struct Backend Backend;
-typedef struct Memory Memory; // a buffer on a device
+typedef struct Memory Memory; // a buffer on a device; on the CPU back end, its address
 
 typedef enum Vendor { VENDOR_OTHER, VENDOR_NVIDIA, VENDOR_AMD, VENDOR_INTEL } Vendor;
 

@@ -27,7 +27,7 @@ static bool open_cpu(Mirror *mirror, Error *error) {
 void mirror_free(Mirror *mirror) {
     for (int32_t i = 0; mirror->cpu && i < mirror->program->buffer_count; i++) {
         if (mirror->buffers[i]) {
-            cpu_backend.release(mirror->cpu, mirror->buffers[i]);
+            free_sparse(mirror->buffers[i], (size_t)mirror->program->buffer_bytes[i]);
         }
     }
     device_close(mirror->cpu);
@@ -40,15 +40,16 @@ void mirror_free(Mirror *mirror) {
                        .settings = mirror->settings};
 }
 
+// A GPU's buffer may be larger than the host's memory, and a sample touches little of it.
 char *mirror_address(Mirror *mirror, int32_t buffer, Error *error) {
     if (!mirror->cpu && !open_cpu(mirror, error)) {
         return NULL;
     }
     Memory **memory = &mirror->buffers[buffer];
     if (!*memory) {
-        *memory = cpu_backend.allocate(mirror->cpu, mirror->program->buffer_bytes[buffer], error);
+        *memory = allocate_sparse((size_t)mirror->program->buffer_bytes[buffer], error);
     }
-    return *memory ? cpu_backend.host_address(*memory) : NULL;
+    return (char *)*memory;
 }
 
 // Only the store of an output has an offset that moves with the rounds.
@@ -176,9 +177,9 @@ bool mirror_flush(Mirror *mirror, Error *error) {
         const int32_t buffer = mirror->fetched[--mirror->fetched_count];
         const int64_t bytes = mirror->states[buffer].changed_bytes;
         mirror->states[buffer] = (MirroredBuffer){0};
-        done = bytes == 0 || mirror->device->info.backend->write(
-                                 mirror->device, mirror->device_buffers[buffer], 0,
-                                 cpu_backend.host_address(mirror->buffers[buffer]), bytes, error);
+        done = bytes == 0 ||
+               mirror->device->info.backend->write(mirror->device, mirror->device_buffers[buffer],
+                                                   0, mirror->buffers[buffer], bytes, error);
     }
     return done;
 }

@@ -91,19 +91,21 @@ static Rate *rate_at(const Pace *pace, int32_t op, int step) {
 }
 
 static bool grow_table(Pace *pace, Error *error) {
-    Pace grown = *pace;
-    grown.rate_capacity = pace->rate_capacity ? 2 * pace->rate_capacity : 16;
-    grown.rates = allocate(grown.rate_capacity, sizeof(RateEntry), error);
-    if (!grown.rates) {
+    RateEntry *old = pace->rates;
+    const size_t old_capacity = pace->rate_capacity;
+    const size_t capacity = old_capacity ? 2 * old_capacity : 16;
+    RateEntry *rates = allocate(capacity, sizeof *rates, error);
+    if (!rates) {
         return false;
     }
-    for (size_t i = 0; i < pace->rate_capacity; i++) {
-        if (pace->rates[i].key) {
-            *find_entry(&grown, pace->rates[i].key) = pace->rates[i];
+    pace->rates = rates;
+    pace->rate_capacity = capacity;
+    for (size_t i = 0; i < old_capacity; i++) {
+        if (old[i].key) {
+            *find_entry(pace, old[i].key) = old[i];
         }
     }
-    free(pace->rates);
-    *pace = grown;
+    free(old);
     return true;
 }
 

@@ -110,7 +110,7 @@ static uint64_t sign(const Slice *slice, const Program *program) {
         }
         for (int depth = 0; depth < MAX_LOOP_DEPTH; depth++) {
             int64_t shift = launch->rounds[depth] - first->rounds[depth];
-            hash = shift ? hash_word(hash_word(hash, (uint64_t)~depth), (uint64_t)shift) : hash;
+            hash = shift ? hash_word(hash_word(hash, ~(uint64_t)depth), (uint64_t)shift) : hash;
         }
     }
     return hash;

@@ -109,7 +109,7 @@ static bool clear_if_read(KernelSample *sample, int32_t array, Error *error) {
     }
     char *address = mirror_address(mirror, buffer, error);
     if (address) {
-        zero_bulk(address, (size_t)extent);
+        clear_sparse(address, (size_t)extent);
     }
     return address && mirror->device->info.backend->clear(
                           mirror->device, mirror->device_buffers[buffer], extent, error);

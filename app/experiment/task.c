@@ -24,8 +24,8 @@ typedef struct TaskState {
 // Each statement of the loop is one kernel that needs the one before. It reduces a matrix that is
 // never stored, so even a long kernel on a fast card takes little memory; and it works in integers,
 // which every device has.
-static Workunit *built_in_workload(double size, Error *error) {
-    enum { WIDTH = 1024 };
+Workunit *built_in_workload(double size, Program *program, Error *error) {
+    enum { WIDTH = 1024, SECOND_IN_LOOP = 5 };
     int64_t rows = divide_up((int64_t)size, WIDTH);
     int64_t cols = round_up((int64_t)size / rows, 4);
     char text[512];
@@ -39,8 +39,15 @@ static Workunit *built_in_workload(double size, Error *error) {
                           "end\n"
                           "output last = X[0, 0]\n",
                           cols, rows);
-    return workunit_parse("the built-in workload", text, (size_t)length, &(WorkunitOptions){0},
-                          error);
+    Workunit *workunit =
+        workunit_parse("the built-in workload", text, (size_t)length, &(WorkunitOptions){0}, error);
+    // A boundary between the two keeps them apart, and their loop out of a kernel.
+    const LowerOptions lowering = {.boundary_statement = SECOND_IN_LOOP};
+    if (workunit && !lower_workunit(workunit, &lowering, program, error)) {
+        workunit_free(workunit);
+        return NULL;
+    }
+    return workunit;
 }
 
 static void unload(TaskState *task) {
@@ -73,13 +80,11 @@ static bool load(TaskState *task, const TaskRequest *request, Error *error) {
     unload(task);
     task->size = request->size;
     const Workunit *workunit = task->start->workunit;
-    if (!workunit) {
-        workunit = task->built_in = built_in_workload(request->size, error);
-    }
-    if (!workunit ||
-        !lower_workunit(workunit, &(LowerOptions){.unfused = task->built_in != NULL},
-                        &task->program, error) ||
-        !(task->device || open_device(task, error))) {
+    const bool lowered =
+        workunit
+            ? lower_workunit(workunit, &(LowerOptions){0}, &task->program, error)
+            : (task->built_in = built_in_workload(request->size, &task->program, error)) != NULL;
+    if (!lowered || !(task->device || open_device(task, error))) {
         return false;
     }
     task->execution = execution_open(&task->program, task->device, &request->settings, error);

@@ -7,6 +7,9 @@
 #define SMALLEST_LOAD 4.0
 #define LARGEST_LOAD 4e9
 
+// An endless loop of equal kernels of that size, and the workunit that its program points into.
+Workunit *built_in_workload(double size, Program *program, Error *error);
+
 typedef struct TaskStart {
     const Workunit *workunit; // NULL for the built-in workload
     DeviceRequest device;

@@ -4,6 +4,7 @@
 #include "base/numbers.h"
 #include "experiment/calibration.h"
 #include "experiment/labels.h"
+#include "experiment/task.h"
 
 #include <math.h>
 
@@ -69,11 +70,33 @@ TEST(labels_of_crowded_points_cover_no_point_and_no_label) {
     }
 }
 
+TEST(the_built_in_workload_is_a_loop_of_equal_kernels_in_little_memory) {
+    for (int64_t size = SMALLEST_LOAD; size <= LARGEST_LOAD; size *= 7) {
+        Program program;
+        Error error;
+        Workunit *workunit = built_in_workload((double)size, &program, &error);
+        assert_non_null(workunit);
+        const Op *loop = program.ops;
+        while (loop->kind != OP_LOOP) {
+            loop++;
+        }
+        assert_int_equal(loop->loop.kind, LOOP_FIXED);
+        assert_int_equal(program.ops + loop->loop.partner - loop - 1, 2 * loop->loop.stride);
+        for (const Op *op = loop + 1; op->kind != OP_END; op++) {
+            assert_true(op_work(op) >= (double)size && op_work(op) == op_work(loop + 1));
+        }
+        assert_true(program.memory_bytes < WORKING_BYTES + (uint64_t)size / 16 + 4096);
+        program_free(&program);
+        workunit_free(workunit);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_length_is_found_without_a_far_longer_launch),
         cmocka_unit_test(a_slow_launch_is_reported_as_it_is),
         cmocka_unit_test(labels_of_crowded_points_cover_no_point_and_no_label),
+        cmocka_unit_test(the_built_in_workload_is_a_loop_of_equal_kernels_in_little_memory),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

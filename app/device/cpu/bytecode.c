@@ -130,10 +130,11 @@ int64_t best_lane_group(const Kernel *kernel) {
     if (gain <= 0 || array_bytes * SMALLEST_GROUP > GROUP_ARRAY_BYTES) {
         return 1;
     }
+    // The interpreter costs a small group more than the level 2 cache costs a large one.
     int64_t group = LARGEST_GROUP;
     while (group > SMALLEST_GROUP &&
            group * (array_bytes + LIVE_VALUES * value_bytes) >
-               (group > 4 * SMALLEST_GROUP ? 2 * LEVEL_1_BYTES : GROUP_ARRAY_BYTES)) {
+               (group > 4 * SMALLEST_GROUP ? GROUP_ARRAY_BYTES / 2 : GROUP_ARRAY_BYTES)) {
         group /= 2;
     }
     return group;
@@ -552,12 +553,19 @@ static void choose_shape(Translator *translator) {
 
 // Order
 
+// A row that is repeated down the first block of a column serves the blocks below, which are no
+// higher.
 static Cadence cadence_of(const Translator *translator, const BlockOp *op) {
-    const int varies = op->varies & BY_ELEMENT;
-    return op->action == BLOCK_FINISH                          ? AFTER_BLOCKS
-           : varies == 0                                       ? BEFORE_BLOCKS
-           : varies == BY_COL && translator->elements & BY_ROW ? FOR_EACH_COLUMN_OF_BLOCKS
-                                                               : FOR_EACH_BLOCK;
+    const bool repeats_a_row = op->action == BLOCK_EXPAND && !(op->operand_varies[0] & BY_ROW);
+    if (op->action == BLOCK_FINISH) {
+        return AFTER_BLOCKS;
+    }
+    if (!(op->varies & BY_ELEMENT)) {
+        return BEFORE_BLOCKS;
+    }
+    return (translator->elements & BY_ROW) && (repeats_a_row || !(op->varies & BY_ROW))
+               ? FOR_EACH_COLUMN_OF_BLOCKS
+               : FOR_EACH_BLOCK;
 }
 
 // Copies the operations that a store or a reduction needs into the stage, sorted by cadence.
@@ -788,7 +796,6 @@ static void free_operand_rooms(Rooms *rooms, Translator *translator, int32_t ind
     }
 }
 
-// A room is reused only by a value of the same dimensions, and so of the same cadence.
 static Rooms assign_rooms(Translator *translator) {
     Rooms rooms = {.end = translator->arrays_end};
     for (int i = 0; i < DIMENSION_SETS * 4; i++) {

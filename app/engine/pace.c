@@ -91,19 +91,21 @@ static Rate *rate_at(const Pace *pace, int32_t op, int step) {
 }
 
 static bool grow_table(Pace *pace, Error *error) {
-    Pace grown = *pace;
-    grown.rate_capacity = pace->rate_capacity ? 2 * pace->rate_capacity : 16;
-    grown.rates = allocate(grown.rate_capacity, sizeof(RateEntry), error);
-    if (!grown.rates) {
+    RateEntry *old = pace->rates;
+    const size_t old_capacity = pace->rate_capacity;
+    const size_t capacity = old_capacity ? 2 * old_capacity : 16;
+    RateEntry *rates = allocate(capacity, sizeof *rates, error);
+    if (!rates) {
         return false;
     }
-    for (size_t i = 0; i < pace->rate_capacity; i++) {
-        if (pace->rates[i].key) {
-            *find_entry(&grown, pace->rates[i].key) = pace->rates[i];
+    pace->rates = rates;
+    pace->rate_capacity = capacity;
+    for (size_t i = 0; i < old_capacity; i++) {
+        if (old[i].key) {
+            *find_entry(pace, old[i].key) = old[i];
         }
     }
-    free(pace->rates);
-    *pace = grown;
+    free(old);
     return true;
 }
 
@@ -199,7 +201,7 @@ static int64_t choose_rounds(const Pace *pace, const Cursor *cursor, double kern
                     fmin(most, LONGEST_PASS / round_seconds));
 }
 
-Piece pace_piece(const Pace *pace, const Cursor *cursor, double kernel_seconds) {
+LaunchSize pace_next_launch(const Pace *pace, const Cursor *cursor, double kernel_seconds) {
     const Op *op = &pace->program->ops[cursor->op];
     const Step *step = &pace->plans[cursor->op].steps[cursor->step];
     const Rate *rate = rate_at(pace, cursor->op, cursor->step);
@@ -211,7 +213,7 @@ Piece pace_piece(const Pace *pace, const Cursor *cursor, double kernel_seconds) 
     int64_t units = even_cut(left, step->grain, most);
     double guess = guess_of(op, step, units, rounds);
     bool is_probe = guess > TRUSTED_GROWTH * rate->largest_probe;
-    return (Piece){units, rounds, is_probe ? 0 : guess * rate->scale, is_probe};
+    return (LaunchSize){units, rounds, is_probe ? 0 : guess * rate->scale, is_probe};
 }
 
 double pace_seconds_to_boundary(const Pace *pace, const Cursor *cursor) {

@@ -7,6 +7,9 @@
 #define SMALLEST_LOAD 4.0
 #define LARGEST_LOAD 4e9
 
+// An endless loop of equal kernels of that size, and the workunit that its program points into.
+Workunit *built_in_workload(double size, Program *program, Error *error);
+
 typedef struct TaskStart {
     const Workunit *workunit; // NULL for the built-in workload
     DeviceRequest device;
@@ -16,11 +19,11 @@ typedef struct TaskStart {
 } TaskStart;
 
 // Runs the workload for about `seconds`, after loading it anew if the size has changed.
-typedef struct Order {
+typedef struct TaskRequest {
     double size;
     Settings settings;
     double seconds;
-} Order;
+} TaskRequest;
 
 // What one stretch took, from an idle device to an idle device.
 typedef struct Sample {
@@ -29,11 +32,11 @@ typedef struct Sample {
     double runs; // of the whole workunit
 } Sample;
 
-typedef struct Reply {
+typedef struct TaskReply {
     Error error; // CAUSE_NONE if all went well
     DeviceLabel device;
     Sample sample;
-} Reply;
+} TaskReply;
 
-// The body of the child, given a TaskStart. Answers each Order with a Reply.
+// The body of the child, given a TaskStart. Answers each TaskRequest with a TaskReply.
 void task_serve(Channel channel, const void *start);

@@ -3,8 +3,8 @@
 #include "base/file.h"
 #include "base/json.h"
 #include "base/memory.h"
-#include "engine/result_file.h"
 #include "formats/difference.h"
+#include "job/result.h"
 #include "lower/lower.h"
 
 #include <stdlib.h>
@@ -71,8 +71,10 @@ static bool outline_over(const Archive *model, Range trials, Archive *outline, E
 
 static bool outline_from_workunit(const Survey *survey, Archive *whole, Error *error) {
     Program program = {0};
-    bool done = lower_workunit(survey->workunit, &(LowerOptions){.first_trial = survey->job.first, .trial_count = survey->job.count},
-                                      &program, error) &&
+    bool done = lower_workunit(survey->workunit,
+                               &(LowerOptions){.first_trial = survey->job.first,
+                                               .trial_count = survey->job.count},
+                               &program, error) &&
                 result_outline(survey->workunit, &program, whole, error);
     program_free(&program);
     return done;

@@ -396,7 +396,7 @@ static bool examine_operation(Checker *checker, const Node *node, const Facts *o
                               Facts *facts) {
     Form form = node->form;
     Family family = form_rules[form].family;
-    if (family == FAMILY_ELEMENTWISE || family == FAMILY_POWER || family == FAMILY_WHERE) {
+    if (family == FAMILY_ELEMENTWISE || form == FORM_POWER || form == FORM_WHERE) {
         facts->is_mask = gives_mask(form, operands);
         follow_vectors(node, operands, facts);
         return check_broadcast(checker, node->operands, operands);

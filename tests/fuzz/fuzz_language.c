@@ -3,6 +3,7 @@
 #include "../unit/program_rules.h"
 #include "base/memory.h"
 #include "input_file.h"
+#include "lower/lower.h"
 #include "parts/array_file.h"
 
 #include <string.h>

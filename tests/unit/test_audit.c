@@ -2,7 +2,8 @@
 // of the validator's own device.
 #include "base/log.h"
 #include "base/numbers.h"
-#include "engine/result.h"
+#include "job/result.h"
+#include "lower/lower.h"
 #include "unit.h"
 #include "validator/audit.h"
 #include "validator/detection.h"
@@ -58,7 +59,7 @@ static bool is_caught(int64_t audited) {
     Finding finding;
     audit.most_trials = audited;
     assert_true(audit_run(&audit, &finding, &error));
-    assert_true(finding.wrong || finding.audited == audited);
+    assert_true(finding.wrong || finding.coverage.audited_trials == audited);
     return finding.wrong;
 }
 
@@ -93,17 +94,19 @@ TEST(no_trial_is_drawn_twice) {
 }
 
 TEST(the_fewest_caught) {
-    assert_int_equal(fewest_caught(1000, 10), 258);
-    assert_int_equal(fewest_caught(20, 19), 1);
-    assert_int_equal(fewest_caught(20, 1), 19);
-    assert_int_equal(fewest_caught(1, 1), 1);
-    assert_int_equal(fewest_caught(UINT32_MAX - 1, 1000000), 12866);
+    assert_int_equal(fewest_caught((Coverage){1000, 1, 10, 10}), 258);
+    assert_int_equal(fewest_caught((Coverage){20, 1, 19, 19}), 1);
+    assert_int_equal(fewest_caught((Coverage){20, 1, 1, 1}), 19);
+    assert_int_equal(fewest_caught((Coverage){1, 1, 1, 1}), 1);
+    assert_int_equal(fewest_caught((Coverage){UINT32_MAX - 1, 1, 1000000, 1000000}), 12866);
+    assert_int_equal(fewest_caught((Coverage){7999, 8, 10, 80}), 257 * 8 + 1);
 }
 
 static int bad_reads;
 
-static bool read_unreliably(Device *device, Memory *memory, void *to, int64_t bytes, Error *fault) {
-    bool read = cpu_backend.read(device, memory, to, bytes, fault);
+static bool read_unreliably(Device *device, Memory *memory, int64_t offset, void *to, int64_t bytes,
+                            Error *fault) {
+    bool read = cpu_backend.read(device, memory, offset, to, bytes, fault);
     *(char *)to ^= (char)(bad_reads-- > 0);
     return read;
 }

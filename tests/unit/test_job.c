@@ -3,8 +3,9 @@
 
 #include "base/file.h"
 #include "base/log.h"
-#include "engine/job.h"
 #include "engine/selftest.h"
+#include "engine/verify.h"
+#include "job/job.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -43,6 +44,7 @@ static struct Script {
     int order_at, order_length;
     bool always_due;
     int failing_test; // 1 is the first self-test; 0 for none
+    bool wrong_kernel;
 
     int asks, tests, dues, ends, saves;
     double first_fraction, last_fraction;
@@ -55,11 +57,16 @@ static Job job;
 static Report report;
 static Error error;
 
-// Stands in for the library's, to fail on cue.
+// These two stand in for the library's, to fail on cue.
 bool self_test(Device *device, const Program *program, const Settings *settings, Error *failure) {
     (void)device, (void)program, (void)settings;
     return ++script.tests != script.failing_test ||
            fail(failure, CAUSE_DEVICE_FAULT, "wrong answer");
+}
+
+bool verify_kernels(Mirror *mirror, const Plan *plans, Error *failure) {
+    (void)mirror, (void)plans;
+    return !script.wrong_kernel || fail(failure, CAUSE_DEVICE_FAULT, "wrong kernel");
 }
 
 static Order ask(void *context, double fraction) {
@@ -108,17 +115,15 @@ static int set_up(void **state) {
     snprintf(folder, sizeof folder, "/tmp/lockstep-job-XXXXXX");
     assert_true(mkdtemp(folder) && chdir(folder) == 0);
     assert_true(file_write("workunit", WORKUNIT, strlen(WORKUNIT), &error));
-    job = (Job){"workunit",
-                "result",
-                "checkpoint",
-                .device = {&cpu_backend, .threads = 1},
-                .settings = default_settings,
-                .pin = -1,
+    job = (Job){"workunit", "result", "checkpoint",
+                .options = {.device = {&cpu_backend, .threads = 1},
+                            .settings = default_settings,
+                            .pin = NOT_PINNED},
                 .supervisor = {.ask = ask,
                                .checkpoint_due = checkpoint_due,
                                .checkpoint_ended = checkpoint_ended}};
-    job.settings.queue_seconds = 0; // so that the supervisor is asked after every launch
-    job.lowering.unfused = true;    // and there are many
+    job.options.settings.queue_seconds = 0; // so that the supervisor is asked after every launch
+    job.options.lowering.unfused = true;    // and there are many
     assert_true(run((struct Script){0}));
     straight = file_read("result", 1 << 20, &straight_size, &error);
     return remove("result");
@@ -159,12 +164,12 @@ static bool run_a_little(void) {
 }
 
 TEST(any_program_resumes_the_batch_of_any_other) {
-    job.settings.kernel_seconds = 1e-9; // one round a launch
+    job.options.settings.kernel_seconds = 1e-9; // one round a launch
     for (int pattern = 0; pattern < 6; pattern++) {
         int stops = 0;
         do {
-            job.settings.lanes = 1 + (pattern + stops / 7) % 3;
-            job.lowering.unfused = pattern >= 3 && stops % 3 == 2;
+            job.options.settings.lanes = 1 + (pattern + stops / 7) % 3;
+            job.options.lowering.unfused = pattern >= 3 && stops % 3 == 2;
             stops++;
         } while (!run_a_little());
         assert_true(stops > 3);
@@ -227,10 +232,17 @@ TEST(a_failed_self_test_keeps_a_doubtful_result_back) {
     assert_false(report.finished || file_exists("result"));
 }
 
+TEST(a_device_that_gets_a_generated_kernel_wrong_is_passed_over) {
+    assert_false(run((struct Script){.wrong_kernel = true}));
+    assert_int_equal(error.cause, CAUSE_NO_DEVICE);
+    assert_string_equal(error.message, "no usable device: cpu: wrong kernel");
+}
+
 TEST(another_jobs_checkpoint_is_refused_or_replaced) {
-    job.workunit = (WorkunitOptions){.settings = (const char *[]){"scale=4"}, .setting_count = 1};
+    job.options.workunit =
+        (WorkunitOptions){.settings = (const char *[]){"scale=4"}, .setting_count = 1};
     run_until(ORDER_STOP, 40);
-    job.workunit = (WorkunitOptions){0};
+    job.options.workunit = (WorkunitOptions){0};
     assert_false(run((struct Script){0}));
     assert_int_equal(error.cause, CAUSE_INPUT);
     job.resuming = RESUME_OR_REPLACE;
@@ -264,6 +276,7 @@ int main(void) {
         IN_FOLDER(a_stop_before_the_start_leaves_the_device_alone),
         IN_FOLDER(a_failed_self_test_keeps_doubtful_work_out_of_the_checkpoint),
         IN_FOLDER(a_failed_self_test_keeps_a_doubtful_result_back),
+        IN_FOLDER(a_device_that_gets_a_generated_kernel_wrong_is_passed_over),
         IN_FOLDER(another_jobs_checkpoint_is_refused_or_replaced),
         IN_FOLDER(a_whole_result_is_kept_and_a_cut_one_computed_again),
     };

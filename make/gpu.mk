@@ -4,7 +4,7 @@ NVCC ?= $(firstword $(shell command -v nvcc) $(wildcard /usr/local/cuda/bin/nvcc
 KERNELS = $(BUILD)/kernels
 KERNEL_HEADERS = $(wildcard $(addprefix kernels/,common/*.h gpu/*.h cuda/*.h opencl/*.h))
 
-OPENCL_SOURCES = $(patsubst %,$(KERNELS)/%.cl,map reduce_along reduce_down draw gather fold thin tiled)
+OPENCL_SOURCES = $(patsubst %,$(KERNELS)/%.cl,gemv repack split_k tiled)
 
 ifeq ($(NVCC),)
 CUDA_VERSION = 0

@@ -4,8 +4,8 @@
 #include "cli/progress.h"
 #include "engine/execution.h"
 #include "formats/archive.h"
+#include "language/workunit.h"
 #include "validator/detection.h"
-#include "workunit/workunit.h"
 
 typedef struct Audit {
     const Workunit *workunit;

@@ -1,6 +1,7 @@
 #include "device/cache.h"
 
 #include "base/file.h"
+#include "base/folder.h"
 #include "base/memory.h"
 
 #include <nettle/base16.h>
@@ -8,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 // A file is its content, then the SHA-256 of its key and content: drivers crash on damaged code.
 enum { SEAL_BYTES = SHA256_DIGEST_SIZE, NAME_BYTES = 12, LARGEST_FILE = 64 << 20 };
@@ -51,7 +53,58 @@ char *cache_fetch(CacheKey key, size_t *size) {
     return NULL;
 }
 
+typedef struct CachedFile {
+    char *path;
+    int64_t bytes, written;
+} CachedFile;
+
+static int newest_first(const void *a, const void *b) {
+    const int64_t left = ((const CachedFile *)a)->written;
+    const int64_t right = ((const CachedFile *)b)->written;
+    return (left < right) - (left > right);
+}
+
+static void remove_oldest(CachedFile *files, size_t count) {
+    enum { MOST_FILES = 1000, MOST_BYTES = 64 << 20 };
+    qsort(files, count, sizeof *files, newest_first);
+    int64_t bytes = 0;
+    for (size_t i = 0; i < count; i++) {
+        bytes += files[i].bytes;
+        if (i >= MOST_FILES || bytes > MOST_BYTES) {
+            remove(files[i].path);
+        }
+        free(files[i].path);
+    }
+}
+
+static void bound_cached_code(void) {
+    Error ignored;
+    Listing listing = {0};
+    char *folder = cache_path(".", &ignored);
+    CachedFile *files = folder && folder_list(folder, "", &listing, &ignored)
+                            ? allocate(listing.count + 1, sizeof *files, &ignored)
+                            : NULL;
+    size_t count = 0;
+    for (size_t i = 0; files && i < listing.count; i++) {
+        const bool is_code = strncmp(listing.names[i], CACHED_CODE "-", sizeof CACHED_CODE) == 0;
+        char *path = is_code ? path_beside(folder, listing.names[i], &ignored) : NULL;
+        struct stat status;
+        if (path && stat(path, &status) == 0) {
+            files[count++] = (CachedFile){path, status.st_size, status.st_mtime};
+        } else {
+            free(path);
+        }
+    }
+    if (files) {
+        remove_oldest(files, count);
+    }
+    free(files);
+    listing_free(&listing);
+    free(folder);
+}
+
 bool cache_store(CacheKey key, const void *content, size_t size, Error *error) {
+    bound_cached_code();
     char *path = path_of(key, error);
     uint8_t *sealed = path ? allocate(size + SEAL_BYTES, 1, error) : NULL;
     bool stored = false;

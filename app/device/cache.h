@@ -2,6 +2,9 @@
 #pragma once
 #include "device/device.h"
 
+// The kind of compiled kernels. There is no end to those, so the oldest make way for new ones.
+#define CACHED_CODE "code"
+
 // `kind` starts the file's name; `subject` is whatever else the content depends on.
 typedef struct CacheKey {
     const DeviceInfo *info;

@@ -2,7 +2,7 @@
 #pragma once
 #include "engine/select_device.h"
 #include "experiment/words.h"
-#include "workunit/workunit.h"
+#include "language/workunit.h"
 
 enum { MAX_CHOICES = 8, MAX_TASKS = 8, MAX_BUSY_THREADS = 1024, MAX_REPEATS = 99, UNPINNED = -1 };
 enum { MAX_PANEL = SYNC_COUNT * MAX_CHOICES, MAX_ROWS = 1024 };

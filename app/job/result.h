@@ -3,7 +3,7 @@
 #pragma once
 #include "engine/execution.h"
 #include "formats/archive_reader.h"
-#include "workunit/workunit.h"
+#include "language/workunit.h"
 
 // The manifest, and an array without data for each output, in the program's order. The outline
 // starts as {0}, and the caller frees it even on failure.

@@ -8,8 +8,8 @@
 //   operations.c            writes the program's operations, with kernels that assemble.c makes
 //   buffers.c               packs storages into buffers, and chooses the most lanes
 #pragma once
+#include "language/contents.h"
 #include "lower/lower.h"
-#include "workunit/contents.h"
 
 typedef enum ValueKind {
     VALUE_CONSTANT,

@@ -2,8 +2,8 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "base/thread.h"
+#include "language/flops.h"
 #include "lower/graph.h"
-#include "workunit/flops.h"
 
 #include <stdlib.h>
 

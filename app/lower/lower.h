@@ -1,7 +1,7 @@
 // Lowering: the compiler from a checked workunit to a program.
 #pragma once
+#include "language/workunit.h"
 #include "program/program.h"
-#include "workunit/workunit.h"
 
 // {0} asks for the workunit as it is written, fully optimised. Nothing here changes a result bit.
 typedef struct LowerOptions {

@@ -1,5 +1,5 @@
 // A loaded matrix as a .npy file, which loads as the same matrix and holds nothing else.
 #pragma once
-#include "workunit/workunit.h"
+#include "language/workunit.h"
 
 bool array_file_write(const char *path, const LoadedArray *array, bool gzip, Error *error);

@@ -3,7 +3,7 @@
 #include "base/file.h"
 #include "base/json.h"
 #include "base/version.h"
-#include "workunit/source_text.h"
+#include "language/source_text.h"
 
 #include <errno.h>
 #include <inttypes.h>

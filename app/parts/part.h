@@ -1,7 +1,7 @@
 // What a folder of parts says of itself without a workunit being checked or a table being read:
 // the trials of each part, and those of the whole job, by which merge knows that a part is lost.
 #pragma once
-#include "workunit/workunit.h"
+#include "language/workunit.h"
 
 #include <stdio.h>
 

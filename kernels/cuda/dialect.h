@@ -30,18 +30,13 @@ typedef longlong2 i64x2;
 #define group_number() blockIdx.x
 #define group_barrier() __syncthreads()
 
-// A replayed graph cannot change its arguments, so it reads the moving numbers from a table.
-struct Addresses {
-    void *buffers[BUFFER_COUNT];
-    const i64 *moving;
+struct Buffers {
+    void *at[PRODUCT_BUFFERS];
 };
-typedef const Addresses *Buffers;
-
-#define buffer_at(addresses, index) ((addresses)->buffers[index])
-#define moving_number(addresses, slot) ((slot) == FIXED ? 0 : (addresses)->moving[slot])
+#define buffer_at(buffers, index) ((buffers).at[index])
 
 // The body sees BUFFERS and `arguments`.
 #define KERNEL(name, threads, resident, Arguments)                                                 \
     extern "C" __global__ __launch_bounds__(threads, resident) void name(                          \
-        const __grid_constant__ Addresses addresses, const __grid_constant__ Arguments arguments)
-#define BUFFERS (&addresses)
+        void *out, void *a, void *b, const __grid_constant__ Arguments arguments)
+#define BUFFERS (Buffers{{out, a, b}})

@@ -9,7 +9,7 @@
 
 #include "cuda/pipeline.h"
 
-enum { LIMBS = 4, LINES_PADDED_TO = 256 };
+enum { LIMBS = 4 };
 
 FUNCTION u32 limb_of_four(const u32 *values, int limb) {
     u32 pick = limb | (limb + 4) << 4;
@@ -17,9 +17,9 @@ FUNCTION u32 limb_of_four(const u32 *values, int limb) {
                        __byte_perm(values[2], values[3], pick), 0x5410);
 }
 
-KERNEL(pack_limbs, GROUP_SIZE, 1, LimbArguments) {
+KERNEL(pack_limbs, GROUP_SIZE, 1, RepackArguments) {
     const u32 number = arguments.first_group + group_number();
-    const u32 line_blocks = arguments.padded_lines / LIMB_PACK_LINES;
+    const u32 line_blocks = arguments.line_blocks;
     // Neighbouring groups read neighbouring memory, if the factor is row-major.
     const u32 line_block =
         arguments.is_left ? number / arguments.depth_blocks : number % line_blocks;
@@ -29,7 +29,7 @@ KERNEL(pack_limbs, GROUP_SIZE, 1, LimbArguments) {
     const u32 line = line_block * LIMB_PACK_LINES + thread / 64 * 16 + thread % 32 / 4 * 2;
     const u32 term = depth_block * LIMB_PACK_DEPTH + thread / 32 % 2 * 32 + thread % 4 * 8;
     const Factor factor = arguments.factor;
-    const T *from = factor_at(buffer_at(BUFFERS, 1), factor, line, term);
+    const T *from = factor_at(buffer_at(BUFFERS, 1), factor, 0, line, term);
 
     u32 values[2][8];
     EACH(i, 2) {
@@ -98,7 +98,7 @@ struct Limbs {
     FUNCTION u32 warp_col() { return thread_number() / 32 % WARPS_ACROSS * PART_COLS; }
 
     __device__ __forceinline__ Source source_of(int buffer, u32 lines, u32 line, u32 term) {
-        u32 per_block = ((lines - 1) / LINES_PADDED_TO + 1) * LINES_PADDED_TO * PER_LINE;
+        u32 per_block = ((lines - 1) / LIMB_PADDED_LINES + 1) * LIMB_PADDED_LINES * PER_LINE;
         u64 at = (u64)(term / TILE_DEPTH) * per_block + line * PER_LINE + thread_number();
         return {(const uint4 *)buffer_at(buffers, buffer) + at, per_block};
     }

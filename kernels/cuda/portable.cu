@@ -1,19 +1,15 @@
 // The kernels that CUDA shares with OpenCL, for one element type.
 #include "cuda/dialect.h"
 
-#include "gpu/draw.h"
-#include "gpu/fold.h"
-#include "gpu/gather.h"
-#include "gpu/map.h"
-#include "gpu/reduce_along.h"
-#include "gpu/reduce_down.h"
-#include "gpu/thin.h"
+#include "gpu/gemv.h"
+#include "gpu/repack.h"
+#include "gpu/split_k.h"
 
 template <int TILE_ROWS, int TILE_COLS, int TILE_DEPTH, int PART_ROWS, int PART_COLS,
           int LEFT_LAYOUT>
 struct Tiled {
-#include "gpu/patch.h"
-#include "gpu/relay.h"
+#include "gpu/gemm_loop.h"
+#include "gpu/gemm_registers.h"
 
     FUNCTION void multiply(Buffers buffers, const ProductArguments *product) {
         LOCAL_ARRAY T stages[2 * STAGE_SIZE];

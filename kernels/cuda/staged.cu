@@ -7,7 +7,7 @@
 template <int TILE_ROWS, int TILE_COLS, int TILE_DEPTH, int PART_ROWS, int PART_COLS,
           int LEFT_LAYOUT, int STAGES>
 struct Staged {
-#include "gpu/patch.h"
+#include "gpu/gemm_registers.h"
 
     static constexpr int STAGE_COUNT = STAGES, STEPS = TILE_DEPTH, FETCH = FETCH_FIRST;
 

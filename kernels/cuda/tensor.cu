@@ -115,7 +115,7 @@ struct Tensor {
             u32 term = first + lane_term();
             auto value = [=](int buffer, Factor factor, u32 line, u32 lines, int k, T padding) {
                 return line < lines && term + k < tile.depth
-                           ? *factor_at(buffer_at(buffers, buffer), factor, line,
+                           ? *factor_at(buffer_at(buffers, buffer), factor, tile.member, line,
                                         tile.start + term + k)
                            : padding;
             };
@@ -134,9 +134,9 @@ struct Tensor {
     __device__ __forceinline__ void run() {
         const Tile tile = tile_of_group(product, TILE_ROWS, TILE_COLS, BAND_HEIGHT);
         rows_to_copy = (int)(product->rows - tile.row - copied_row());
-        left_from = factor_at(buffer_at(buffers, 1), product->left, tile.row + copied_row(),
-                              tile.start + copied_left_term());
-        right_from = factor_at(buffer_at(buffers, 2), product->right,
+        left_from = factor_at(buffer_at(buffers, 1), product->left, tile.member,
+                              tile.row + copied_row(), tile.start + copied_left_term());
+        right_from = factor_at(buffer_at(buffers, 2), product->right, tile.member,
                                clamped_vector(tile.col + copied_col(), product->cols),
                                tile.start + copied_right_term());
         Pipeline<Tensor>(*this, tile.depth / TILE_DEPTH).run_until(tile.depth / TILE_DEPTH);

@@ -17,7 +17,7 @@
 #define LAYOUT_LIMBS 3    // see cuda/limbs.cu
 
 // clang-format off
-// gpu/relay.h, for every GPU.
+// gpu/gemm_loop.h, for every GPU.
 #define TILED_SHAPES_F32(X) \
     X(128x128,  128, 128, 16, 16, 8, LAYOUT_BY_DEPTH, 2, 2, 50) \
     X(128x128l, 128, 128,  8,  8, 8, LAYOUT_BY_DEPTH, 2, 2, 45) \
@@ -71,5 +71,6 @@
 // A group of the kernel that packs limbs takes so many lines and terms.
 #define LIMB_PACK_LINES 64
 #define LIMB_PACK_DEPTH 64
+#define LIMB_PADDED_LINES 256 // a packed factor has a multiple of this
 
 #endif

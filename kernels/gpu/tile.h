@@ -9,6 +9,7 @@
 #define BAND_HEIGHT 8
 
 typedef struct Tile {
+    u32 member;            // of the batch
     u32 row, col;          // of its first entry
     u32 run, start, depth; // the run, its first term and its length
 } Tile;
@@ -16,18 +17,23 @@ typedef struct Tile {
 FUNCTION Tile tile_of_group(const ProductArguments *product, u32 rows, u32 cols, u32 band_height) {
     u32 tiles = product->tiles_down * product->tiles_across;
     u32 number = product->first_tile + group_number();
-    u32 run = product->first_run + number / tiles;
+    u32 run = product->first_run + number / tiles / product->count;
     u32 band = number % tiles / (band_height * product->tiles_across);
     u32 in_band = number % tiles % (band_height * product->tiles_across);
     u32 height = min(band_height, product->tiles_down - band * band_height);
-    Tile tile = {(band * band_height + in_band % height) * rows, in_band / height * cols, run,
-                 run * PRODUCT_RUN, min((u32)PRODUCT_RUN, product->depth - run * PRODUCT_RUN)};
+    Tile tile = {number / tiles % product->count,
+                 (band * band_height + in_band % height) * rows,
+                 in_band / height * cols,
+                 run,
+                 run * PRODUCT_RUN,
+                 min((u32)PRODUCT_RUN, product->depth - run * PRODUCT_RUN)};
     return tile;
 }
 
-FUNCTION GLOBAL const T *factor_at(GLOBAL const void *buffer, Factor factor, u32 line, i64 term) {
-    return (GLOBAL const T *)buffer +
-           (factor.offset + line * factor.line_stride + term * factor.depth_stride);
+FUNCTION GLOBAL const T *factor_at(GLOBAL const void *buffer, Factor factor, u32 member, u32 line,
+                                   i64 term) {
+    return (GLOBAL const T *)buffer + (factor.offset + member * factor.member_stride +
+                                       line * factor.line_stride + term * factor.depth_stride);
 }
 
 // Lines past the edge are read from the last vector in their place, and their results dropped.
@@ -36,7 +42,8 @@ FUNCTION u32 clamped_vector(u32 line, u32 lines) {
 }
 
 FUNCTION GLOBAL T *result_of_run(Buffers buffers, const ProductArguments *product, Tile tile) {
-    return (GLOBAL T *)buffer_at(buffers, 0) + tile.run * product->run_stride;
+    return (GLOBAL T *)buffer_at(buffers, 0) +
+           (tile.run * product->run_stride + (i64)tile.member * product->rows * product->cols);
 }
 
 FUNCTION bool adds_to_result(const ProductArguments *product, Tile tile) {

@@ -41,30 +41,4 @@ FUNCTION Vector vector_of(const T *values) {
     return vector;
 }
 
-FUNCTION void load_aligned_quad(GLOBAL const T *from, T *values) {
-    EACH(i, QUAD / VECTOR) {
-        vector_spread(((GLOBAL const Vector *)from)[i], values + i * VECTOR);
-    }
-}
-
-// Stores the first `count` of a quad's values.
-FUNCTION void store_quad(GLOBAL T *buffer, i64 at, int count, const T *values) {
-    if (count == QUAD && (at & (VECTOR - 1)) == 0) {
-        EACH(i, QUAD / VECTOR) {
-            ((GLOBAL Vector *)(buffer + at))[i] = vector_of(values + i * VECTOR);
-        }
-        return;
-    }
-    EACH(i, QUAD) {
-        if (i < count) {
-            buffer[at + i] = values[i];
-        }
-    }
-}
-
-// How many elements of the quad that starts at `first` lie at or before `last`.
-FUNCTION int quad_count(u32 first, u32 last) {
-    return first > last ? 0 : (int)min(last - first, (u32)QUAD - 1) + 1;
-}
-
 #endif

@@ -9,8 +9,8 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "engine/execution.h"
+#include "language/workunit.h"
 #include "worker.h"
-#include "workunit/workunit.h"
 
 enum { MAX_JOBS = MAX_VARIANTS + 1, FIRST_SETTING = 6 };
 

@@ -24,6 +24,10 @@ struct CUmod_st {
     CudaFunction functions;
 };
 
+struct CUlinkState_st {
+    char *text;
+};
+
 struct CUstream_st {
     CudaGraph recording;
 };
@@ -196,6 +200,42 @@ CudaResult cuMemcpyDtoHAsync(void *to, CudaAddress from, size_t bytes, CudaStrea
     IN_CONTEXT_MAY_FAIL();
     memcpy(to, pointer(from), bytes);
     return RESULT_SUCCESS;
+}
+
+CudaResult cuMemsetD32Async(CudaAddress to, unsigned value, size_t words, CudaStream stream) {
+    IN_CONTEXT_MAY_FAIL();
+    for (size_t i = 0; i < words; i++) {
+        ((unsigned *)pointer(to))[i] = value;
+    }
+    return RESULT_SUCCESS;
+}
+
+CudaResult cuLinkCreate(unsigned count, int *options, void **values, CudaLink *link) {
+    IN_CONTEXT_MAY_FAIL();
+    *link = create(sizeof **link);
+    return RESULT_SUCCESS;
+}
+
+// Its "machine code" is the PTX itself, so tests find that in the cache.
+CudaResult cuLinkAddData(CudaLink link, int kind, void *data, size_t bytes, const char *name,
+                         unsigned count, int *options, void **values) {
+    IN_CONTEXT_MAY_FAIL();
+    mock_demand(kind == LINK_INPUT_PTX && bytes == strlen(data) + 1, "PTX comes with its NUL");
+    link->text = memcpy(create(bytes), data, bytes);
+    return RESULT_SUCCESS;
+}
+
+CudaResult cuLinkComplete(CudaLink link, void **image, size_t *bytes) {
+    IN_CONTEXT_MAY_FAIL();
+    *image = link->text;
+    *bytes = strlen(link->text) + 1;
+    return RESULT_SUCCESS;
+}
+
+CudaResult cuLinkDestroy(CudaLink link) {
+    mock.live_objects -= link->text != NULL;
+    free(link->text);
+    return destroy(link, __func__);
 }
 
 CudaResult cuModuleLoadData(CudaModule *module, const void *image) {

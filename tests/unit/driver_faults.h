@@ -1,9 +1,9 @@
 // Runs a workunit on a back end whose driver is a mock, with a fault at each of its calls in turn.
 #pragma once
 #include "engine/selftest.h"
+#include "language/workunit.h"
 #include "tests/mocks/mock.h"
 #include "unit.h"
-#include "workunit/workunit.h"
 
 #include <string.h>
 
@@ -21,7 +21,8 @@ static inline void trial_open(Trial *trial, const Backend *backend, const char *
     Error error = {0};
     *trial = (Trial){.backend = backend, .settings = default_settings};
     trial->workunit = workunit_parse("test", text, strlen(text), &(WorkunitOptions){0}, &error);
-    if (!trial->workunit || !lower_workunit(trial->workunit, &(LowerOptions){0}, &trial->program, &error)) {
+    if (!trial->workunit ||
+        !lower_workunit(trial->workunit, &(LowerOptions){0}, &trial->program, &error)) {
         fail_msg("%s\n", error.message);
     }
 }

@@ -2,8 +2,8 @@
 #pragma once
 #include "base/numbers.h"
 #include "engine/execution.h"
-#include "workunit/fusion.h"
-#include "workunit/scratch.h"
+#include "language/fusion.h"
+#include "language/scratch.h"
 
 // Every function here gives NULL, or the promise that is broken.
 #define DEMAND(promise)                                                                            \

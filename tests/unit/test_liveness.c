@@ -2,9 +2,9 @@
 // The outputs must be those of a straight run.
 #include "base/numbers.h"
 #include "engine/selftest.h"
+#include "language/workunit.h"
 #include "program_rules.h"
 #include "unit.h"
-#include "workunit/workunit.h"
 
 #include <string.h>
 

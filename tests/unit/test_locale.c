@@ -1,7 +1,7 @@
 // Numbers in a workunit are read and printed alike in a locale with a decimal comma.
+#include "language/number.h"
+#include "language/workunit.h"
 #include "unit.h"
-#include "workunit/number.h"
-#include "workunit/workunit.h"
 
 #include <locale.h>
 #include <spawn.h>

@@ -1,8 +1,8 @@
 // What lowering makes of typical work: how many passes, how much memory, and what a checkpoint
 // holds.
+#include "language/workunit.h"
 #include "program_rules.h"
 #include "unit.h"
-#include "workunit/workunit.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -20,9 +20,10 @@ static bool read_traits(const CudaDriver *driver, int handle, Traits *traits, Er
             return false;
         }
     }
-    *traits = (Traits){.processors = values[PROCESSORS],
-                       .group_size = 256,
-                       .local_bytes = values[SHARED_BYTES],
+    *traits = (Traits){.target = {.processors = values[PROCESSORS],
+                                  .group_size = 256,
+                                  .local_bytes = values[SHARED_BYTES],
+                                  .warp_size = 32},
                        .cuda_generation = 10 * values[MAJOR] + values[MINOR],
                        .fast_f64 = values[F64_RATIO] <= 4};
     return true;
@@ -77,9 +78,10 @@ static void close_device(Device *device) {
             driver->cuStreamDestroy(cuda->stream);
         }
         cuda_slices_close(cuda);
+        gpu_unload_all(&cuda->gpu);
         for (int i = 0; i < IMAGE_COUNT; i++) {
-            if (cuda->modules[i]) {
-                driver->cuModuleUnload(cuda->modules[i]);
+            if (cuda->images[i]) {
+                driver->cuModuleUnload(cuda->images[i]);
             }
         }
         driver->cuDevicePrimaryCtxRelease(cuda->handle);
@@ -97,6 +99,7 @@ static Device *open_device(const DeviceInfo *info, int threads, Error *error) {
     cuda->gpu.device =
         (Device){.info = *info, .slice_launches = SLICE_LAUNCHES, .slice_repeats = SLICE_REPEATS};
     cuda->gpu.load = cuda_load_kernel;
+    cuda->gpu.unload = cuda_unload_kernel;
     bool opened =
         cuda_driver_load(driver, error) &&
         CUDA_CALL(driver, error, cuDeviceGet, &cuda->handle, info->index) &&
@@ -133,19 +136,28 @@ static void release_memory(Device *device, Memory *memory) {
     free(memory);
 }
 
-static bool write_memory(Device *device, Memory *memory, const void *from, int64_t bytes,
-                         Error *error) {
+static bool write_memory(Device *device, Memory *memory, int64_t offset, const void *from,
+                         int64_t bytes, Error *error) {
     const Cuda *cuda = (Cuda *)device;
     return cuda_enter(cuda, error) &&
-           CUDA_CALL(&cuda->driver, error, cuMemcpyHtoDAsync, memory->address, from, (size_t)bytes,
-                     cuda->stream) &&
+           CUDA_CALL(&cuda->driver, error, cuMemcpyHtoDAsync, memory->address + (size_t)offset,
+                     from, (size_t)bytes, cuda->stream) &&
            CUDA_CALL(&cuda->driver, error, cuStreamSynchronize, cuda->stream);
 }
 
-static bool read_memory(Device *device, Memory *memory, void *to, int64_t bytes, Error *error) {
+static bool read_memory(Device *device, Memory *memory, int64_t offset, void *to, int64_t bytes,
+                        Error *error) {
     const Cuda *cuda = (Cuda *)device;
     return cuda_enter(cuda, error) &&
-           CUDA_CALL(&cuda->driver, error, cuMemcpyDtoHAsync, to, memory->address, (size_t)bytes,
+           CUDA_CALL(&cuda->driver, error, cuMemcpyDtoHAsync, to, memory->address + (size_t)offset,
+                     (size_t)bytes, cuda->stream) &&
+           CUDA_CALL(&cuda->driver, error, cuStreamSynchronize, cuda->stream);
+}
+
+static bool clear_memory(Device *device, Memory *memory, int64_t bytes, Error *error) {
+    const Cuda *cuda = (Cuda *)device;
+    return cuda_enter(cuda, error) &&
+           CUDA_CALL(&cuda->driver, error, cuMemsetD32Async, memory->address, 0, (size_t)bytes / 4,
                      cuda->stream) &&
            CUDA_CALL(&cuda->driver, error, cuStreamSynchronize, cuda->stream);
 }
@@ -158,7 +170,10 @@ const Backend cuda_backend = {.name = "cuda",
                               .release = release_memory,
                               .write = write_memory,
                               .read = read_memory,
+                              .clear = clear_memory,
+                              .choose_lanes = gpu_choose_lanes,
                               .plan = gpu_plan,
+                              .discard = gpu_discard,
                               .submit = cuda_submit,
                               .poll = cuda_poll,
                               .wait = cuda_wait};

@@ -28,11 +28,12 @@ typedef struct Cuda {
     int handle;
     CudaContext context;
     CudaStream stream;
-    CudaModule modules[IMAGE_COUNT];
+    CudaModule images[IMAGE_COUNT];
     Fence fences[MAX_FENCES];
 
-    // The moving numbers of the graph that is running, and each fence's own on their way there.
-    CudaAddress table;
+    // Tables of rounds: one of zeros, and one for the graph that is running. Each fence has its own
+    // on their way there.
+    CudaAddress zero_table, graph_table;
     int64_t *pinned_tables;
     KeptGraph graphs[KEPT_GRAPHS];
     uint64_t graph_uses;
@@ -43,8 +44,9 @@ static inline bool cuda_enter(const Cuda *cuda, Error *error) {
     return CUDA_CALL(&cuda->driver, error, cuCtxSetCurrent, cuda->context);
 }
 
-// images.c
-void *cuda_load_kernel(Gpu *gpu, const Kernel *kernel, Error *error);
+// modules.c
+bool cuda_load_kernel(Gpu *gpu, GpuKernel *kernel, const ThreadCode *code, Error *error);
+void cuda_unload_kernel(Gpu *gpu, GpuKernel *kernel);
 
 // slices.c
 bool cuda_slices_open(Cuda *cuda, Error *error);

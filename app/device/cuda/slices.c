@@ -2,17 +2,13 @@
 // later costs the CPU one call in place of one for each launch.
 #include "device/cuda/cuda.h"
 
+#include <string.h>
+
 enum {
     FEWEST_IN_GRAPH = 16,
-    TABLE_LENGTH = SLICE_LAUNCHES * MAX_MOVING,
-    FENCE_TABLES_LENGTH = (1 + SLICE_REPEATS) * TABLE_LENGTH,
+    TABLE_BYTES = MAX_LOOP_DEPTH * sizeof(int64_t),
+    TABLES_PER_FENCE = 1 + SLICE_REPEATS,
 };
-
-// As in cuda/dialect.h.
-typedef struct Addresses {
-    CudaAddress buffers[BUFFER_COUNT];
-    CudaAddress moving;
-} Addresses;
 
 bool cuda_slices_open(Cuda *cuda, Error *error) {
     const CudaDriver *driver = &cuda->driver;
@@ -23,9 +19,12 @@ bool cuda_slices_open(Cuda *cuda, Error *error) {
             return false;
         }
     }
-    return CUDA_CALL(driver, error, cuMemAlloc, &cuda->table, TABLE_LENGTH * sizeof(int64_t)) &&
+    return CUDA_CALL(driver, error, cuMemAlloc, &cuda->zero_table, TABLE_BYTES) &&
+           CUDA_CALL(driver, error, cuMemAlloc, &cuda->graph_table, TABLE_BYTES) &&
+           CUDA_CALL(driver, error, cuMemsetD32Async, cuda->zero_table, 0, TABLE_BYTES / 4,
+                     cuda->stream) &&
            CUDA_CALL(driver, error, cuMemAllocHost, (void **)&cuda->pinned_tables,
-                     sizeof(int64_t) * MAX_FENCES * FENCE_TABLES_LENGTH);
+                     (size_t)TABLE_BYTES * MAX_FENCES * TABLES_PER_FENCE);
 }
 
 void cuda_slices_close(Cuda *cuda) {
@@ -41,33 +40,35 @@ void cuda_slices_close(Cuda *cuda) {
             driver->cuEventDestroy(events[i]);
         }
     }
-    if (cuda->table) {
-        driver->cuMemFree(cuda->table);
+    const CudaAddress tables[] = {cuda->zero_table, cuda->graph_table};
+    for (int i = 0; i < 2 && tables[i]; i++) {
+        driver->cuMemFree(tables[i]);
     }
     if (cuda->pinned_tables) {
         driver->cuMemFreeHost(cuda->pinned_tables);
     }
 }
 
-static bool launch_all(const Cuda *cuda, const Slice *slice, bool replayed, Error *error) {
-    Addresses addresses = {.moving = cuda->table};
+// A graph cannot change its arguments. So its rounds are counted from those of its first launch,
+// which the kernels find in a table.
+static bool launch_all(const Cuda *cuda, const Slice *slice, bool in_graph, Error *error) {
     for (const Launch *launch = slice->launches; launch < slice->launches + slice->count;
          launch++) {
-        Call call;
-        gpu_call(&cuda->gpu, launch, replayed, &call);
-        for (int i = 0; i < BUFFER_COUNT; i++) {
-            int32_t buffer = call.buffers[i];
-            addresses.buffers[i] = buffer == NO_BUFFER ? 0 : slice->buffers[buffer]->address;
+        Call *call = gpu_call(slice, launch, in_graph ? slice->launches->rounds : NULL);
+        if (call->kind == CALL_GENERATED) {
+            call->arguments.generated.table = in_graph ? cuda->graph_table : cuda->zero_table;
         }
-        const Kernel *kernel = &call.kernel;
-        void *parameters[] = {&addresses, &call.arguments};
-        if (!CUDA_CALL(&cuda->driver, error, cuLaunchKernel,
-                       cuda->gpu.kernels[kernel->type][kernel->role], (unsigned)launch->count, 1, 1,
-                       (unsigned)kernel->threads, 1, 1, (unsigned)kernel->ring_bytes, cuda->stream,
-                       parameters, NULL)) {
+        void *parameters[MAX_KERNEL_BUFFERS + 1];
+        for (int i = 0; i < call->buffer_count; i++) {
+            parameters[i] = &slice->buffers[call->buffers[i]]->address;
+        }
+        parameters[call->buffer_count] = &call->arguments;
+        const GpuKernel *kernel = call->kernel;
+        if (!CUDA_CALL(&cuda->driver, error, cuLaunchKernel, kernel->function,
+                       (unsigned)launch->count, 1, 1, (unsigned)kernel->threads, 1, 1,
+                       (unsigned)kernel->ring_bytes, cuda->stream, parameters, NULL)) {
             return false;
         }
-        addresses.moving += (size_t)launch->op->moving_count * sizeof(int64_t);
     }
     return true;
 }
@@ -109,28 +110,19 @@ static CudaGraphExec graph_of(Cuda *cuda, const Slice *slice, Error *error) {
     return graph;
 }
 
-static size_t fill_table(int64_t *table, const Slice *slice, uint64_t repeat) {
-    size_t length = 0;
-    for (const Launch *launch = slice->launches; launch < slice->launches + slice->count;
-         launch++) {
-        for (int i = 0; i < launch->op->moving_count; i++) {
-            table[length++] =
-                (int64_t)((uint64_t)launch->moving[i] + repeat * (uint64_t)launch->moving_step[i]);
-        }
-    }
-    return length;
-}
-
 static bool replay(const Cuda *cuda, CudaGraphExec graph, const Slice *slice, int fence,
                    Error *error) {
-    int64_t *table = cuda->pinned_tables + (size_t)fence * FENCE_TABLES_LENGTH;
+    int64_t *table = cuda->pinned_tables + (size_t)fence * TABLES_PER_FENCE * MAX_LOOP_DEPTH;
     bool launched = true;
     for (int repeat = 0; launched && repeat <= slice->repeats; repeat++) {
-        size_t length = fill_table(table, slice, (uint64_t)repeat);
-        launched = (length == 0 || CUDA_CALL(&cuda->driver, error, cuMemcpyHtoDAsync, cuda->table,
-                                             table, length * sizeof *table, cuda->stream)) &&
+        memcpy(table, slice->launches->rounds, TABLE_BYTES);
+        if (repeat > 0) {
+            table[slice->repeat_depth] += repeat * slice->repeat_stride;
+        }
+        launched = CUDA_CALL(&cuda->driver, error, cuMemcpyHtoDAsync, cuda->graph_table, table,
+                             TABLE_BYTES, cuda->stream) &&
                    CUDA_CALL(&cuda->driver, error, cuGraphLaunch, graph, cuda->stream);
-        table += length;
+        table += MAX_LOOP_DEPTH;
     }
     return launched;
 }

@@ -1,146 +1,177 @@
-// Turns operations into steps and calls.
+// Turns operations into steps and calls, and keeps the kernels that are loaded.
+#include "device/gpu/gpu.h"
+
 #include "base/clock.h"
+#include "base/memory.h"
 #include "base/numbers.h"
-#include "device/gpu/calls.h"
-#include "device/gpu/variants.h"
-#include "workunit/scratch.h"
 
-static const struct {
-    const char *name;
-    size_t argument_bytes;
-    int buffer_count;
-} roles[] = {
-    [ROLE_MAP] = {"map", sizeof(BlockArguments), BUFFER_COUNT},
-    [ROLE_REDUCE_ALONG] = {"reduce_along", sizeof(AlongArguments), BUFFER_COUNT},
-    [ROLE_REDUCE_FEW_ALONG] = {"reduce_along", sizeof(AlongArguments), FEW_BUFFERS},
-    [ROLE_REDUCE_DOWN] = {"reduce_down", sizeof(BlockArguments), BUFFER_COUNT},
-    [ROLE_DRAW] = {"draw", sizeof(DrawArguments), FEW_BUFFERS},
-    [ROLE_GATHER] = {"gather", sizeof(GatherArguments), BUFFER_COUNT},
-    [ROLE_FOLD] = {"fold", sizeof(FoldArguments), FEW_BUFFERS},
-    [ROLE_THIN] = {"thin", sizeof(ProductArguments), FEW_BUFFERS},
-    [ROLE_PACK_LIMBS] = {"pack_limbs", sizeof(LimbArguments), FEW_BUFFERS},
-    [ROLE_TILES] = {"tiled", sizeof(ProductArguments), FEW_BUFFERS},
-};
+#include <stdlib.h>
+#include <string.h>
 
-void call_start(Call *call, const Order *order, Role role, int64_t units, double unit_seconds) {
-    const Op *op = order->op;
-    const Traits *traits = &order->gpu->traits;
-    call->kernel = (Kernel){.type = op->type,
-                            .role = role,
-                            .name = roles[role].name,
-                            .threads = traits->group_size,
-                            .buffer_count = roles[role].buffer_count};
-    call->step = (Step){units, (int64_t)traits->processors * 4, units, unit_seconds};
-    call->is_last_step = true;
-    call->argument_bytes = roles[role].argument_bytes;
-    call->buffers[0] = op->out.buffer;
-    for (int i = 0; i < MAX_INPUTS; i++) {
-        call->buffers[1 + i] = i < op->input_count ? op->inputs[i].buffer : NO_BUFFER;
+// A batch should last for many launch overheads, and end in few part-filled waves. Beyond that,
+// more lanes only make checkpoints larger.
+int64_t gpu_choose_lanes(const Device *device, const Program *program) {
+    enum { BYTES_PER_PROCESSOR = 4 << 20, LANES_PER_PROCESSOR = 16384, WHOLE_GROUPS = 128 };
+    const int64_t processors = ((const Gpu *)device)->traits.target.processors;
+    const int64_t share =
+        smaller(LANES_PER_PROCESSOR, BYTES_PER_PROCESSOR / larger(1, program->lane_bytes));
+    const int64_t lanes = smaller(program->most_lanes, larger(1, share) * processors);
+    if (lanes >= program->trial_count || lanes < processors) {
+        return lanes;
     }
+    const int64_t multiple =
+        processors * (lanes >= 4 * processors * WHOLE_GROUPS ? WHOLE_GROUPS : 1);
+    return lanes / multiple * multiple;
 }
 
-Access access_of(const Order *order, View view) {
-    Access access = {view.offset, view.row_stride, view.col_stride, FIXED,
-                     view.buffer == NO_BUFFER ? TYPE_POSITION : view.type};
-    if (view.moving != NOT_MOVING && order->moving) {
-        access.offset = (int64_t)((uint64_t)view.offset + (uint64_t)order->moving[view.moving]);
-    } else if (view.moving != NOT_MOVING) {
-        access.moving = view.moving;
+static bool is_same_kernel(const GpuKernel *a, const GpuKernel *b) {
+    return strcmp(a->name, b->name) == 0 && a->type == b->type && a->variant == b->variant &&
+           memcmp(a->id, b->id, sizeof a->id) == 0 && a->teams.size == b->teams.size &&
+           a->teams.per_group == b->teams.per_group;
+}
+
+static const GpuKernel *find_loaded(const Gpu *gpu, const GpuKernel *wanted) {
+    const GpuKernel *kernel = gpu->kernels;
+    while (kernel && !is_same_kernel(kernel, wanted)) {
+        kernel = kernel->next;
     }
-    return access;
+    return kernel;
 }
 
-static void call_draw(Call *call, const Order *order) {
-    enum { OPERATIONS_PER_BYTE = 50 };
-    const Op *op = order->op;
-    int64_t per_group = (int64_t)order->gpu->traits.group_size * DRAW_QUADS * QUAD;
-    double operations = (double)(per_group * type_size(op->type) * OPERATIONS_PER_BYTE);
-    call_start(call, order, ROLE_DRAW, divide_up(op->rows * op->cols, per_group),
-               operations / SLOW_OPERATIONS_PER_SECOND);
-    call->arguments.draw = (DrawArguments){.seed = op->random.seed,
-                                           .range = op->random.range,
-                                           .count = (u64)(op->rows * op->cols),
-                                           .low = op->random.low,
-                                           .draw = order->moving ? order->moving[0] : 0,
-                                           .stream = order->moving ? order->moving[1] : 0,
-                                           .draw_moving = order->moving ? FIXED : 0,
-                                           .stream_moving = order->moving ? FIXED : 1,
-                                           .first_group = (u32)order->first,
-                                           .distribution = op->random.distribution};
-}
-
-static void call_gather(Call *call, const Order *order) {
-    enum { BYTES_PER_ELEMENT = 64 }; // a scattered read costs a whole line of the cache
-    const Op *op = order->op;
-    int64_t per_group = (int64_t)order->gpu->traits.group_size * GATHER_ELEMENTS;
-    call_start(call, order, ROLE_GATHER, divide_up(op->rows * op->cols, per_group),
-               (double)(per_group * BYTES_PER_ELEMENT) / SLOW_BYTES_PER_SECOND);
-    call->arguments.gather = (GatherArguments){.source = access_of(order, op->inputs[0]),
-                                               .row_indices = access_of(order, op->inputs[1]),
-                                               .col_indices = access_of(order, op->inputs[2]),
-                                               .count = (u64)(op->rows * op->cols),
-                                               .cols = (u32)op->cols,
-                                               .source_rows = (u32)op->gather.source_rows,
-                                               .source_cols = (u32)op->gather.source_cols,
-                                               .first_group = (u32)order->first};
-}
-
-void gpu_call(const Gpu *gpu, const Launch *launch, bool replayed, Call *call) {
-    Order order = {gpu, launch->op, launch->first, replayed ? NULL : launch->moving};
-    switch (launch->op->kind) {
-    case OP_MAP: call_map(call, &order); break;
-    case OP_REDUCE: call_reduce(call, &order); break;
-    case OP_RANDOM: call_draw(call, &order); break;
-    case OP_GATHER: call_gather(call, &order); break;
-    default: call_product(call, &order, launch->variant, launch->step); break;
+static const GpuKernel *load(Gpu *gpu, GpuKernel wanted, const ThreadCode *code, Error *error) {
+    GpuKernel *kernel = allocate(1, sizeof *kernel, error);
+    if (!kernel) {
+        return NULL;
     }
+    *kernel = wanted;
+    const double start = clock_seconds();
+    const bool loaded = gpu->load(gpu, kernel, code, error);
+    gpu->device.build_seconds += clock_seconds() - start;
+    if (!loaded) {
+        gpu->unload(gpu, kernel);
+        free(kernel);
+        return NULL;
+    }
+    kernel->next = gpu->kernels;
+    return gpu->kernels = kernel;
 }
 
-static bool load_once(Gpu *gpu, const Kernel *kernel, Error *error) {
-    void **handle = &gpu->kernels[kernel->type][kernel->role];
-    if (!*handle) {
-        double start = clock_seconds();
-        *handle = gpu->load(gpu, kernel, error);
+const GpuKernel *gpu_load_tuned(Gpu *gpu, GpuKernel wanted, Error *error) {
+    const GpuKernel *kernel = find_loaded(gpu, &wanted);
+    return kernel ? kernel : load(gpu, wanted, NULL, error);
+}
+
+static const GpuKernel *load_generated(Gpu *gpu, const PlanRequest *request, const Target *target,
+                                       Error *error) {
+    const Kernel *source = request->op->kernel;
+    GpuKernel wanted = {.name = GENERATED_NAME,
+                        .teams = choose_teams(source, target, request->most_lanes)};
+    wanted.threads = wanted.teams.size * wanted.teams.per_group;
+    memcpy(wanted.id, source->id, sizeof wanted.id);
+    const GpuKernel *kernel = find_loaded(gpu, &wanted);
+    if (!kernel) {
+        ThreadCode code;
+        const double start = clock_seconds();
+        const bool generated = generate(source, target, wanted.teams, &code, error);
         gpu->device.build_seconds += clock_seconds() - start;
+        kernel = generated ? load(gpu, wanted, &code, error) : NULL;
+        code_free(&code);
     }
-    return *handle != NULL;
+    return kernel;
 }
 
-// Falls back to a smaller kernel where a driver says, once it is built, that one does not fit.
-static bool choose_loadable(Gpu *gpu, const Op *product, int *variant, Error *error) {
-    for (;;) {
-        *variant = variant_choose(gpu, product);
-        Kernel kernel = variant_kernel(gpu, product->type, *variant);
+// A driver may say, once it has built a kernel, that its groups must be smaller.
+static const GpuKernel *load_fitting(Gpu *gpu, const PlanRequest *request, Error *error) {
+    enum { SMALLEST_GROUP = 32 };
+    for (Target target = gpu->traits.target;; target.group_size /= 2) {
         Error failure = {0};
-        if (load_once(gpu, &kernel, &failure)) {
-            return true;
+        const GpuKernel *kernel = load_generated(gpu, request, &target, &failure);
+        if (kernel) {
+            return kernel;
         }
-        bool *too_large = &gpu->too_large[product->type][*variant];
-        if (failure.cause != CAUSE_NO_DEVICE || *too_large) {
+        if (failure.cause != CAUSE_NO_DEVICE || target.group_size <= SMALLEST_GROUP) {
             *error = failure;
-            return false;
+            return NULL;
         }
-        *too_large = true;
     }
 }
 
-bool gpu_plan(Device *device, const Op *op, int variant, Plan *plan, Error *error) {
-    Gpu *gpu = (Gpu *)device;
-    *plan = (Plan){.variant = ANY_VARIANT};
-    if (op->kind == OP_PRODUCT && !product_is_thin(op)) {
-        plan->variant = variant;
-        if (variant == ANY_VARIANT && !choose_loadable(gpu, op, &plan->variant, error)) {
-            return false;
-        }
+void gpu_unload_all(Gpu *gpu) {
+    for (GpuKernel *kernel; (kernel = gpu->kernels);) {
+        gpu->kernels = kernel->next;
+        gpu->unload(gpu, kernel);
+        free(kernel);
     }
-    Call call;
-    do {
-        gpu_call(gpu, &(Launch){.op = op, .variant = plan->variant, .step = plan->step_count},
-                 false, &call);
-        if (!load_once(gpu, &call.kernel, error)) {
-            return false;
-        }
-        plan->steps[plan->step_count++] = call.step;
-    } while (!call.is_last_step);
-    return true;
+}
+
+bool gpu_add_step(Plan *plan, Step step, const Call *call, Error *error) {
+    Step *added = plan_add_step(plan, error);
+    step.call = added ? allocate(1, sizeof *call, error) : NULL;
+    if (step.call) {
+        *(Call *)step.call = *call;
+        *added = step;
+    }
+    return step.call != NULL;
+}
+
+static bool plan_kernel(Gpu *gpu, const PlanRequest *request, Plan *plan, Error *error) {
+    enum { THREADS_PER_PROCESSOR = 1024 };
+    const Kernel *source = request->op->kernel;
+    Call call = {.kind = CALL_GENERATED,
+                 .kernel = load_fitting(gpu, request, error),
+                 .buffer_count = source->buffer_count,
+                 .argument_bytes = sizeof(GeneratedArguments),
+                 .arguments.generated.lanes = request->lanes};
+    if (!call.kernel) {
+        return false;
+    }
+    memcpy(call.buffers, request->op->buffers, (size_t)source->buffer_count * sizeof(int32_t));
+    const int per_group = call.kernel->teams.per_group;
+    const int64_t units = divide_up(request->lanes, per_group) * kernel_tiles(source);
+    const double work = source->work * per_group / (double)kernel_tiles(source);
+    const int64_t resident = smaller(16, THREADS_PER_PROCESSOR / call.kernel->threads);
+    const Step step = {.units = units,
+                       .grain = gpu->traits.target.processors * resident,
+                       .period = units,
+                       .unit_seconds = 2 * work / SLOW_OPERATIONS_PER_SECOND};
+    return gpu_add_step(plan, step, &call, error);
+}
+
+bool gpu_plan(Device *device, const PlanRequest *request, Plan *plan, Error *error) {
+    return (request->op->kind == OP_PRODUCT ? gpu_plan_product : plan_kernel)((Gpu *)device,
+                                                                              request, plan, error);
+}
+
+void gpu_discard(Device *device, Plan *plan) {
+    (void)device;
+    for (int i = 0; i < plan->step_count; i++) {
+        free(plan->steps[i].call);
+    }
+}
+
+static void aim_generated(GeneratedArguments *arguments, const Slice *slice, const Launch *launch,
+                          const int64_t *origin) {
+    arguments->first_group = launch->first;
+    arguments->first_trial = slice->first_trial;
+    arguments->round_count = launch->round_count;
+    for (int depth = 0; depth < MAX_LOOP_DEPTH; depth++) {
+        arguments->rounds[depth] = launch->rounds[depth] - (origin ? origin[depth] : 0);
+    }
+}
+
+static void aim_tiles(ProductArguments *product, int64_t first) {
+    const int64_t tiles = (int64_t)product->tiles_down * product->tiles_across * product->count;
+    product->first_tile = (u32)(first % tiles);
+    product->first_run = (u32)(first / tiles);
+}
+
+Call *gpu_call(const Slice *slice, const Launch *launch, const int64_t *origin) {
+    Call *call = launch->plan->steps[launch->step].call;
+    switch (call->kind) {
+    case CALL_GENERATED: aim_generated(&call->arguments.generated, slice, launch, origin); break;
+    case CALL_TILES: aim_tiles(&call->arguments.product, launch->first); break;
+    case CALL_REPACK: call->arguments.repack.first_group = (u32)launch->first; break;
+    case CALL_SPLIT_K: call->arguments.split.first_group = (u32)launch->first; break;
+    }
+    return call;
 }

@@ -1,43 +1,51 @@
 // What the CUDA and OpenCL back ends share: the choice of kernels, and their arguments. A back end
 // only loads the kernels that it is asked for, and launches the calls that it is given.
 #pragma once
+#include "codegen/generate.h"
 #include "cpu/dialect.h"
 #include "device/device.h"
 #include "gpu/arguments.h"
 
 typedef struct Variant Variant;
 
-typedef enum Role {
-    ROLE_MAP,
-    ROLE_REDUCE_ALONG,
-    ROLE_REDUCE_FEW_ALONG, // the same of at most FEW_INPUTS
-    ROLE_REDUCE_DOWN,
-    ROLE_DRAW,
-    ROLE_GATHER,
-    ROLE_FOLD,
-    ROLE_THIN,
-    ROLE_PACK_LIMBS,
-    ROLE_TILES, // plus the number of the variant
-    ROLE_COUNT = ROLE_TILES + MAX_VARIANTS,
-} Role;
-
-typedef struct Kernel {
-    Type type;
-    int role;
-    const char *name;
-    const Variant *variant; // for tiles and for packing limbs, else NULL
-    int threads;
-    int ring_bytes;   // shared memory that the launch must ask for
-    int buffer_count; // FEW_BUFFERS or BUFFER_COUNT; it reads no others
-} Kernel;
-
 typedef struct Traits {
-    int processors; // multiprocessors, compute units or cores
-    int group_size; // the most threads in a group, up to 256; a power of two
-    int64_t local_bytes;
+    Target target;
     int cuda_generation; // such as 86 for sm_86; 0 under OpenCL
     bool fast_f64;       // at least a quarter of the f32 rate
 } Traits;
+
+// A kernel as a driver runs it: one of the tuned kernels for products, or a generated one.
+typedef struct GpuKernel GpuKernel;
+struct GpuKernel {
+    const char *name;
+    Type type;                   // of a tuned kernel
+    const Variant *variant;      // for tiles and for packing limbs, else NULL
+    uint8_t id[KERNEL_ID_BYTES]; // of the kernel that it was generated from
+    Teams teams;                 // with which it was
+    int threads;
+    int ring_bytes; // shared memory that the launch must ask for
+
+    void *module, *function; // the driver's handles
+    GpuKernel *next;         // of those that the device has loaded
+};
+
+typedef enum CallKind { CALL_GENERATED, CALL_TILES, CALL_REPACK, CALL_SPLIT_K } CallKind;
+
+// What a step launches. A unit of the step is a group.
+typedef struct Call {
+    CallKind kind;
+    const GpuKernel *kernel;
+    int buffer_count;
+    int32_t buffers[MAX_KERNEL_BUFFERS];
+    size_t argument_bytes;
+    union {
+        GeneratedArguments generated;
+        ProductArguments product;
+        RepackArguments repack;
+        SplitArguments split;
+    } arguments;
+    void *binding; // OpenCL's kernel object for this call, once it has been launched
+} Call;
 
 // The first member of both back ends' devices.
 typedef struct Gpu Gpu;
@@ -45,35 +53,36 @@ struct Gpu {
     Device device;
     Traits traits;
     const Variant *variants[TYPE_COUNT][MAX_VARIANTS];
-
     bool too_large[TYPE_COUNT][MAX_VARIANTS]; // found out by loading them
 
-    // Gives the driver's handle of a kernel, which `kernels` then keeps. CAUSE_NO_DEVICE means
-    // that the kernel is too large for the device.
-    void *(*load)(Gpu *gpu, const Kernel *kernel, Error *error);
-    void *kernels[TYPE_COUNT][ROLE_COUNT];
+    // Sets a kernel's handles. `code` is NULL for a tuned kernel. CAUSE_NO_DEVICE means that the
+    // kernel is too large for the device.
+    bool (*load)(Gpu *gpu, GpuKernel *kernel, const ThreadCode *code, Error *error);
+    void (*unload)(Gpu *gpu, GpuKernel *kernel);
+    GpuKernel *kernels;
 };
 
-// One launch of a kernel. A unit of its step is a group.
-typedef struct Call {
-    Kernel kernel;
-    Step step;
-    bool is_last_step;
-    int32_t buffers[BUFFER_COUNT]; // or NO_BUFFER
-    size_t argument_bytes;
-    union {
-        BlockArguments block;
-        AlongArguments along;
-        DrawArguments draw;
-        GatherArguments gather;
-        ProductArguments product;
-        FoldArguments fold;
-        LimbArguments limbs;
-    } arguments;
-} Call;
+// The `choose_lanes`, `plan` and `discard` of both back ends.
+int64_t gpu_choose_lanes(const Device *device, const Program *program);
+bool gpu_plan(Device *device, const PlanRequest *request, Plan *plan, Error *error);
+void gpu_discard(Device *device, Plan *plan);
 
-// The `plan` of both back ends.
-bool gpu_plan(Device *device, const Op *op, int variant, Plan *plan, Error *error);
+void gpu_unload_all(Gpu *gpu);
 
-// A call that will be replayed leaves its moving numbers to a table; others have them added in.
-void gpu_call(const Gpu *gpu, const Launch *launch, bool replayed, Call *call);
+// The launch's call, with its arguments filled in. Its rounds are counted from `origin`, or from 0
+// if that is NULL.
+Call *gpu_call(const Slice *slice, const Launch *launch, const int64_t *origin);
+
+// For products.c
+
+// Rates of a very slow GPU, for the lengths of the first launches.
+#define SLOW_BYTES_PER_SECOND 10e9
+#define SLOW_OPERATIONS_PER_SECOND 50e9
+
+// Finds a tuned kernel among those that are loaded, or loads it.
+const GpuKernel *gpu_load_tuned(Gpu *gpu, GpuKernel wanted, Error *error);
+
+// Adds a step that takes a copy of the call.
+bool gpu_add_step(Plan *plan, Step step, const Call *call, Error *error);
+
+bool gpu_plan_product(Gpu *gpu, const PlanRequest *request, Plan *plan, Error *error);

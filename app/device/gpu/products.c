@@ -1,175 +1,222 @@
-// Calls for a product: repacking of the factors that need it, the tiles, and the sum of runs.
+// Plans a product: repacking of the factors that need it, the tiles, and the sum of runs.
 #include "base/numbers.h"
-#include "device/gpu/calls.h"
 #include "device/gpu/variants.h"
-#include "workunit/scratch.h"
 
-static bool has_parallel_runs(const Op *product) {
-    return product->product.scratch[SCRATCH_RUNS] != NO_BUFFER;
+typedef struct Planner {
+    Gpu *gpu;
+    Product product;        // for all the lanes
+    const Variant *variant; // NULL for a thin product
+    Plan *plan;
+    Error *error;
+} Planner;
+
+// A factor where a kernel finds it.
+typedef struct Operand {
+    Factor factor;
+    int32_t buffer;
+} Operand;
+
+static Operand operand_in_place(const Product *product, ScratchUse side) {
+    const bool is_left = side == SCRATCH_LEFT;
+    const View lines = is_left ? product->left : view_transposed(product->right);
+    return (Operand){{lines.offset, lines.row_stride, lines.col_stride,
+                      is_left ? product->left_stride : product->right_stride},
+                     (int32_t)lines.array};
 }
 
-// A factor with its lines as rows.
-static View lines_of(const Op *product, Scratch factor) {
-    return factor == SCRATCH_LEFT ? product->inputs[0] : view_transposed(product->inputs[1]);
+static GpuKernel plain_kernel(const Planner *planner, const char *name) {
+    return (GpuKernel){.name = name,
+                       .type = planner->product.type,
+                       .threads = planner->gpu->traits.target.group_size};
 }
 
-static int64_t line_count(const Op *product, Scratch factor) {
-    return factor == SCRATCH_LEFT ? product->rows : product->cols;
+static Step plain_step(const Planner *planner, int64_t units, double unit_seconds) {
+    enum { RESIDENT_GROUPS = 4 };
+    return (Step){.units = units,
+                  .grain = (int64_t)planner->gpu->traits.target.processors * RESIDENT_GROUPS,
+                  .period = units,
+                  .unit_seconds = unit_seconds};
 }
 
-static Factor factor_of(View lines) {
-    return (Factor){lines.offset, lines.row_stride, lines.col_stride};
+static bool add_call(const Planner *planner, GpuKernel kernel, Step step, Call call) {
+    call.kernel = gpu_load_tuned(planner->gpu, kernel, planner->error);
+    call.buffer_count = PRODUCT_BUFFERS;
+    return call.kernel && gpu_add_step(planner->plan, step, &call, planner->error);
 }
 
-static bool packs_by_line(const Variant *variant, Scratch factor) {
-    return factor == SCRATCH_LEFT && variant->left_layout == LAYOUT_BY_LINE;
+static bool add_repack_call(const Planner *planner, GpuKernel kernel, ScratchUse side,
+                            RepackArguments arguments, int64_t members) {
+    const int64_t block =
+        kernel.variant ? LIMB_PACK_LINES * LIMB_PACK_DEPTH : REPACK_SIDE * REPACK_SIDE;
+    const double seconds = 2.0 * (double)(block * type_size(kernel.type)) / SLOW_BYTES_PER_SECOND;
+    const int32_t source = operand_in_place(&planner->product, side).buffer;
+    return add_call(
+        planner, kernel,
+        plain_step(planner, members * arguments.line_blocks * arguments.depth_blocks, seconds),
+        (Call){.kind = CALL_REPACK,
+               .buffers = {planner->product.scratch[side].buffer, source, source},
+               .argument_bytes = sizeof arguments,
+               .arguments.repack = arguments});
 }
 
-// Where the tiles find a factor's lines. The limb kernel knows its own layout.
-static View lines_for_tiles(const Op *product, const Variant *variant, Scratch factor) {
-    if (!variant_repacks(variant, product, factor)) {
-        return lines_of(product, factor);
+// The limb kernel knows its own layout.
+static bool add_limb_packing(const Planner *planner, ScratchUse side) {
+    const Product *product = &planner->product;
+    const int64_t lines = factor_lines(product, side);
+    GpuKernel kernel = plain_kernel(planner, "pack_limbs");
+    kernel.variant = planner->variant;
+    const RepackArguments arguments = {
+        .factor = operand_in_place(product, side).factor,
+        .lines = (u32)lines,
+        .depth = (u32)product->depth,
+        .line_blocks = (u32)(round_up(lines, LIMB_PADDED_LINES) / LIMB_PACK_LINES),
+        .depth_blocks = (u32)divide_up(product->depth, LIMB_PACK_DEPTH),
+        .is_left = side == SCRATCH_LEFT};
+    return add_repack_call(planner, kernel, side, arguments, 1);
+}
+
+// The kernel puts each line's terms side by side. For the other layout, lines and terms swap roles.
+static bool add_repacking(const Planner *planner, ScratchUse side, Factor *factor) {
+    const Product *product = &planner->product;
+    const bool by_line = side == SCRATCH_LEFT && planner->variant->left_layout == LAYOUT_BY_LINE;
+    const int64_t lines = by_line ? factor_lines(product, side) : product->depth;
+    const int64_t depth = by_line ? product->depth : factor_lines(product, side);
+    const int64_t pitch = round_up(depth, REPACK_PADDED_TO);
+    const Factor from = *factor;
+    const int64_t stride = from.member_stride == 0 ? 0 : lines * pitch;
+    const RepackArguments arguments = {.factor =
+                                           by_line ? from
+                                                   : (Factor){from.offset, from.depth_stride,
+                                                              from.line_stride, from.member_stride},
+                                       .lines = (u32)lines,
+                                       .depth = (u32)depth,
+                                       .line_blocks = (u32)divide_up(lines, REPACK_SIDE),
+                                       .depth_blocks = (u32)divide_up(depth, REPACK_SIDE)};
+    *factor = by_line ? (Factor){0, pitch, 1, stride} : (Factor){0, 1, pitch, stride};
+    return add_repack_call(planner, plain_kernel(planner, "repack"), side, arguments,
+                           stride == 0 ? 1 : product->count);
+}
+
+static bool prepare_operand(const Planner *planner, ScratchUse side, Operand *operand) {
+    *operand = operand_in_place(&planner->product, side);
+    if (variant_copy_bytes(planner->variant, &planner->product, side) == 0) {
+        return true;
     }
-    bool by_line = packs_by_line(variant, factor);
-    View packed = {.row_stride = round_up(
-                       by_line ? product->product.depth : line_count(product, factor), QUAD),
-                   .col_stride = 1,
-                   .buffer = product->product.scratch[factor],
-                   .moving = NOT_MOVING,
-                   .type = product->type};
-    return by_line ? packed : view_transposed(packed);
-}
-
-static void call_repack(Call *call, const Order *order, const Variant *variant, Scratch factor) {
-    const Op *product = order->op;
-    Op copy = {.kind = OP_MAP,
-               .type = product->type,
-               .rows = line_count(product, factor),
-               .cols = product->product.depth,
-               .out = lines_for_tiles(product, variant, factor),
-               .inputs = {lines_of(product, factor)},
-               .input_count = 1,
-               .code = {.length = 1, .instructions = {{CODE_LOAD, SOURCE_INPUT, 0, 0}}}};
-    if (!packs_by_line(variant, factor)) {
-        copy.cols = copy.rows;
-        copy.rows = product->product.depth;
-        copy.out = view_transposed(copy.out);
-        copy.inputs[0] = view_transposed(copy.inputs[0]);
-    }
-    call_map(call, &(Order){order->gpu, &copy, order->first, order->moving});
-    call->arguments.block.pads_rows = 1; // the tiles load whole vectors, even at the edge
-}
-
-static void call_pack_limbs(Call *call, const Order *order, const Variant *variant,
-                            Scratch factor) {
-    const Op *product = order->op;
-    View lines = lines_of(product, factor);
-    int64_t padded_lines = round_up(line_count(product, factor), LIMB_TILE);
-    int64_t depth_blocks = divide_up(product->product.depth, LIMB_PACK_DEPTH);
-    call_start(call, order, ROLE_PACK_LIMBS, padded_lines / LIMB_PACK_LINES * depth_blocks,
-               2.0 * sizeof(i32) * LIMB_PACK_LINES * LIMB_PACK_DEPTH / SLOW_BYTES_PER_SECOND);
-    call->kernel.variant = variant;
-    call->buffers[0] = product->product.scratch[factor];
-    call->buffers[1] = lines.buffer;
-    call->arguments.limbs = (LimbArguments){.factor = factor_of(lines),
-                                            .lines = (u32)line_count(product, factor),
-                                            .depth = (u32)product->product.depth,
-                                            .padded_lines = (u32)padded_lines,
-                                            .depth_blocks = (u32)depth_blocks,
-                                            .is_left = factor == SCRATCH_LEFT,
-                                            .first_group = (u32)order->first};
+    operand->buffer = planner->product.scratch[side].buffer;
+    return planner->variant->left_layout == LAYOUT_LIMBS
+               ? add_limb_packing(planner, side)
+               : add_repacking(planner, side, &operand->factor);
 }
 
 // A product as one kernel sees it.
-typedef struct Tiling {
-    Role role;
-    View left, right; // by lines
+typedef struct Tiles {
+    GpuKernel kernel;
+    Operand left, right;
     int64_t rows, cols, tile_rows, tile_cols;
     bool transposed;
-} Tiling;
+} Tiles;
 
-static void call_tiling(Call *call, const Order *order, const Tiling *tiling) {
-    const Op *product = order->op;
-    int64_t depth = product->product.depth;
-    int64_t down = divide_up(tiling->rows, tiling->tile_rows);
-    int64_t across = divide_up(tiling->cols, tiling->tile_cols);
-    int64_t tiles = down * across;
-    int64_t operations = tiling->tile_rows * tiling->tile_cols * smaller(depth, PRODUCT_RUN) *
-                         type_size(product->type) / 2;
-    call_start(call, order, tiling->role, tiles * divide_up(depth, PRODUCT_RUN),
-               (double)operations / SLOW_OPERATIONS_PER_SECOND);
-    call->buffers[1] = tiling->left.buffer;
-    call->buffers[2] = tiling->right.buffer;
-    call->arguments.product = (ProductArguments){.left = factor_of(tiling->left),
-                                                 .right = factor_of(tiling->right),
-                                                 .rows = (u32)tiling->rows,
-                                                 .cols = (u32)tiling->cols,
-                                                 .depth = (u32)depth,
-                                                 .tiles_down = (u32)down,
-                                                 .tiles_across = (u32)across,
-                                                 .first_tile = (u32)(order->first % tiles),
-                                                 .first_run = (u32)(order->first / tiles),
-                                                 .transposed = tiling->transposed,
-                                                 .one = 1};
-    if (has_parallel_runs(product)) {
-        call->buffers[0] = product->product.scratch[SCRATCH_RUNS];
-        call->arguments.product.run_stride = product->rows * product->cols;
-        call->is_last_step = false;
-    } else {
-        call->step.period = tiles; // a run adds to the one before, so they cannot share a launch
-    }
+static bool add_tiles(const Planner *planner, const Tiles *tiles) {
+    const Product *product = &planner->product;
+    const bool side_by_side = product_has_room_for_runs(product);
+    const ProductArguments arguments = {
+        .left = tiles->left.factor,
+        .right = tiles->right.factor,
+        .run_stride = side_by_side ? product->count * product->rows * product->cols : 0,
+        .count = (u32)product->count,
+        .rows = (u32)tiles->rows,
+        .cols = (u32)tiles->cols,
+        .depth = (u32)product->depth,
+        .tiles_down = (u32)divide_up(tiles->rows, tiles->tile_rows),
+        .tiles_across = (u32)divide_up(tiles->cols, tiles->tile_cols),
+        .transposed = tiles->transposed,
+        .one = 1};
+    const int64_t in_run = product->count * arguments.tiles_down * arguments.tiles_across;
+    const int64_t operations = tiles->tile_rows * tiles->tile_cols *
+                               smaller(product->depth, PRODUCT_RUN) * type_size(product->type) / 2;
+    Step step = plain_step(planner, in_run * divide_up(product->depth, PRODUCT_RUN),
+                           (double)operations / SLOW_OPERATIONS_PER_SECOND);
+    step.grain = planner->variant ? variant_wave(planner->gpu, planner->variant) : step.grain;
+    // Otherwise a run adds to the one before, so they cannot share a launch.
+    step.period = side_by_side ? step.units : in_run;
+    const int32_t out = side_by_side ? product->scratch[SCRATCH_RUNS].buffer : product->out;
+    return add_call(planner, tiles->kernel, step,
+                    (Call){.kind = CALL_TILES,
+                           .buffers = {out, tiles->left.buffer, tiles->right.buffer},
+                           .argument_bytes = sizeof arguments,
+                           .arguments.product = arguments});
 }
 
-static void call_thin(Call *call, const Order *order) {
-    const Op *product = order->op;
-    bool transposed = product->rows < product->cols;
-    Scratch wide = transposed ? SCRATCH_RIGHT : SCRATCH_LEFT;
-    Scratch thin = transposed ? SCRATCH_LEFT : SCRATCH_RIGHT;
-    call_tiling(call, order,
-                &(Tiling){ROLE_THIN, lines_of(product, wide), lines_of(product, thin),
-                          line_count(product, wide), line_count(product, thin),
-                          order->gpu->traits.group_size / THIN_WIDTH, THIN_WIDTH, transposed});
+static bool add_thin_product(const Planner *planner) {
+    _Static_assert((int)THIN_LIMIT == (int)THIN_WIDTH, "one kernel takes every thin product");
+    const Product *product = &planner->product;
+    const bool transposed = product->rows < product->cols;
+    const ScratchUse wide = transposed ? SCRATCH_RIGHT : SCRATCH_LEFT;
+    const ScratchUse thin = transposed ? SCRATCH_LEFT : SCRATCH_RIGHT;
+    const GpuKernel kernel = plain_kernel(planner, "gemv");
+    return add_tiles(planner, &(Tiles){kernel, operand_in_place(product, wide),
+                                       operand_in_place(product, thin), factor_lines(product, wide),
+                                       factor_lines(product, thin), kernel.threads / THIN_WIDTH,
+                                       THIN_WIDTH, transposed});
 }
 
-static void call_tiles(Call *call, const Order *order, int number) {
-    const Op *product = order->op;
-    const Variant *variant = order->gpu->variants[product->type][number];
-    call_tiling(call, order,
-                &(Tiling){ROLE_TILES, lines_for_tiles(product, variant, SCRATCH_LEFT),
-                          lines_for_tiles(product, variant, SCRATCH_RIGHT), product->rows,
-                          product->cols, variant->rows, variant->cols, false});
-    call->kernel = variant_kernel(order->gpu, product->type, number);
-    call->step.grain = variant_wave(order->gpu, variant);
+static bool add_tiled_product(const Planner *planner) {
+    const Variant *variant = planner->variant;
+    Tiles tiles = {.kernel = variant_kernel(variant),
+                   .rows = planner->product.rows,
+                   .cols = planner->product.cols,
+                   .tile_rows = variant->rows,
+                   .tile_cols = variant->cols};
+    return prepare_operand(planner, SCRATCH_LEFT, &tiles.left) &&
+           prepare_operand(planner, SCRATCH_RIGHT, &tiles.right) && add_tiles(planner, &tiles);
 }
 
-static void call_fold(Call *call, const Order *order) {
-    const Op *product = order->op;
-    int64_t count = product->rows * product->cols;
-    int64_t runs = divide_up(product->product.depth, PRODUCT_RUN);
-    int64_t per_group = order->gpu->traits.group_size;
-    call_start(call, order, ROLE_FOLD, divide_up(count, per_group),
-               (double)(per_group * runs * type_size(product->type)) / SLOW_BYTES_PER_SECOND);
-    call->buffers[1] = product->product.scratch[SCRATCH_RUNS];
-    call->arguments.fold = (FoldArguments){(u32)count, (u32)runs, (u32)order->first, 0};
+static bool add_sum_of_runs(const Planner *planner) {
+    const Product *product = &planner->product;
+    const GpuKernel kernel = plain_kernel(planner, "split_k");
+    const int64_t count = product->count * product->rows * product->cols;
+    const int64_t runs = divide_up(product->depth, PRODUCT_RUN);
+    const int64_t bytes = kernel.threads * runs * type_size(product->type);
+    const int32_t source = product->scratch[SCRATCH_RUNS].buffer;
+    return add_call(planner, kernel,
+                    plain_step(planner, divide_up(count, kernel.threads),
+                               (double)bytes / SLOW_BYTES_PER_SECOND),
+                    (Call){.kind = CALL_SPLIT_K,
+                           .buffers = {product->out, source, source},
+                           .argument_bytes = sizeof(SplitArguments),
+                           .arguments.split = {.count = (u32)count, .runs = (u32)runs}});
 }
 
-void call_product(Call *call, const Order *order, int variant, int step) {
-    _Static_assert((int)THIN_LIMIT == (int)THIN_WIDTH, "the thin kernel takes every thin product");
-    for (Scratch factor = SCRATCH_LEFT; variant != ANY_VARIANT && factor <= SCRATCH_RIGHT;
-         factor++) {
-        const Variant *shape = order->gpu->variants[order->op->type][variant];
-        if (variant_repacks(shape, order->op, factor) && step-- == 0) {
-            (shape->left_layout == LAYOUT_LIMBS ? call_pack_limbs : call_repack)(call, order, shape,
-                                                                                 factor);
-            call->is_last_step = false;
-            return;
+// Falls back to a smaller kernel where a driver says, once it is built, that one does not fit.
+static bool choose_loadable(Gpu *gpu, const Product *product, int *number, Error *error) {
+    for (;;) {
+        *number = variant_choose(gpu, product);
+        Error failure = {0};
+        if (gpu_load_tuned(gpu, variant_kernel(gpu->variants[product->type][*number]), &failure)) {
+            return true;
         }
+        bool *too_large = &gpu->too_large[product->type][*number];
+        if (failure.cause != CAUSE_NO_DEVICE || *too_large) {
+            *error = failure;
+            return false;
+        }
+        *too_large = true;
     }
-    if (step > 0) {
-        call_fold(call, order);
-    } else if (variant == ANY_VARIANT) {
-        call_thin(call, order);
-    } else {
-        call_tiles(call, order, variant);
+}
+
+bool gpu_plan_product(Gpu *gpu, const PlanRequest *request, Plan *plan, Error *error) {
+    Planner planner = {gpu, product_for_lanes(&request->op->product, request->lanes), NULL, plan,
+                       error};
+    const Product *product = &planner.product;
+    const Variant *const *variants = gpu->variants[product->type];
+    if (!product_is_thin(product)) {
+        plan->variant = request->variant;
+        if ((plan->variant == ANY_VARIANT || !variant_suits(variants[plan->variant], product)) &&
+            !choose_loadable(gpu, product, &plan->variant, error)) {
+            return false;
+        }
+        planner.variant = variants[plan->variant];
     }
+    return (planner.variant ? add_tiled_product : add_thin_product)(&planner) &&
+           (!product_has_room_for_runs(product) || add_sum_of_runs(&planner));
 }

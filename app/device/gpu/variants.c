@@ -1,20 +1,19 @@
 #include "device/gpu/variants.h"
 
 #include "base/numbers.h"
-#include "workunit/scratch.h"
 
 #include <math.h>
 
 #define VARIANT(prefix, family, type, label, ...)                                                  \
     {prefix "-" #label, prefix "_" #label, family, type, __VA_ARGS__},
-#define TILED_F32(...) VARIANT("tiled", FAMILY_TILED, TYPE_F32, __VA_ARGS__)
-#define TILED_F64(...) VARIANT("tiled", FAMILY_TILED, TYPE_F64, __VA_ARGS__)
-#define TILED_I32(...) VARIANT("tiled", FAMILY_TILED, TYPE_I32, __VA_ARGS__)
-#define TILED_I64(...) VARIANT("tiled", FAMILY_TILED, TYPE_I64, __VA_ARGS__)
-#define STAGED(...) VARIANT("staged", FAMILY_STAGED, TYPE_F32, __VA_ARGS__)
-#define TENSOR(...) VARIANT("tensor", FAMILY_TENSOR, TYPE_F64, __VA_ARGS__)
-#define LIMBS(...) VARIANT("limbs", FAMILY_LIMBS, TYPE_I32, __VA_ARGS__)
-#define TURING(...) VARIANT("turing", FAMILY_TURING, TYPE_I32, __VA_ARGS__)
+#define TILED_F32(...) VARIANT("tiled", VARIANT_TILED, TYPE_F32, __VA_ARGS__)
+#define TILED_F64(...) VARIANT("tiled", VARIANT_TILED, TYPE_F64, __VA_ARGS__)
+#define TILED_I32(...) VARIANT("tiled", VARIANT_TILED, TYPE_I32, __VA_ARGS__)
+#define TILED_I64(...) VARIANT("tiled", VARIANT_TILED, TYPE_I64, __VA_ARGS__)
+#define STAGED(...) VARIANT("staged", VARIANT_STAGED, TYPE_F32, __VA_ARGS__)
+#define TENSOR(...) VARIANT("tensor", VARIANT_TENSOR, TYPE_F64, __VA_ARGS__)
+#define LIMBS(...) VARIANT("limbs", VARIANT_LIMBS, TYPE_I32, __VA_ARGS__)
+#define TURING(...) VARIANT("turing", VARIANT_TURING, TYPE_I32, __VA_ARGS__)
 
 // clang-format off
 static const Variant all_variants[] = {
@@ -25,7 +24,7 @@ static const Variant all_variants[] = {
 // clang-format on
 
 static bool uses_patches(const Variant *variant) {
-    return variant->family == FAMILY_TILED || variant->family == FAMILY_STAGED;
+    return variant->family == VARIANT_TILED || variant->family == VARIANT_STAGED;
 }
 
 static int threads_of(const Variant *variant) {
@@ -38,18 +37,18 @@ static int local_bytes_of(const Variant *v) {
         int bytes = (int)type_size(v->type);
         return v->stages * PATCH_STAGE_BYTES(v->rows, v->cols, v->depth, v->left_layout, bytes);
     }
-    return v->stages * (v->family == FAMILY_TENSOR ? TENSOR_STAGE_BYTES(v->rows, v->cols, v->depth)
-                                                   : LIMB_STAGE_BYTES(v->rows, v->cols, v->depth));
+    return v->stages * (v->family == VARIANT_TENSOR ? TENSOR_STAGE_BYTES(v->rows, v->cols, v->depth)
+                                                    : LIMB_STAGE_BYTES(v->rows, v->cols, v->depth));
 }
 
 static bool can_run(const Traits *traits, const Variant *variant) {
     static const int first_generation[] = {
-        [FAMILY_STAGED] = 80, [FAMILY_TENSOR] = 80, [FAMILY_LIMBS] = 80, [FAMILY_TURING] = 75};
+        [VARIANT_STAGED] = 80, [VARIANT_TENSOR] = 80, [VARIANT_LIMBS] = 80, [VARIANT_TURING] = 75};
     // Where f64 is slow, its tensor instructions are no faster than the FMA units.
     return traits->cuda_generation >= first_generation[variant->family] &&
-           (variant->family != FAMILY_TENSOR || traits->fast_f64) &&
-           threads_of(variant) <= traits->group_size &&
-           local_bytes_of(variant) <= traits->local_bytes;
+           (variant->family != VARIANT_TENSOR || traits->fast_f64) &&
+           threads_of(variant) <= traits->target.group_size &&
+           local_bytes_of(variant) <= traits->target.local_bytes;
 }
 
 void variants_offer(Gpu *gpu) {
@@ -63,34 +62,51 @@ void variants_offer(Gpu *gpu) {
     }
 }
 
-Kernel variant_kernel(const Gpu *gpu, Type type, int number) {
-    const Variant *variant = gpu->variants[type][number];
-    return (Kernel){.type = type,
-                    .role = ROLE_TILES + number,
-                    .name = variant->kernel,
-                    .variant = variant,
-                    .threads = threads_of(variant),
-                    .ring_bytes = variant->family == FAMILY_TILED ? 0 : local_bytes_of(variant),
-                    .buffer_count = FEW_BUFFERS};
+GpuKernel variant_kernel(const Variant *variant) {
+    return (GpuKernel){.name = variant->kernel,
+                       .type = variant->type,
+                       .variant = variant,
+                       .threads = threads_of(variant),
+                       .ring_bytes =
+                           variant->family == VARIANT_TILED ? 0 : local_bytes_of(variant)};
 }
 
 int64_t variant_wave(const Gpu *gpu, const Variant *variant) {
     bool is_known = gpu->device.info.vendor == VENDOR_NVIDIA;
-    return (int64_t)gpu->traits.processors * (is_known ? variant->resident : 1);
+    return (int64_t)gpu->traits.target.processors * (is_known ? variant->resident : 1);
 }
 
-bool variant_repacks(const Variant *variant, const Op *product, Scratch factor) {
+static bool reads_in_place(const Variant *variant, const Product *product, ScratchUse side) {
+    if (side == SCRATCH_RIGHT) {
+        return factor_has_aligned_rows(product->type, product->right, product->right_stride);
+    }
+    const View view =
+        variant->left_layout == LAYOUT_BY_DEPTH ? view_transposed(product->left) : product->left;
+    return variant->left_layout == LAYOUT_ANY ||
+           factor_has_aligned_rows(product->type, view, product->left_stride);
+}
+
+int64_t variant_copy_bytes(const Variant *variant, const Product *product, ScratchUse side) {
+    const int64_t lines = factor_lines(product, side);
+    const int64_t size = type_size(product->type);
     if (variant->left_layout == LAYOUT_LIMBS) {
-        return true;
+        return round_up(lines, LIMB_PADDED_LINES) * round_up(product->depth, LIMB_PACK_DEPTH) *
+               size;
     }
-    View view = product->inputs[factor == SCRATCH_RIGHT];
-    if (factor == SCRATCH_LEFT && variant->left_layout == LAYOUT_ANY) {
-        return false;
+    const bool is_shared =
+        (side == SCRATCH_LEFT ? product->left_stride : product->right_stride) == 0;
+    return reads_in_place(variant, product, side)
+               ? 0
+               : round_up(lines, REPACK_PADDED_TO) * round_up(product->depth, REPACK_PADDED_TO) *
+                     size * (is_shared ? 1 : product->count);
+}
+
+bool variant_suits(const Variant *variant, const Product *product) {
+    bool suits = variant->left_layout != LAYOUT_LIMBS || product->count == 1;
+    for (ScratchUse side = SCRATCH_LEFT; side <= SCRATCH_RIGHT; side++) {
+        suits = suits && variant_copy_bytes(variant, product, side) <= product->scratch[side].bytes;
     }
-    if (factor == SCRATCH_LEFT && variant->left_layout == LAYOUT_BY_DEPTH) {
-        view = view_transposed(view);
-    }
-    return !view_has_aligned_rows(&view);
+    return suits;
 }
 
 // Without tuning, a thread's totals must surely fit its vendor's registers. Where f64 is slow,
@@ -109,27 +125,25 @@ static bool is_safe(const Gpu *gpu, const Variant *variant) {
 }
 
 // In the time of an H100 with this device's number of processors; the busiest one sets the pace.
-static double estimate(const Gpu *gpu, const Variant *variant, double speed, const Op *product) {
+static double estimate(const Gpu *gpu, const Variant *variant, double speed,
+                       const Product *product) {
     static const double FLOPS_PER_SPEED = 1e12 / 132, BYTES_PER_SECOND = 20e9, LAUNCH = 3e-6;
-    int processors = gpu->traits.processors;
-    int64_t depth = product->product.depth;
-    int64_t runs_at_once =
-        product->product.scratch[SCRATCH_RUNS] == NO_BUFFER ? 1 : divide_up(depth, PRODUCT_RUN);
-    int64_t tiles =
-        divide_up(product->rows, variant->rows) * divide_up(product->cols, variant->cols);
+    int processors = gpu->traits.target.processors;
+    int64_t depth = product->depth;
+    int64_t runs_at_once = product_has_room_for_runs(product) ? divide_up(depth, PRODUCT_RUN) : 1;
+    int64_t tiles = product->count * divide_up(product->rows, variant->rows) *
+                    divide_up(product->cols, variant->cols);
     double tile_flops = 2.0 * variant->rows * variant->cols * (double)depth / (double)runs_at_once;
     double seconds = (double)divide_up(tiles * runs_at_once, processors) * tile_flops /
                      (speed * FLOPS_PER_SPEED);
-    for (Scratch factor = SCRATCH_LEFT; factor <= SCRATCH_RIGHT; factor++) {
-        if (variant_repacks(variant, product, factor)) {
-            double bytes = 2.0 * (double)product_scratch_bytes(product, factor);
-            seconds += LAUNCH + bytes / (BYTES_PER_SECOND * processors);
-        }
+    for (ScratchUse side = SCRATCH_LEFT; side <= SCRATCH_RIGHT; side++) {
+        double bytes = 2.0 * (double)variant_copy_bytes(variant, product, side);
+        seconds += bytes == 0 ? 0 : LAUNCH + bytes / (BYTES_PER_SECOND * processors);
     }
     return seconds;
 }
 
-int variant_choose(const Gpu *gpu, const Op *product) {
+int variant_choose(const Gpu *gpu, const Product *product) {
     static const double TUNED_LEAD = 1.1;
     const Variant *const *variants = gpu->variants[product->type];
     int count = gpu->device.variant_count[product->type];
@@ -144,7 +158,7 @@ int variant_choose(const Gpu *gpu, const Op *product) {
         double speed = is_tuned ? top_speed * TUNED_LEAD : variants[i]->speed;
         double seconds = estimate(gpu, variants[i], speed, product);
         if ((is_tuned || is_safe(gpu, variants[i])) && !gpu->too_large[product->type][i] &&
-            seconds < best_seconds) {
+            variant_suits(variants[i], product) && seconds < best_seconds) {
             best = i;
             best_seconds = seconds;
         }

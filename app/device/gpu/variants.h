@@ -3,19 +3,19 @@
 #include "device/gpu/gpu.h"
 #include "gpu/shapes.h"
 
-typedef enum Family {
-    FAMILY_TILED,
-    FAMILY_STAGED,
-    FAMILY_TENSOR,
-    FAMILY_LIMBS,
-    FAMILY_TURING
-} Family;
+typedef enum VariantFamily {
+    VARIANT_TILED,
+    VARIANT_STAGED,
+    VARIANT_TENSOR,
+    VARIANT_LIMBS,
+    VARIANT_TURING
+} VariantFamily;
 
 // See gpu/shapes.h.
 struct Variant {
     const char *name;   // for users
     const char *kernel; // in CUDA
-    Family family;
+    VariantFamily family;
     Type type;
     int rows, cols, depth, part_rows, part_cols, left_layout, stages, resident;
     double speed;
@@ -23,12 +23,20 @@ struct Variant {
 
 // Fills in the variants of a device whose traits are known.
 void variants_offer(Gpu *gpu);
-int variant_choose(const Gpu *gpu, const Op *product);
+int variant_choose(const Gpu *gpu, const Product *product);
 
-Kernel variant_kernel(const Gpu *gpu, Type type, int number);
+GpuKernel variant_kernel(const Variant *variant);
 
 // Groups that run side by side on the whole device.
 int64_t variant_wave(const Gpu *gpu, const Variant *variant);
 
-// Whether a variant needs a factor, SCRATCH_LEFT or SCRATCH_RIGHT, repacked.
-bool variant_repacks(const Variant *variant, const Op *product, Scratch factor);
+// Of the factor SCRATCH_LEFT or SCRATCH_RIGHT.
+static inline int64_t factor_lines(const Product *product, ScratchUse side) {
+    return side == SCRATCH_LEFT ? product->rows : product->cols;
+}
+
+// The size of the repacked copy that a variant needs of a factor, or 0 if it needs none.
+int64_t variant_copy_bytes(const Variant *variant, const Product *product, ScratchUse side);
+
+// Whether it can do the product, within the product's scratch.
+bool variant_suits(const Variant *variant, const Product *product);

@@ -10,10 +10,11 @@
     X(clGetPlatformIDs) X(clGetDeviceIDs) X(clGetDeviceInfo) X(clCreateSubDevices) \
     X(clCreateContext) X(clReleaseContext) X(clCreateCommandQueue) \
     X(clReleaseCommandQueue) X(clCreateBuffer) X(clReleaseMemObject) X(clEnqueueWriteBuffer) \
-    X(clEnqueueReadBuffer) X(clEnqueueMigrateMemObjects) X(clCreateProgramWithSource) \
+    X(clEnqueueReadBuffer) X(clEnqueueFillBuffer) \
+    X(clEnqueueMigrateMemObjects) X(clCreateProgramWithSource) \
     X(clCreateProgramWithBinary) X(clBuildProgram) X(clGetProgramBuildInfo) X(clGetProgramInfo) \
     X(clReleaseProgram) X(clCreateKernel) X(clReleaseKernel) X(clSetKernelArg) \
-    X(clGetKernelInfo) X(clGetKernelWorkGroupInfo) \
+    X(clGetKernelWorkGroupInfo) \
     X(clEnqueueNDRangeKernel) X(clFlush) X(clFinish) X(clGetEventInfo) \
     X(clGetEventProfilingInfo) X(clWaitForEvents) X(clReleaseEvent)
 // clang-format on

@@ -19,14 +19,7 @@ static void close_device(Device *device) {
     for (int fence = 0; fence < MAX_FENCES; fence++) {
         opencl_clear_fence(opencl, fence);
     }
-    opencl_unbind_all(opencl);
-    for (Type type = 0; type < TYPE_COUNT; type++) {
-        for (int role = 0; role < ROLE_COUNT; role++) {
-            if (opencl->gpu.kernels[type][role]) {
-                loader->clReleaseKernel(opencl->gpu.kernels[type][role]);
-            }
-        }
-    }
+    gpu_unload_all(&opencl->gpu);
     if (opencl->context) {
         loader->clReleaseContext(opencl->context);
     }
@@ -37,7 +30,7 @@ static void close_device(Device *device) {
 // still be using it after clFinish, so a release can crash them.
 static bool bound_threads(OpenCl *opencl, int threads, Error *error) {
     if (opencl->gpu.device.info.is_gpu || threads == 0 ||
-        threads >= opencl->gpu.traits.processors) {
+        threads >= opencl->gpu.traits.target.processors) {
         return true;
     }
     const cl_device_partition_property counts[] = {CL_DEVICE_PARTITION_BY_COUNTS, threads,
@@ -49,7 +42,7 @@ static bool bound_threads(OpenCl *opencl, int threads, Error *error) {
         return false;
     }
     opencl->id = part;
-    opencl->gpu.traits.processors = threads;
+    opencl->gpu.traits.target.processors = threads;
     return true;
 }
 
@@ -80,6 +73,7 @@ static Device *open_device(const DeviceInfo *info, int threads, Error *error) {
     opencl->gpu.device =
         (Device){.info = *info, .slice_launches = SLICE_LAUNCHES, .most_in_flight = MOST_IN_FLIGHT};
     opencl->gpu.load = opencl_load_kernel;
+    opencl->gpu.unload = opencl_unload_kernel;
     if (!opencl_loader_load(&opencl->loader, error) ||
         !opencl_find(&opencl->loader, info->index, &opencl->id, &opencl->gpu.traits, error) ||
         !bound_threads(opencl, threads, error) || !create_queue(opencl, error)) {
@@ -112,22 +106,29 @@ static Memory *allocate_memory(Device *device, int64_t bytes, Error *error) {
 }
 
 static void release_memory(Device *device, Memory *memory) {
-    OpenCl *opencl = (OpenCl *)device;
-    opencl_unbind_all(opencl);
-    opencl->loader.clReleaseMemObject((cl_mem)memory);
+    ((OpenCl *)device)->loader.clReleaseMemObject((cl_mem)memory);
 }
 
-static bool write_memory(Device *device, Memory *memory, const void *from, int64_t bytes,
-                         Error *error) {
+static bool write_memory(Device *device, Memory *memory, int64_t offset, const void *from,
+                         int64_t bytes, Error *error) {
     const OpenCl *opencl = (OpenCl *)device;
     return OPENCL_CALL(&opencl->loader, error, clEnqueueWriteBuffer, opencl->queue, (cl_mem)memory,
-                       CL_TRUE, 0, (size_t)bytes, from, 0, NULL, NULL);
+                       CL_TRUE, (size_t)offset, (size_t)bytes, from, 0, NULL, NULL);
 }
 
-static bool read_memory(Device *device, Memory *memory, void *to, int64_t bytes, Error *error) {
+static bool read_memory(Device *device, Memory *memory, int64_t offset, void *to, int64_t bytes,
+                        Error *error) {
     const OpenCl *opencl = (OpenCl *)device;
     return OPENCL_CALL(&opencl->loader, error, clEnqueueReadBuffer, opencl->queue, (cl_mem)memory,
-                       CL_TRUE, 0, (size_t)bytes, to, 0, NULL, NULL);
+                       CL_TRUE, (size_t)offset, (size_t)bytes, to, 0, NULL, NULL);
+}
+
+static bool clear_memory(Device *device, Memory *memory, int64_t bytes, Error *error) {
+    const OpenCl *opencl = (OpenCl *)device;
+    const cl_uint zero = 0;
+    return OPENCL_CALL(&opencl->loader, error, clEnqueueFillBuffer, opencl->queue, (cl_mem)memory,
+                       &zero, sizeof zero, 0, (size_t)bytes, 0, NULL, NULL) &&
+           OPENCL_CALL(&opencl->loader, error, clFinish, opencl->queue);
 }
 
 const Backend opencl_backend = {.name = "opencl",
@@ -138,7 +139,10 @@ const Backend opencl_backend = {.name = "opencl",
                                 .release = release_memory,
                                 .write = write_memory,
                                 .read = read_memory,
+                                .clear = clear_memory,
+                                .choose_lanes = gpu_choose_lanes,
                                 .plan = gpu_plan,
+                                .discard = opencl_discard,
                                 .submit = opencl_submit,
                                 .poll = opencl_poll,
                                 .wait = opencl_wait};

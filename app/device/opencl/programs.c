@@ -8,7 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-static char *options_for(const Gpu *gpu, const Kernel *kernel, Error *error) {
+static char *options_for(const Gpu *gpu, const GpuKernel *kernel, Error *error) {
     static const char *const elements[] = {"F32", "F64", "I32", "I64"};
     const Variant *variant = kernel->variant;
     char shape[160] = "";
@@ -20,16 +20,15 @@ static char *options_for(const Gpu *gpu, const Kernel *kernel, Error *error) {
                  variant->part_cols, variant->left_layout);
     }
     unsigned abilities = gpu->device.info.abilities;
-    return format_text(
-        error,
-        "-cl-std=CL1.2 -w%s -DELEMENT_%s -DHAS_F64=%d -DGROUP_SIZE=%d -DTAKES_ALL_BUFFERS=%d%s",
-        abilities & ABILITY_F32_DIVISION ? " -cl-fp32-correctly-rounded-divide-sqrt" : "",
-        elements[kernel->type], (abilities & ABILITY_F64) != 0, gpu->traits.group_size,
-        kernel->buffer_count == BUFFER_COUNT, shape);
+    return format_text(error, "-cl-std=CL1.2 -w%s -DELEMENT_%s -DHAS_F64=%d -DGROUP_SIZE=%d%s",
+                       abilities & ABILITY_F32_DIVISION ? " -cl-fp32-correctly-rounded-divide-sqrt"
+                                                        : "",
+                       elements[kernel->type], (abilities & ABILITY_F64) != 0,
+                       gpu->traits.target.group_size, shape);
 }
 
 typedef struct Recipe {
-    const char *name, *source, *options;
+    const char *source, *options;
     CacheKey key;
 } Recipe;
 
@@ -47,38 +46,29 @@ static void add_build_log(const OpenCl *opencl, cl_program program, Error *error
     free(log);
 }
 
-static cl_kernel create_kernel(const Loader *loader, cl_program program, const char *name,
-                               Error *error) {
-    cl_int status = CL_SUCCESS;
-    cl_kernel kernel = loader->clCreateKernel(program, name, &status);
-    return opencl_succeeded(status, "clCreateKernel", error) ? kernel : NULL;
-}
-
-static cl_kernel build(const OpenCl *opencl, cl_program program, const Recipe *recipe,
-                       Error *error) {
-    if (!OPENCL_CALL(&opencl->loader, error, clBuildProgram, program, 1, &opencl->id,
-                     recipe->options, NULL, NULL)) {
-        add_build_log(opencl, program, error);
-        return NULL;
+// Releases a program that does not build.
+static cl_program build(const OpenCl *opencl, cl_program program, const Recipe *recipe,
+                        Error *error) {
+    if (OPENCL_CALL(&opencl->loader, error, clBuildProgram, program, 1, &opencl->id,
+                    recipe->options, NULL, NULL)) {
+        return program;
     }
-    return create_kernel(&opencl->loader, program, recipe->name, error);
+    add_build_log(opencl, program, error);
+    opencl->loader.clReleaseProgram(program);
+    return NULL;
 }
 
-static cl_kernel build_from_cache(const OpenCl *opencl, const Recipe *recipe) {
+static cl_program build_from_cache(const OpenCl *opencl, const Recipe *recipe) {
+    Error ignored;
     size_t size = 0;
     char *content = cache_fetch(recipe->key, &size);
     const unsigned char *binary = (unsigned char *)content;
     cl_program program = content ? opencl->loader.clCreateProgramWithBinary(
                                        opencl->context, 1, &opencl->id, &size, &binary, NULL, NULL)
                                  : NULL;
-    cl_kernel kernel = NULL;
-    if (program) {
-        Error ignored;
-        kernel = build(opencl, program, recipe, &ignored);
-        opencl->loader.clReleaseProgram(program);
-    }
+    program = program ? build(opencl, program, recipe, &ignored) : NULL;
     free(content);
-    return kernel;
+    return program;
 }
 
 static void remember(const Loader *loader, cl_program program, CacheKey key) {
@@ -93,65 +83,73 @@ static void remember(const Loader *loader, cl_program program, CacheKey key) {
     free(binary);
 }
 
-static cl_kernel build_from_source(const OpenCl *opencl, const Recipe *recipe, Error *error) {
+static cl_program build_from_source(const OpenCl *opencl, const Recipe *recipe, Error *error) {
     cl_int status = CL_SUCCESS;
     const char *source = recipe->source;
     cl_program program =
         opencl->loader.clCreateProgramWithSource(opencl->context, 1, &source, NULL, &status);
-    if (!opencl_succeeded(status, "clCreateProgramWithSource", error)) {
+    if (!opencl_succeeded(status, "clCreateProgramWithSource", error) ||
+        !build(opencl, program, recipe, error)) {
         return NULL;
     }
-    cl_kernel kernel = build(opencl, program, recipe, error);
-    if (kernel) {
-        remember(&opencl->loader, program, recipe->key);
+    remember(&opencl->loader, program, recipe->key);
+    return program;
+}
+
+static cl_program build_program(const OpenCl *opencl, const GpuKernel *kernel, const char *source,
+                                Error *error) {
+    char *options = options_for(&opencl->gpu, kernel, error);
+    char *subject = options ? format_text(error, "%s\n%s", options, source) : NULL;
+    cl_program program = NULL;
+    if (subject) {
+        Recipe recipe = {source, options, {&opencl->gpu.device.info, CACHED_CODE, subject}};
+        program = build_from_cache(opencl, &recipe);
+        program = program ? program : build_from_source(opencl, &recipe, error);
     }
-    opencl->loader.clReleaseProgram(program); // the kernel keeps it alive
-    return kernel;
+    free(subject);
+    free(options);
+    return program;
+}
+
+static const char *function_name(const GpuKernel *kernel) {
+    return kernel->variant ? "tiled" : kernel->name;
+}
+
+cl_kernel opencl_create_kernel(const OpenCl *opencl, const GpuKernel *kernel, Error *error) {
+    cl_int status = CL_SUCCESS;
+    cl_kernel created =
+        opencl->loader.clCreateKernel(kernel->module, function_name(kernel), &status);
+    return opencl_succeeded(status, "clCreateKernel", error) ? created : NULL;
 }
 
 // A kernel that needs many registers may allow smaller groups than the device does.
-static bool fits(const OpenCl *opencl, cl_kernel built, const Kernel *kernel, Error *error) {
+static bool fits(const OpenCl *opencl, const GpuKernel *kernel, Error *error) {
     size_t most = 0;
-    return OPENCL_CALL(&opencl->loader, error, clGetKernelWorkGroupInfo, built, opencl->id,
-                       CL_KERNEL_WORK_GROUP_SIZE, sizeof most, &most, NULL) &&
+    return OPENCL_CALL(&opencl->loader, error, clGetKernelWorkGroupInfo, kernel->function,
+                       opencl->id, CL_KERNEL_WORK_GROUP_SIZE, sizeof most, &most, NULL) &&
            (most >= (size_t)kernel->threads ||
             fail(error, CAUSE_NO_DEVICE, "the kernel %s needs work-groups of %d, but %s allows %zu",
                  kernel->name, kernel->threads, opencl->gpu.device.info.name, most));
 }
 
-static const char *function_name(const Kernel *kernel) {
-    return kernel->variant ? "tiled" : kernel->name;
-}
-
-void *opencl_load_kernel(Gpu *gpu, const Kernel *kernel, Error *error) {
-    const char *name = function_name(kernel);
+bool opencl_load_kernel(Gpu *gpu, GpuKernel *kernel, const ThreadCode *code, Error *error) {
+    const OpenCl *opencl = (OpenCl *)gpu;
     char file[32];
-    snprintf(file, sizeof file, "%s.cl", name);
-    const char *source = embedded_file(file);
-    char *options = options_for(gpu, kernel, error);
-    char *subject = options ? format_text(error, "%s\n%s", options, source) : NULL;
-    cl_kernel built = NULL;
-    if (subject) {
-        Recipe recipe = {name, source, options, {&gpu->device.info, "opencl", subject}};
-        built = build_from_cache((OpenCl *)gpu, &recipe);
-        built = built ? built : build_from_source((OpenCl *)gpu, &recipe, error);
-    }
-    if (built && !fits((OpenCl *)gpu, built, kernel, error)) {
-        ((OpenCl *)gpu)->loader.clReleaseKernel(built);
-        built = NULL;
-    }
-    free(subject);
-    free(options);
-    return built;
+    snprintf(file, sizeof file, "%s.cl", function_name(kernel));
+    char *printed = code ? print_opencl(code, error) : NULL;
+    const char *source = code ? printed : embedded_file(file);
+    kernel->module = source ? build_program(opencl, kernel, source, error) : NULL;
+    free(printed);
+    kernel->function = kernel->module ? opencl_create_kernel(opencl, kernel, error) : NULL;
+    return kernel->function && fits(opencl, kernel, error);
 }
 
-// OpenCL 1.2 has no clCloneKernel.
-cl_kernel opencl_copy_kernel(const OpenCl *opencl, const Kernel *loaded, Error *error) {
-    cl_program program = NULL;
-    if (!OPENCL_CALL(&opencl->loader, error, clGetKernelInfo,
-                     opencl->gpu.kernels[loaded->type][loaded->role], CL_KERNEL_PROGRAM,
-                     sizeof(cl_program), &program, NULL)) {
-        return NULL;
+void opencl_unload_kernel(Gpu *gpu, GpuKernel *kernel) {
+    const Loader *loader = &((OpenCl *)gpu)->loader;
+    if (kernel->function) {
+        loader->clReleaseKernel(kernel->function);
     }
-    return create_kernel(&opencl->loader, program, function_name(loaded), error);
+    if (kernel->module) {
+        loader->clReleaseProgram(kernel->module);
+    }
 }

@@ -13,15 +13,38 @@ void opencl_clear_fence(OpenCl *opencl, int fence) {
     *events = (Fence){0};
 }
 
-static bool enqueue(OpenCl *opencl, const Slice *slice, const Launch *launch, cl_event *event,
-                    Error *error) {
-    const Binding *binding = opencl_bind(opencl, slice, launch, error);
-    if (!binding) {
-        return false;
+// Each call keeps a kernel object with its buffers set. OpenCL has no graphs, but this way a launch
+// costs the host little more than the call that queues it.
+static bool bind(const OpenCl *opencl, const Slice *slice, Call *call, Error *error) {
+    call->binding = opencl_create_kernel(opencl, call->kernel, error);
+    bool bound = call->binding != NULL;
+    for (int i = 0; bound && i < call->buffer_count; i++) {
+        bound = OPENCL_CALL(&opencl->loader, error, clSetKernelArg, call->binding, (cl_uint)i,
+                            sizeof(cl_mem), &slice->buffers[call->buffers[i]]);
     }
-    size_t all = binding->threads * (size_t)launch->count;
-    return OPENCL_CALL(&opencl->loader, error, clEnqueueNDRangeKernel, opencl->queue,
-                       binding->kernel, 1, NULL, &all, &binding->threads, 0, NULL, event);
+    return bound;
+}
+
+void opencl_discard(Device *device, Plan *plan) {
+    for (int i = 0; i < plan->step_count; i++) {
+        const Call *call = plan->steps[i].call;
+        if (call && call->binding) {
+            ((OpenCl *)device)->loader.clReleaseKernel(call->binding);
+        }
+    }
+    gpu_discard(device, plan);
+}
+
+static bool enqueue(const OpenCl *opencl, const Slice *slice, const Launch *launch, cl_event *event,
+                    Error *error) {
+    Call *call = gpu_call(slice, launch, NULL);
+    const size_t threads = (size_t)call->kernel->threads;
+    const size_t all = threads * (size_t)launch->count;
+    return (call->binding || bind(opencl, slice, call, error)) &&
+           OPENCL_CALL(&opencl->loader, error, clSetKernelArg, call->binding,
+                       (cl_uint)call->buffer_count, call->argument_bytes, &call->arguments) &&
+           OPENCL_CALL(&opencl->loader, error, clEnqueueNDRangeKernel, opencl->queue, call->binding,
+                       1, NULL, &all, &threads, 0, NULL, event);
 }
 
 bool opencl_submit(Device *device, const Slice *slice, int fence, Error *error) {

@@ -1,0 +1,307 @@
+// Matrices whose values are known before the run: literals, and the files that `load` reads.
+#include "base/file.h"
+#include "base/memory.h"
+#include "base/numbers.h"
+#include "formats/load.h"
+#include "language/checker.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+// The next free entry, zeroed, or NULL.
+static Known *add_known(Checker *checker) {
+    Workunit *workunit = checker->workunit;
+    if (!reserve(&workunit->knowns, &workunit->known_capacity, workunit->known_count + 1,
+                 sizeof(Known), checker->error)) {
+        return NULL;
+    }
+    Known *known = &workunit->knowns[workunit->known_count++];
+    *known = (Known){.last_use = NONE};
+    return known;
+}
+
+static bool use_known(Checker *checker, Node *node, int32_t index) {
+    Known *known = &checker->workunit->knowns[index];
+    known->last_use = checker->measuring ? known->last_use : checker->clause;
+    node->meaning = MEANING_MATRIX;
+    node->matrix = index;
+    return set_shape(checker, node, known->matrix.rows, known->matrix.cols, known->matrix.type);
+}
+
+// Counts the entries of a row, and notes whether any is a float.
+static bool check_row(Checker *checker, const Node *row, int64_t *count, Type *type) {
+    if (row->form != FORM_LIST) {
+        return refuse(checker, row->start, "expected a row in brackets, as in [[1, 2], [3, 4]]");
+    }
+    *count = 0;
+    for (Node *entry = row->operands; entry; entry = entry->next, ++*count) {
+        if (!check_value(checker, entry)) {
+            return false;
+        }
+        if (!node_is_constant(entry)) {
+            return refuse(
+                checker, entry->start,
+                "an entry in brackets must be a constant, as in [1, 2] or [[1, 2], [3, 4]]");
+        }
+        *type = entry->shape.type == TYPE_F64 ? TYPE_F64 : *type;
+    }
+    return *count > 0 || refuse(checker, row->start, "a matrix cannot be empty");
+}
+
+static uint64_t *store_row(const Node *row, Type type, uint64_t *to) {
+    for (const Node *entry = row->operands; entry; entry = entry->next) {
+        *to++ = number_bits(number_cast(node_number(entry), type));
+    }
+    return to;
+}
+
+bool check_literal(Checker *checker, Node *node) {
+    bool nested = node->operands && node->operands->form == FORM_LIST;
+    const Node *first_row = nested ? node->operands : node;
+    Matrix matrix = {.type = TYPE_I64};
+    for (const Node *row = first_row; row; row = nested ? row->next : NULL) {
+        int64_t count = 0;
+        if (!check_row(checker, row, &count, &matrix.type)) {
+            return false;
+        }
+        if (matrix.rows++ > 0 && count != matrix.cols) {
+            return refuse(checker, row->start, "this row has length %d, but the first has %d",
+                          (int)count, (int)matrix.cols);
+        }
+        matrix.cols = count;
+    }
+    Known *known = add_known(checker);
+    uint64_t *to = known ? allocate(1, matrix_bytes(&matrix), checker->error) : NULL;
+    if (!to) {
+        return false;
+    }
+    known->matrix = matrix;
+    known->matrix.data = to;
+    for (const Node *row = first_row; row; row = nested ? row->next : NULL) {
+        to = store_row(row, matrix.type, to);
+    }
+    return use_known(checker, node, (int32_t)checker->workunit->known_count - 1);
+}
+
+static char *locate_input(Checker *checker, const char *name) {
+    const WorkunitOptions *options = checker->options;
+    if (options->plain_names && strpbrk(name, "/\\")) {
+        error_set(checker->error, CAUSE_INPUT,
+                  "an input must be a plain file name here, with no folder");
+        return NULL;
+    }
+    return options->locate ? options->locate(options->locate_context, name, checker->error)
+                           : path_beside(checker->source->path, name, checker->error);
+}
+
+static bool add_input(Checker *checker, Name *name) {
+    Workunit *workunit = checker->workunit;
+    if (!reserve(&workunit->inputs, &workunit->input_capacity, workunit->input_count + 1,
+                 sizeof(Input), checker->error)) {
+        return false;
+    }
+    Input input = {.name = name, .path = locate_input(checker, name->text), .last_known = NONE};
+    if (!input.path) {
+        return false;
+    }
+    name->input = (int32_t)workunit->input_count;
+    workunit->inputs[workunit->input_count++] = input;
+    return true;
+}
+
+// The arguments that say how to read a table.
+typedef struct Keywords {
+    TableOptions options;
+    int64_t *columns; // owns those of `options`
+    unsigned seen;    // a bit for each Keyword
+} Keywords;
+
+typedef enum Keyword { HEADER, FOOTER, LABELS, COLUMNS, MISSING, SEPARATOR, DECIMAL } Keyword;
+
+static const char *const keyword_names[] = {
+    [HEADER] = "header",   [FOOTER] = "footer",       [LABELS] = "labels",   [COLUMNS] = "columns",
+    [MISSING] = "missing", [SEPARATOR] = "separator", [DECIMAL] = "decimal",
+};
+
+static bool check_amount(Checker *checker, Node *value, const char *what, int64_t *amount) {
+    if (!check_integer(checker, value, what)) {
+        return false;
+    }
+    *amount = node_integer(value);
+    return (*amount >= 0 && *amount <= MAX_DIMENSION) ||
+           refuse(checker, value->start, "%s must be from 0 to 2^31-1", what);
+}
+
+static bool check_columns(Checker *checker, const Node *list, Keywords *keywords) {
+    if (list->form != FORM_LIST || !list->operands) {
+        return refuse(checker, list->start,
+                      "list the columns in brackets, counted from 0, as in columns=[0, 2]");
+    }
+    size_t capacity = 0;
+    for (Node *entry = list->operands; entry; entry = entry->next) {
+        size_t place = (size_t)keywords->options.column_count++;
+        if (!reserve(&keywords->columns, &capacity, place + 1, sizeof(int64_t), checker->error) ||
+            !check_amount(checker, entry, "a column", &keywords->columns[place])) {
+            return false;
+        }
+    }
+    keywords->options.columns = keywords->columns;
+    return true;
+}
+
+static bool check_missing(Checker *checker, Node *value, TableOptions *options) {
+    if (value->form == FORM_NAME && strcmp(value->name->text, "nan") == 0) {
+        node_set_number(value, float_number(NAN));
+    } else if (!check_expression(checker, value)) {
+        return false;
+    }
+    if (!node_is_constant(value)) {
+        return refuse(checker, value->start,
+                      "missing is the value for empty cells, NA, n/a and ?: a constant, or nan");
+    }
+    Number number = node_number(value);
+    bool whole = number.type == TYPE_I64;
+    options->has_missing = true;
+    options->missing = (Decimal){.value = number_cast(number, TYPE_F64).real,
+                                 .integer = whole ? number.integer : 0,
+                                 .whole = whole,
+                                 .fits = whole};
+    return true;
+}
+
+// The one character of a string, or 0. A string cannot hold a tab, so `\t` stands for it here.
+static char mark_of(const Node *value) {
+    const char *text = value->meaning == MEANING_TEXT ? value->text->text : "";
+    return strcmp(text, "\\t") == 0 ? '\t' : strlen(text) == 1 ? text[0] : '\0';
+}
+
+static bool check_separator(Checker *checker, Node *value, char *mark) {
+    if (!check_expression(checker, value)) {
+        return false;
+    }
+    *mark = mark_of(value);
+    return (*mark && !isalnum((unsigned char)*mark) && !strchr("+-.#%", *mark)) ||
+           refuse(checker, value->start,
+                  "a separator is one sign that no number or comment has, as in separator=\"|\"; "
+                  "or \"\\t\" for a tab, or \" \" for any run of spaces and tabs");
+}
+
+static bool check_decimal(Checker *checker, Node *value, char *mark) {
+    if (!check_expression(checker, value)) {
+        return false;
+    }
+    *mark = mark_of(value);
+    return *mark == '.' || *mark == ',' ||
+           refuse(checker, value->start, "write decimal=\".\" or decimal=\",\"");
+}
+
+static bool check_keyword(Checker *checker, const Node *argument, Keywords *keywords) {
+    const char *name = argument->name->text;
+    int keyword = 0;
+    while (keyword < COUNT_OF(keyword_names) && strcmp(name, keyword_names[keyword]) != 0) {
+        keyword++;
+    }
+    if (keywords->seen & (1U << keyword)) {
+        return refuse(checker, argument->at, "'%s' is given twice", name);
+    }
+    keywords->seen |= 1U << keyword;
+    TableOptions *options = &keywords->options;
+    Node *value = argument->operands;
+    switch ((Keyword)keyword) {
+    case HEADER: return check_amount(checker, value, name, &options->header);
+    case FOOTER: return check_amount(checker, value, name, &options->footer);
+    case LABELS: return check_amount(checker, value, name, &options->labels);
+    case COLUMNS: return check_columns(checker, value, keywords);
+    case MISSING: return check_missing(checker, value, options);
+    case SEPARATOR: return check_separator(checker, value, &options->separator);
+    case DECIMAL: return check_decimal(checker, value, &options->decimal);
+    }
+    return refuse(checker, argument->at,
+                  "load has no '%s='; after the file and its type it takes header=, footer=, "
+                  "labels=, columns=, missing=, separator= and decimal=",
+                  name);
+}
+
+// Whether two checked lists of load's arguments, from the type on, say the same.
+static bool same_arguments(const Node *a, const Node *b) {
+    for (; a && b; a = a->next, b = b->next) {
+        bool same = a->meaning != b->meaning     ? false
+                    : a->meaning == MEANING_TEXT ? a->text == b->text
+                    : node_is_constant(a)
+                        ? a->shape.type == b->shape.type && a->bits == b->bits
+                        : a->name == b->name && same_arguments(a->operands, b->operands);
+        if (!same) {
+            return false;
+        }
+    }
+    return a == b;
+}
+
+static bool read_input(Checker *checker, Input *input, const Node *load, int type,
+                       const TableOptions *options) {
+    const char *name = input->name->text;
+    if (strchr(name, '\\') && !file_exists(input->path)) {
+        return fail(checker->error, CAUSE_INPUT, "cannot find %s; write / between folders", name);
+    }
+    Type wanted = type;
+    FileTraits traits;
+    Known *known = add_known(checker);
+    if (!known || !(known->digest = allocate(1, sizeof(Digest), checker->error)) ||
+        !matrix_load(input->path, name, type == OWN_TYPE ? NULL : &wanted, options, &known->matrix,
+                     &traits, checker->error)) {
+        return false;
+    }
+    known->one_dimensional = traits.one_dimensional;
+    known->boolean = traits.boolean;
+    known->load = load;
+    known->earlier = input->last_known;
+    input->last_known = (int32_t)checker->workunit->known_count - 1;
+    return true;
+}
+
+// Each file is read once for each type and set of arguments that is asked of it.
+static int32_t find_loaded(Checker *checker, const Node *load, int type,
+                           const TableOptions *options) {
+    Name *name = load->operands->text;
+    if (name->input == NONE && !add_input(checker, name)) {
+        return NONE;
+    }
+    Input *input = &checker->workunit->inputs[name->input];
+    const Known *knowns = checker->workunit->knowns;
+    for (int32_t index = input->last_known; index != NONE; index = knowns[index].earlier) {
+        if (same_arguments(knowns[index].load->operands->next, load->operands->next)) {
+            return index;
+        }
+    }
+    return read_input(checker, input, load, type, options) ? input->last_known : NONE;
+}
+
+static bool load_with(Checker *checker, Node *node, int type, Keywords *keywords) {
+    for (const Node *argument = node->operands; argument; argument = argument->next) {
+        if (argument->form == FORM_KEYWORD && !check_keyword(checker, argument, keywords)) {
+            return false;
+        }
+    }
+    int32_t index = find_loaded(checker, node, type, keywords->seen ? &keywords->options : NULL);
+    if (index == NONE) {
+        source_locate(checker->source, node->operands->start, checker->error);
+        return false;
+    }
+    return use_known(checker, node, index);
+}
+
+bool check_load(Checker *checker, Node *node, int type) {
+    Node *file = node->operands;
+    if (!check_expression(checker, file)) {
+        return false;
+    }
+    if (file->meaning != MEANING_TEXT) {
+        return refuse(checker, file->start,
+                      "load needs a file's name in double quotes, or a param that holds one");
+    }
+    Keywords keywords = {.options = NO_TABLE_OPTIONS};
+    bool loaded = load_with(checker, node, type, &keywords);
+    free(keywords.columns);
+    return loaded;
+}

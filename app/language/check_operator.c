@@ -1,0 +1,230 @@
+// Checks operators and element-wise functions: their types, broadcasting, and constant results.
+#include "language/checker.h"
+#include "language/fold.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+enum { MAX_EXPONENT = 64 };
+
+static bool check_operands(Checker *checker, const Node *node) {
+    for (Node *operand = node->operands; operand; operand = operand->next) {
+        if (!check_value(checker, operand)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+bool check_domain(Checker *checker, const Node *node, const Node *operand) {
+    const FormRule *rule = &form_rules[node->form];
+    Type type = operand->shape.type;
+    if (rule->domain == ANY_TYPE || type_is_float(type) == (rule->domain == FLOATS_ONLY)) {
+        return true;
+    }
+    Quote quote = quote_node(checker, operand);
+    if (rule->domain == INTEGERS_ONLY) {
+        return refuse(checker, node->at, "'%s' needs integers, not %s; write i64(%s)", rule->word,
+                      type_name(type), quote.text);
+    }
+    return refuse(checker, node->at, "'%s' needs floats, not %s; write f64(%s) or f32(%s)%s",
+                  rule->word, type_name(type), quote.text, quote.text,
+                  node->form == FORM_DIVIDE ? ", or // to round down" : "");
+}
+
+// In `total = 0` and then `total = total + sum(A)`, the fix belongs on the first line.
+static bool took_default_type(const Checker *checker, const Node *node) {
+    return node->meaning == MEANING_VARIABLE &&
+           node_is_constant(checker->clauses[node->assignment].value);
+}
+
+static bool refuse_default_type(Checker *checker, const Node *variable, Type wanted) {
+    const char *name = variable->name->text;
+    return refuse(checker, variable->start,
+                  "'%s' is %s here, beside %s; on line %d write '%s = %s(%s)'", name,
+                  type_name(variable->shape.type), type_name(wanted),
+                  clause_line(checker, variable->assignment), name, type_name(wanted),
+                  quote_node(checker, checker->clauses[variable->assignment].value).text);
+}
+
+static bool check_constant_fits(Checker *checker, const Node *constant, const Node *other) {
+    Type type = other->shape.type;
+    Number number = node_number(constant);
+    if ((type_is_float(type) || number.type == TYPE_I64) && number_in_range(number, type)) {
+        return true;
+    }
+    if (took_default_type(checker, other)) {
+        return refuse_default_type(checker, other, number.type);
+    }
+    Quote quote = quote_node(checker, other);
+    if (type == TYPE_F32) {
+        return refuse(checker, constant->start, "%s would be %s beside f32 values; write f64(%s)",
+                      number_text(number).text, fabs(number.real) < 1 ? "0" : "infinite",
+                      quote.text);
+    }
+    if (number.type == TYPE_F64) {
+        return refuse(checker, constant->start,
+                      "the float %s cannot stand beside %s values; write f64(%s) or f32(%s)",
+                      number_text(number).text, type_name(type), quote.text, quote.text);
+    }
+    return refuse(checker, constant->start, "%" PRId64 " is out of range for i32; write i64(%s)",
+                  number.integer, quote.text);
+}
+
+// The operand whose type the other takes.
+static const Node *leading_operand(const Node *a, const Node *b) {
+    bool b_leads = node_is_constant(a) && (!node_is_constant(b) || b->shape.type == TYPE_F64);
+    return b_leads ? b : a;
+}
+
+static bool check_same_type(Checker *checker, const Node *node, const Node *a, const Node *b) {
+    const Node *leader = leading_operand(a, b);
+    const Node *follower = leader == a ? b : a;
+    if (node_is_constant(follower)) {
+        return check_constant_fits(checker, follower, leader);
+    }
+    if (a->shape.type == b->shape.type) {
+        return true;
+    }
+    if ((node->form == FORM_ADD || node->form == FORM_SUBTRACT) &&
+        !(check_count_type(checker, a, b) && check_count_type(checker, b, a))) {
+        return false;
+    }
+    if (took_default_type(checker, a) != took_default_type(checker, b)) {
+        return took_default_type(checker, a) ? refuse_default_type(checker, a, b->shape.type)
+                                             : refuse_default_type(checker, b, a->shape.type);
+    }
+    // The cast to suggest is the one that loses least.
+    static const int ranks[] = {[TYPE_I32] = 0, [TYPE_I64] = 1, [TYPE_F32] = 2, [TYPE_F64] = 3};
+    bool widen_a = ranks[a->shape.type] < ranks[b->shape.type];
+    return refuse(checker, node->at, "'%s' needs one type, not %s and %s; write %s(%s)",
+                  form_rules[node->form].word, type_name(a->shape.type), type_name(b->shape.type),
+                  type_name((widen_a ? b : a)->shape.type),
+                  quote_node(checker, widen_a ? a : b).text);
+}
+
+static bool fold_node(Checker *checker, Node *node, const Node *a, const Node *b) {
+    Number result;
+    const char *problem = fold_constants(node->form, node_number(a), node_number(b), &result);
+    if (problem) {
+        return refuse(checker, node->at, "%s", problem);
+    }
+    node_set_number(node, result);
+    return true;
+}
+
+static bool broadcast_operands(Checker *checker, Node *node, Type type) {
+    Shape shape = scalar_shape(type);
+    for (const Node *operand = node->operands; operand; operand = operand->next) {
+        if (!broadcast_into(&shape, operand->shape)) {
+            bool multiplies = node->form == FORM_MULTIPLY && shape.cols == operand->shape.rows;
+            return refuse(checker, node->at,
+                          "the shapes %d x %d and %d x %d do not broadcast: each dimension must "
+                          "match or be 1%s",
+                          shape.rows, shape.cols, operand->shape.rows, operand->shape.cols,
+                          multiplies ? "; the matrix product is @" : "");
+        }
+    }
+    bool fits = set_shape(checker, node, shape.rows, shape.cols, type);
+    node->shape.scalar = shape.scalar;
+    return fits;
+}
+
+static bool check_divisor(Checker *checker, const Node *node, const Node *divisor) {
+    if (form_rules[node->form].domain != INTEGERS_ONLY || !node_is_constant(divisor) ||
+        node_integer(divisor) != 0) {
+        return true;
+    }
+    if (node->form == FORM_MODULO) {
+        return refuse(checker, divisor->start, "division by zero; give a divisor other than 0");
+    }
+    return refuse(checker, divisor->start,
+                  "division by zero; give a divisor other than 0, or for an infinity write "
+                  "f64(%s) / 0",
+                  quote_node(checker, node->operands).text);
+}
+
+bool check_elementwise(Checker *checker, Node *node) {
+    if (!check_operands(checker, node)) {
+        return false;
+    }
+    const Node *a = node->operands;
+    const Node *b = a->next ? a->next : a;
+    const Node *leader = leading_operand(a, b);
+    bool constant = node_is_constant(leader);
+    bool becomes_float = constant && form_rules[node->form].domain == FLOATS_ONLY;
+    if (!check_same_type(checker, node, a, b) ||
+        !(becomes_float || check_domain(checker, node, leader))) {
+        return false;
+    }
+    return constant ? fold_node(checker, node, a, b)
+                    : check_divisor(checker, node, b) &&
+                          broadcast_operands(checker, node, leader->shape.type);
+}
+
+bool check_where(Checker *checker, Node *node) {
+    const Node *condition = node->operands;
+    const Node *a = condition->next;
+    const Node *b = a->next;
+    if (!check_operands(checker, node) || !check_same_type(checker, node, a, b)) {
+        return false;
+    }
+    const Node *leader = leading_operand(a, b);
+    if (node_is_constant(condition) && node_is_constant(leader)) {
+        const Node *chosen = number_is_zero(node_number(condition)) ? b : a;
+        node_set_number(node, number_cast(node_number(chosen), leader->shape.type));
+        return true;
+    }
+    return broadcast_operands(checker, node, leader->shape.type);
+}
+
+static bool check_exponent(Checker *checker, Node *exponent) {
+    if (check_integer(checker, exponent, "an exponent")) {
+        return true;
+    }
+    Number number = node_is_constant(exponent) ? node_number(exponent) : integer_number(0);
+    return number.type == TYPE_F64 &&
+           refuse(checker, exponent->start,
+                  "an exponent must be an integer, not the float %s; for other powers write "
+                  "sqrt(x), or exp(p * log(x))",
+                  number_text(number).text);
+}
+
+bool check_power(Checker *checker, Node *node) {
+    Node *base = node->operands;
+    Node *exponent = base->next;
+    if (!check_value(checker, base) || !check_exponent(checker, exponent)) {
+        return false;
+    }
+    if (node_integer(exponent) < 0 || node_integer(exponent) > MAX_EXPONENT) {
+        return refuse(checker, exponent->start,
+                      "an exponent must be from 0 to %d, not %" PRId64 "%s", MAX_EXPONENT,
+                      node_integer(exponent),
+                      node_integer(exponent) < 0 ? "; write 1 / x ** k" : "");
+    }
+    node->shape = base->shape;
+    return !node_is_constant(base) || fold_node(checker, node, base, exponent);
+}
+
+bool check_product(Checker *checker, Node *node) {
+    const Node *a = node->operands;
+    const Node *b = a->next;
+    if (!check_operands(checker, node)) {
+        return false;
+    }
+    if (a->shape.cols != b->shape.rows) {
+        const char *advice = a->shape.scalar || b->shape.scalar ? "; * multiplies by a scalar"
+                             : a->shape.cols == b->shape.cols || a->shape.rows == b->shape.rows
+                                 ? "; is a .T missing?"
+                                 : "";
+        return refuse(checker, node->at,
+                      "cannot multiply %d x %d by %d x %d: the left's columns must match the "
+                      "right's rows%s",
+                      a->shape.rows, a->shape.cols, b->shape.rows, b->shape.cols, advice);
+    }
+    const Node *leader = leading_operand(a, b);
+    return check_same_type(checker, node, a, b) &&
+           (node_is_constant(leader)
+                ? fold_node(checker, node, a, b)
+                : set_shape(checker, node, a->shape.rows, b->shape.cols, leader->shape.type));
+}

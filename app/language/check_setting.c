@@ -1,0 +1,98 @@
+// --set NAME=VALUE: replaces the value of a param, keeping its type.
+#include "language/checker.h"
+#include "language/lexer.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+// The VALUE of a setting for this clause, or NULL.
+static const char *value_for(const Clause *clause, const char *setting) {
+    const Name *name = clause->name;
+    bool matches = clause->kind == CLAUSE_PARAM &&
+                   strncmp(setting, name->text, (size_t)name->length) == 0 &&
+                   setting[name->length] == '=';
+    return matches ? setting + name->length + 1 : NULL;
+}
+
+static bool check_setting(Checker *checker, const char *setting) {
+    if (!strchr(setting, '=')) {
+        return fail(checker->error, CAUSE_INPUT, "--set %s: expected NAME=VALUE", setting);
+    }
+    char params[400] = "";
+    size_t used = 0;
+    for (size_t i = 0; i < checker->workunit->syntax.clause_count; i++) {
+        const Clause *clause = &checker->clauses[i];
+        if (value_for(clause, setting)) {
+            return true;
+        }
+        if (clause->kind == CLAUSE_PARAM && used < sizeof params) {
+            used += (size_t)snprintf(params + used, sizeof params - used, "%s%s", used ? ", " : "",
+                                     clause->name->text);
+        }
+    }
+    return fail(checker->error, CAUSE_INPUT, "--set %s: %s has no param '%.*s'; it has %s%s",
+                setting, checker->source->path, (int)strcspn(setting, "="), setting,
+                used ? params : "none", used < sizeof params ? "" : "...");
+}
+
+bool check_settings(Checker *checker) {
+    for (int i = 0; i < checker->options->setting_count; i++) {
+        if (!check_setting(checker, checker->options->settings[i])) {
+            return false;
+        }
+    }
+    return true;
+}
+
+// Gives NULL, or how the param's type fails to hold the number: "large" or "small".
+static const char *read_value(const char *text, Type type, Number *number) {
+    if (type == TYPE_F64) {
+        return read_float(text, (int32_t)strlen(text), number);
+    }
+    errno = 0;
+    *number = integer_number(strtoll(text, NULL, 10));
+    return errno == 0 ? NULL : "large";
+}
+
+static bool set_number(Checker *checker, const Clause *param, const char *setting,
+                       const char *text) {
+    Node *value = param->value;
+    const char *digits = text + (*text == '-' || *text == '+');
+    bool is_float = false;
+    int32_t length = number_length(digits, &is_float);
+    bool wants_float = value->shape.type == TYPE_F64;
+    if (length == 0 || digits[length] != '\0' || (is_float && !wants_float)) {
+        return refuse(checker, value->start, "--set %s: '%s' is %s", setting, param->name->text,
+                      wants_float
+                          ? "a float, so the value must be a number such as 0.5 or 1e-3"
+                          : "an integer, so the value must be digits alone, after any sign");
+    }
+    Number number;
+    const char *problem = read_value(text, value->shape.type, &number);
+    node_set_number(value, number);
+    return !problem || refuse(checker, value->start, "--set %s: '%s' cannot hold a number so %s",
+                              setting, param->name->text, problem);
+}
+
+static bool set_text(Checker *checker, Node *value, const char *text) {
+    size_t length = strlen(text);
+    size_t quoted = length >= 2 && text[0] == '"' && text[length - 1] == '"';
+    value->text =
+        syntax_name(&checker->workunit->syntax, text + quoted, length - 2 * quoted, checker->error);
+    return value->text != NULL;
+}
+
+bool apply_settings(Checker *checker, Clause *param) {
+    for (int i = 0; i < checker->options->setting_count; i++) {
+        const char *setting = checker->options->settings[i];
+        const char *text = value_for(param, setting);
+        if (text &&
+            !(param->value->meaning == MEANING_TEXT ? set_text(checker, param->value, text)
+                                                    : set_number(checker, param, setting, text))) {
+            return false;
+        }
+    }
+    return true;
+}

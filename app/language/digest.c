@@ -1,0 +1,114 @@
+// The digest: SHA-256 of a canonical text of the statements as written, which docs/language.md
+// defines. Results and checkpoints carry it, so not a byte of that text may ever change.
+#include "language/contents.h"
+
+#include <inttypes.h>
+#include <nettle/base16.h>
+#include <nettle/sha2.h>
+#include <stdio.h>
+#include <string.h>
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "values are hashed as they lie");
+
+typedef struct sha256_ctx Hash;
+
+static void put(Hash *hash, const char *text) {
+    sha256_update(hash, strlen(text), (const uint8_t *)text);
+}
+
+// Every word but a line's first follows a space.
+static void put_word(Hash *hash, const char *word) {
+    put(hash, " ");
+    put(hash, word);
+}
+
+static void finish(Hash *hash, Digest *digest) {
+    uint8_t bytes[SHA256_DIGEST_SIZE];
+    sha256_digest(hash, sizeof bytes, bytes);
+    base16_encode_update(digest->text, sizeof bytes, bytes);
+    digest->text[DIGEST_DIGITS] = '\0';
+}
+
+static void digest_values(Matrix *matrix, Digest *digest) {
+    enum { PIECE = 1 << 15 }; // elements that stay in the cache between the two passes
+    char heading[64];
+    snprintf(heading, sizeof heading, "%s %" PRId64 " %" PRId64 "\n", type_name(matrix->type),
+             matrix->rows, matrix->cols);
+    Hash hash;
+    sha256_init(&hash);
+    put(&hash, heading);
+    int64_t size = type_size(matrix->type);
+    uint8_t *data = matrix->data;
+    for (int64_t left = matrix->rows * matrix->cols; left > 0;) {
+        int64_t count = left < PIECE ? left : PIECE;
+        canonicalize_nans(matrix->type, data, count);
+        sha256_update(&hash, (size_t)(count * size), data);
+        data += count * size;
+        left -= count;
+    }
+    finish(&hash, digest);
+}
+
+static void put_number(Hash *hash, const Node *node) {
+    char text[32];
+    if (node->shape.type == TYPE_F64) {
+        snprintf(text, sizeof text, "0x%016" PRIx64, node->bits);
+    } else {
+        snprintf(text, sizeof text, "%" PRId64, node_integer(node));
+    }
+    put_word(hash, text);
+}
+
+static void put_node(Hash *hash, const Workunit *workunit, const Node *node) {
+    switch (node->form) {
+    case FORM_NUMBER: put_number(hash, node); return;
+    case FORM_NAME:
+    case FORM_TYPE: put_word(hash, node->name->text); return;
+    case FORM_OMITTED: put_word(hash, form_rules[FORM_OMITTED].word); return;
+    default: break;
+    }
+    put_word(hash, "(");
+    put(hash, form_rules[node->form].word);
+    const Node *operand = node->operands;
+    if (node->form == FORM_LOAD) {
+        put_word(hash, workunit->knowns[node->matrix].digest->text);
+        operand = operand->next;
+    }
+    // How a table was read is left out, like its name: the matrix says it all.
+    for (; operand && operand->form != FORM_KEYWORD; operand = operand->next) {
+        put_node(hash, workunit, operand);
+    }
+    put(hash, ")");
+}
+
+static void put_clause(Hash *hash, const Workunit *workunit, const Clause *clause) {
+    put(hash, clause_words[clause->kind]);
+    if (clause->name) {
+        put_word(hash, clause->name->text);
+    }
+    if (clause->kind == CLAUSE_LOCKSTEP) {
+        put_word(hash, "1");
+    } else if (clause->kind == CLAUSE_PARAM) {
+        if (node_is_constant(clause->value)) {
+            put_number(hash, clause->value);
+        }
+    } else if (clause->value && clause->kind != CLAUSE_TRIALS) {
+        put_node(hash, workunit, clause->value);
+    }
+    put(hash, "\n");
+}
+
+void digest_workunit(Workunit *workunit) {
+    for (size_t i = 0; i < workunit->known_count; i++) {
+        Known *known = &workunit->knowns[i];
+        if (known->digest) {
+            digest_values(&known->matrix, known->digest);
+        }
+    }
+    Hash hash;
+    sha256_init(&hash);
+    for (size_t i = 0; i < workunit->syntax.clause_count; i++) {
+        put_clause(&hash, workunit, &workunit->syntax.clauses[i]);
+    }
+    finish(&hash, &workunit->digest);
+}

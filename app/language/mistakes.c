@@ -1,0 +1,492 @@
+// Refuses what has a valid shape and type, but seldom the value that its writer meant: mostly
+// habits from NumPy, R and MATLAB. Each clause is examined as soon as it has been checked. Each
+// refusal names an edit for every likely meaning.
+#include "base/memory.h"
+#include "base/numbers.h"
+#include "language/checker.h"
+#include "language/given.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+
+enum { MAX_VALUE_OPERANDS = 3 }; // of `where`, and of A[R, C]
+
+// NumPy's 1-D arrays have no direction, so their writer may not know that they load as rows.
+typedef enum Vector {
+    NO_VECTOR,
+    VECTOR_ROW,           // a 1-D file, or an element-wise result of it that is still one row
+    VECTOR_COLUMN,        // the .T of such a row
+    VECTOR_COLUMN_RESULT, // an element-wise result of such columns and scalars alone
+} Vector;
+
+// What is known of a value beyond its shape. All zeros if nothing is.
+typedef struct Facts {
+    Given given;
+    uint64_t vector_files; // the 1-D files that it comes from, as bits by their Known modulo 64
+    Vector vector;
+    bool is_mask; // NumPy would hold it as bools
+} Facts;
+
+struct FactTable {
+    ScanCache scans;
+    Facts of_assignment[]; // by clause
+};
+
+static bool examine(Checker *checker, const Node *node, Facts *facts);
+
+FactTable *fact_table_create(size_t clause_count, Error *error) {
+    return allocate(1, sizeof(FactTable) + clause_count * sizeof(Facts), error);
+}
+
+// Hints
+
+typedef struct Hint {
+    char text[3 * sizeof(Quote)];
+} Hint;
+
+// The node's text, in brackets if an operator after it would otherwise take only a part.
+static Hint as_operand(const Checker *checker, const Node *node) {
+    bool is_operator = node->form >= FORM_NEGATE && node->form <= FORM_NOT_EQUAL;
+    bool has_brackets = is_operator && checker->source->text[node->start] == '(' &&
+                        node->start < node->operands->start;
+    Hint hint;
+    snprintf(hint.text, sizeof hint.text, is_operator && !has_brackets ? "(%s)" : "%s",
+             quote_node(checker, node).text);
+    return hint;
+}
+
+static Hint transposed(const Checker *checker, const Node *node) {
+    bool undoes = node->form == FORM_TRANSPOSE;
+    Hint hint;
+    snprintf(hint.text, sizeof hint.text, "%s%s",
+             as_operand(checker, undoes ? node->operands : node).text, undoes ? "" : ".T");
+    return hint;
+}
+
+static int32_t axis_length(Shape shape, int axis) {
+    return axis == 0 ? shape.rows : shape.cols;
+}
+
+// rows(A) or cols(A) for a name. Anything else may hold a draw, which rows() refuses.
+static Hint length_of(const Node *node, int axis) {
+    Hint hint;
+    if (node->form == FORM_NAME) {
+        snprintf(hint.text, sizeof hint.text, "%s(%s)", axis == 0 ? "rows" : "cols",
+                 node->name->text);
+    } else {
+        snprintf(hint.text, sizeof hint.text, "%d", axis_length(node->shape, axis));
+    }
+    return hint;
+}
+
+// 1-D files
+
+static bool refuse_vector(Checker *checker, const Node *row, const char *outcome) {
+    return refuse(checker, row->start,
+                  "a 1-D file loads as a row, so %s; write %s for a column, or reshape(%s, 1, %s) "
+                  "for a row",
+                  outcome, transposed(checker, row).text, quote_node(checker, row).text,
+                  length_of(row, 1).text);
+}
+
+// `y - y.T` and `y * y - y.T * y.T` ask for all pairs. `a * x.T - y` has more likely lost a .T.
+static bool asks_for_pairs(const Facts *row, const Facts *column) {
+    return column->vector == VECTOR_COLUMN ||
+           (column->vector == VECTOR_COLUMN_RESULT && column->vector_files == row->vector_files);
+}
+
+// For operands that broadcast together: `first` and those after it.
+static bool check_broadcast(Checker *checker, const Node *first, const Facts *operands) {
+    const Facts *row_facts = operands;
+    for (const Node *row = first; row; row = row->next, row_facts++) {
+        const Facts *facts = operands;
+        for (const Node *other = first; other; other = other->next, facts++) {
+            if (row_facts->vector == VECTOR_ROW && other->form != FORM_SLICE &&
+                other->shape.cols == 1 && other->shape.rows == row->shape.cols &&
+                !asks_for_pairs(row_facts, facts)) {
+                return refuse_vector(checker, row, "this and the column beside it make a square");
+            }
+        }
+    }
+    return true;
+}
+
+static bool refuse_vector_factor(Checker *checker, const Node *left, const Node *row) {
+    const char *problem = "a 1-D file loads as a row, so this is an outer product";
+    Quote quote = quote_node(checker, row);
+    if (left->shape.rows != row->shape.cols) {
+        return refuse(checker, row->start, "%s; if that is meant, write reshape(%s, 1, %s)",
+                      problem, quote.text, length_of(row, 1).text);
+    }
+    return refuse(checker, row->start,
+                  "%s; write %s @ %s for the inner product, or %s @ reshape(%s, 1, %s) for the "
+                  "outer",
+                  problem, transposed(checker, left).text, transposed(checker, row).text,
+                  quote_node(checker, left).text, quote.text, length_of(row, 1).text);
+}
+
+static void follow_vectors(const Node *node, const Facts *operands, Facts *facts) {
+    bool has_row = false;
+    bool has_other_column = false;
+    for (const Node *operand = node->operands; operand; operand = operand->next, operands++) {
+        has_row |= operands->vector == VECTOR_ROW;
+        has_other_column |= operands->vector == NO_VECTOR && operand->shape.rows > 1;
+        facts->vector_files |= operands->vector_files;
+    }
+    if (has_row && node->shape.rows == 1) {
+        facts->vector = VECTOR_ROW;
+    } else if (facts->vector_files && node->shape.cols == 1 && !has_other_column) {
+        facts->vector = VECTOR_COLUMN_RESULT;
+    } else {
+        facts->vector_files = 0;
+    }
+}
+
+// Indices
+
+static const Node *subscript_of(const Node *index, int axis) {
+    return node_operand(index, 1 + axis);
+}
+
+// The `where` that comes closest to NumPy's selection by a mask as long as the axis.
+static Hint selection(const Checker *checker, const Node *index, int axis) {
+    const Node *matrix = index->operands;
+    const Node *mask = subscript_of(index, axis);
+    const Node *other = subscript_of(index, 1 - axis);
+    int32_t across = axis_length(matrix->shape, 1 - axis);
+    char part[sizeof(Quote) + 8] = "";
+    if (across > 1 && (other->form != FORM_SLICE || shape_elements(other->shape) < across)) {
+        snprintf(part, sizeof part, axis == 0 ? "[:, %s]" : "[%s, :]",
+                 quote_node(checker, other).text);
+    }
+    Hint hint;
+    snprintf(hint.text, sizeof hint.text, "where(%s, %s%s, 0)",
+             axis_length(mask->shape, 1 - axis) > 1 ? transposed(checker, mask).text
+                                                    : quote_node(checker, mask).text,
+             quote_node(checker, matrix).text, part);
+    return hint;
+}
+
+static bool refuse_mask(Checker *checker, const Node *index, int axis) {
+    const char *problem = "a comparison or a bool file as an index selects nothing, but reads "
+                          "element 1 or 0";
+    const Node *mask = subscript_of(index, axis);
+    Quote quote = quote_node(checker, mask);
+    int32_t length = axis_length(index->operands->shape, axis);
+    if (shape_elements(mask->shape) != length ||
+        larger(mask->shape.rows, mask->shape.cols) != length) {
+        return refuse(checker, mask->start, "%s; if that is meant, write where(%s, 1, 0)", problem,
+                      quote.text);
+    }
+    return refuse(checker, mask->start,
+                  "%s; write %s to keep the chosen elements and zero the others, or the index "
+                  "where(%s, 1, 0) to read element 1 or 0",
+                  problem, selection(checker, index, axis).text, quote.text);
+}
+
+static bool refuse_along_slice(Checker *checker, const Node *index, int axis) {
+    const Node *places = subscript_of(index, axis);
+    const char *wanted = axis == 0 ? "row" : "column";
+    const char *other = axis == 0 ? "column" : "row";
+    return refuse(checker, places->start,
+                  "a %s of indices lies along the slice beside it, so it cannot pick whole %ss; "
+                  "write %s for a %s of indices",
+                  wanted, wanted, transposed(checker, places).text, other);
+}
+
+bool check_subscript_kind(Checker *checker, const Node *index, int axis) {
+    const Node *places = subscript_of(index, axis);
+    Shape shape = places->shape;
+    bool along_slice = subscript_of(index, 1 - axis)->form == FORM_SLICE &&
+                       axis_length(shape, axis) == 1 && axis_length(shape, 1 - axis) > 1;
+    if (!type_is_float(shape.type) && !along_slice) {
+        return true;
+    }
+    // The hints below would send the writer of a mask the wrong way.
+    Facts facts;
+    if (!examine(checker, places, &facts)) {
+        return false;
+    }
+    if (facts.is_mask) {
+        return refuse_mask(checker, index, axis);
+    }
+    return type_is_float(shape.type)
+               ? refuse(checker, places->start,
+                        "an index must be an integer, not %s; write i64(%s)", type_name(shape.type),
+                        quote_node(checker, places).text)
+               : refuse_along_slice(checker, index, axis);
+}
+
+static bool check_range(Checker *checker, const Node *index, int axis, Given given) {
+    Extremes extremes = given_extremes(checker->workunit, &checker->facts->scans, given, false);
+    int64_t low = extremes.low.integer;
+    int64_t high = extremes.high.integer;
+    int64_t length = axis_length(index->operands->shape, axis);
+    if (low >= -length && high < length) {
+        return true;
+    }
+    const Node *places = subscript_of(index, axis);
+    Hint operand = as_operand(checker, places);
+    char from_one[sizeof(Hint) + 40] = "";
+    if (low >= 1 && high == length) {
+        snprintf(from_one, sizeof from_one, "%s - 1 if it counts from 1, or ", operand.text);
+    }
+    return refuse(checker, places->start,
+                  "the index %s%" PRId64 "%s is out of range: the %s are counted from 0 to %" PRId64
+                  "; write %s%s %% %s to wrap round",
+                  low == high ? "" : "reaches ", high >= length ? high : low,
+                  low == high ? "" : ", which", axis == 0 ? "rows" : "columns", length - 1,
+                  from_one, operand.text, length_of(index->operands, axis).text);
+}
+
+static bool examine_index(Checker *checker, const Node *index, const Facts *operands,
+                          Facts *facts) {
+    *facts = (Facts){.given = operands[0].given, .is_mask = operands[0].is_mask};
+    for (int axis = 0; axis < 2; axis++) {
+        const Facts *places = &operands[1 + axis];
+        if (places->is_mask) {
+            return refuse_mask(checker, index, axis);
+        }
+        if (places->given.kind != NOT_GIVEN && !check_range(checker, index, axis, places->given)) {
+            return false;
+        }
+        const Node *subscript = subscript_of(index, axis);
+        facts->given = given_part(facts->given, axis, axis_length(index->operands->shape, axis),
+                                  subscript, places->given);
+        facts->given.reordered |= subscript->form != FORM_SLICE && !subscript->shape.scalar;
+    }
+    return check_broadcast(checker, subscript_of(index, 0), operands + 1);
+}
+
+// Numbers that their type cannot hold
+
+static bool check_constant_cast(Checker *checker, const Node *cast) {
+    Number number = node_number(cast->operands);
+    Type type = cast->shape.type;
+    Type wider = type == TYPE_I32 && number_in_range(number, TYPE_I64) ? TYPE_I64 : TYPE_F64;
+    return number_in_range(number, type) ||
+           refuse(checker, cast->at, "%s is out of range for %s; write %s(%s)",
+                  number_text(number).text, type_name(type), type_name(wider),
+                  quote_node(checker, cast->operands).text);
+}
+
+static bool check_loaded_cast(Checker *checker, const Node *cast, Given given) {
+    if (cast->shape.type != TYPE_F32 || cast->operands->shape.type != TYPE_F64 ||
+        given.kind != GIVEN_WINDOW || !checker->workunit->knowns[given.window.known].digest) {
+        return true;
+    }
+    Extremes finite = given_extremes(checker->workunit, &checker->facts->scans, given, true);
+    Number largest = -finite.low.real > finite.high.real ? finite.low : finite.high;
+    return isfinite(number_cast(largest, TYPE_F32).real) ||
+           refuse(checker, cast->at, "the loaded value %s would be infinite in f32; write f64(%s)",
+                  number_text(largest).text, quote_node(checker, cast->operands).text);
+}
+
+static bool examine_cast(Checker *checker, const Node *cast, const Facts *operand, Facts *facts) {
+    *facts = *operand;
+    if (cast->shape.type != cast->operands->shape.type) {
+        facts->given = given_cast(operand->given, cast->shape.type);
+    }
+    return node_is_constant(cast->operands) ? check_constant_cast(checker, cast)
+                                            : check_loaded_cast(checker, cast, operand->given);
+}
+
+// Whether the type holds this whole number exactly, and all those between it and 0.
+static bool counts_up_to(Type type, int64_t value) {
+    int64_t most = INT64_C(1) << (type == TYPE_F32 ? 24 : 53);
+    return type_is_float(type) ? value >= -most && value <= most
+                               : number_in_range(integer_number(value), type);
+}
+
+static bool check_randint(Checker *checker, const Node *node) {
+    Type type = node->shape.type;
+    int64_t low = node_integer(node_operand(node, 2));
+    int64_t last = node_integer(node_operand(node, 3)) - 1;
+    // A range wider than f32 can count is noise, which rounding does not spoil.
+    bool is_noise = type == TYPE_F32 && !counts_up_to(type, last - low);
+    if (is_noise || (counts_up_to(type, low) && counts_up_to(type, last))) {
+        return true;
+    }
+    bool f64_serves =
+        type == TYPE_F32 && counts_up_to(TYPE_F64, low) && counts_up_to(TYPE_F64, last);
+    return refuse(checker, node_operand(node, 4)->start,
+                  "%s cannot hold every whole number from 0 to %" PRId64 "; write %s",
+                  type_name(type), counts_up_to(type, low) ? last : low,
+                  f64_serves ? "f64" : "i64");
+}
+
+// The walk
+
+// The open loop that has this index.
+static int32_t loop_of_index(const Checker *checker, const Name *index) {
+    int32_t loop = checker->clauses[checker->clause].loop;
+    while (checker->clauses[loop].name != index) {
+        loop = checker->clauses[loop].loop;
+    }
+    return loop;
+}
+
+static bool is_inside(const Checker *checker, int32_t loop) {
+    int32_t open = checker->clauses[checker->clause].loop;
+    while (open > loop) {
+        open = checker->clauses[open].loop;
+    }
+    return open == loop;
+}
+
+static Facts variable_facts(const Checker *checker, int32_t assignment) {
+    Facts facts = checker->facts->of_assignment[assignment];
+    Given *given = &facts.given;
+    if (given->kind != NOT_GIVEN && !is_inside(checker, given->loop)) { // the last round's is left
+        *given = given->kind == GIVEN_RANGE ? given_constant(given->range.high) : (Given){0};
+    }
+    return facts;
+}
+
+static Facts matrix_facts(const Checker *checker, int32_t index) {
+    const Known *known = &checker->workunit->knowns[index];
+    bool is_vector = known->one_dimensional && known->matrix.cols > 1;
+    return (Facts){.given = given_matrix(checker->workunit, index),
+                   .vector = is_vector ? VECTOR_ROW : NO_VECTOR,
+                   .vector_files = (uint64_t)is_vector << index % 64,
+                   .is_mask = known->boolean};
+}
+
+static Facts name_facts(const Checker *checker, const Node *node) {
+    if (node->meaning == MEANING_VARIABLE) {
+        return variable_facts(checker, node->assignment);
+    }
+    if (node->meaning == MEANING_LOOP_INDEX) {
+        int32_t loop = loop_of_index(checker, node->name);
+        return (Facts){.given = given_loop_index(checker->workunit, loop)};
+    }
+    return (Facts){.given = given_constant(node_number(node)),
+                   .is_mask = checker->facts->of_assignment[node->name->defined_by].is_mask};
+}
+
+static Facts transpose_facts(const Facts *operand) {
+    Facts facts = {.given = operand->given, .is_mask = operand->is_mask};
+    facts.given.transposed = !facts.given.transposed;
+    if (operand->vector == VECTOR_ROW) {
+        facts.vector = VECTOR_COLUMN;
+        facts.vector_files = operand->vector_files;
+    }
+    return facts;
+}
+
+// `*`, minimum and maximum are this language's "and" and "or".
+static bool gives_mask(Form form, const Facts *operands) {
+    if (form == FORM_MULTIPLY || form == FORM_MINIMUM || form == FORM_MAXIMUM) {
+        return operands[0].is_mask && operands[1].is_mask;
+    }
+    return form_compares(form) ||
+           (form == FORM_WHERE && operands[1].is_mask && operands[2].is_mask);
+}
+
+static bool examine_reduction(Checker *checker, const Node *node, const Facts *operand,
+                              Facts *facts) {
+    const Node *axis = node->operands->next;
+    facts->is_mask = operand->is_mask && (node->form == FORM_MIN || node->form == FORM_MAX);
+    return operand->vector != VECTOR_ROW || !axis || node_integer(axis->operands) != 0 ||
+           refuse_vector(checker, node->operands, "axis=0 takes each element by itself");
+}
+
+static bool examine_operation(Checker *checker, const Node *node, const Facts *operands,
+                              Facts *facts) {
+    Form form = node->form;
+    Family family = form_rules[form].family;
+    if (family == FAMILY_ELEMENTWISE || form == FORM_POWER || form == FORM_WHERE) {
+        facts->is_mask = gives_mask(form, operands);
+        follow_vectors(node, operands, facts);
+        return check_broadcast(checker, node->operands, operands);
+    }
+    if (family == FAMILY_CAST) {
+        return examine_cast(checker, node, operands, facts);
+    }
+    if (family == FAMILY_REDUCTION) {
+        return examine_reduction(checker, node, operands, facts);
+    }
+    if (form == FORM_INDEX) {
+        return examine_index(checker, node, operands, facts);
+    }
+    if (form == FORM_PRODUCT && operands[1].vector == VECTOR_ROW) {
+        return refuse_vector_factor(checker, node->operands, node_operand(node, 1));
+    }
+    if (form == FORM_TRANSPOSE) {
+        *facts = transpose_facts(operands);
+    } else if (form == FORM_FLIPUD || form == FORM_FLIPLR || form == FORM_RESHAPE) {
+        *facts = (Facts){.given = operands->given, .is_mask = operands->is_mask};
+        facts->given.reordered = true;
+    }
+    return form != FORM_RANDINT || check_randint(checker, node);
+}
+
+static bool examine(Checker *checker, const Node *node, Facts *facts) {
+    if (node->meaning == MEANING_MATRIX || node->form == FORM_NAME) {
+        *facts = node->form == FORM_NAME ? name_facts(checker, node)
+                                         : matrix_facts(checker, node->matrix);
+        return true;
+    }
+    Facts operands[MAX_VALUE_OPERANDS] = {0};
+    const Node *operand = node->operands;
+    for (int i = 0; operand && i < MAX_VALUE_OPERANDS; operand = operand->next, i++) {
+        if (!examine(checker, operand, &operands[i])) {
+            return false;
+        }
+    }
+    *facts = (Facts){0};
+    bool examined = !node->operands || examine_operation(checker, node, operands, facts);
+    if (node_is_constant(node)) {
+        facts->given = given_constant(node_number(node));
+    }
+    return examined;
+}
+
+bool check_mistakes(Checker *checker) {
+    const Clause *clause = &checker->clauses[checker->clause];
+    Facts facts;
+    if (!examine(checker, clause->value, &facts)) {
+        return false;
+    }
+    if (clause->kind == CLAUSE_ASSIGNMENT) {
+        checker->facts->of_assignment[checker->clause] = facts;
+    }
+    return true;
+}
+
+// Gives each variable that enters a loop the facts with which it left the first round.
+static void carry_facts(Checker *checker, int32_t loop) {
+    const Clause *clauses = checker->clauses;
+    for (int32_t first = loop + 1; first < clauses[loop].end; first++) {
+        int32_t entering =
+            clauses[first].kind == CLAUSE_ASSIGNMENT ? clauses[first].previous : NONE;
+        if (entering == NONE || entering > loop) {
+            continue;
+        }
+        int32_t leaving = first;
+        while (clauses[leaving].next != NONE && clauses[leaving].next < clauses[loop].end) {
+            leaving = clauses[leaving].next;
+        }
+        Facts *facts = &checker->facts->of_assignment[entering];
+        *facts = checker->facts->of_assignment[leaving];
+        if (facts->given.loop >= loop) { // its value from the last round is never read
+            facts->given = (Given){0};
+        }
+    }
+}
+
+bool check_later_rounds(Checker *checker) {
+    size_t count = checker->workunit->syntax.clause_count;
+    for (checker->clause = 0; (size_t)checker->clause < count; checker->clause++) {
+        const Clause *clause = &checker->clauses[checker->clause];
+        if (clause->kind == CLAUSE_REPEAT && node_integer(clause->value) > 1) {
+            carry_facts(checker, checker->clause);
+        }
+        if ((clause->kind == CLAUSE_ASSIGNMENT || clause->kind == CLAUSE_OUTPUT) &&
+            !check_mistakes(checker)) {
+            return false;
+        }
+    }
+    return true;
+}

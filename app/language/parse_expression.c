@@ -1,0 +1,346 @@
+// Parses expressions, with Python's precedence. The depth of the tree is bounded here, so that
+// every later pass may recurse.
+#include "base/numbers.h"
+#include "language/advice.h"
+#include "language/parser.h"
+
+#include <string.h>
+
+typedef enum Level { LEVEL_NONE, LEVEL_COMPARISON, LEVEL_SUM, LEVEL_TERM, LEVEL_UNARY } Level;
+
+typedef struct Operator {
+    Form form;
+    Level level;
+} Operator;
+
+static bool parse_unary(Lexer *lexer, Node **node);
+
+static Advice advise_on_token(const Lexer *lexer) {
+    const Token *token = &lexer->token;
+    const char *text = lexer->source->text;
+    if (token->kind == TOKEN_NAME) {
+        Advice advice = advise_on_word(lexer->syntax, token->name->text, ROLE_VALUE);
+        bool in_list =
+            lexer->bracket_count > 0 && text[lexer->brackets[lexer->bracket_count - 1]] == '[';
+        return in_list && !advice.text[0] ? (Advice){"; commas separate the entries"} : advice;
+    }
+    switch (token->kind) {
+    case TOKEN_NUMBER:
+        return lexer->bracket_count ? (Advice){"; commas separate the entries"} : (Advice){""};
+    case TOKEN_END_OF_LINE: return (Advice){"; a line goes on only while a bracket is open"};
+    case '=': return (Advice){"; write == to compare"};
+    case ',': return (Advice){"; there are no tuples, and the decimal sign is a point"};
+    case '+': return (Advice){"; leave out a leading +"};
+    default: return (Advice){""};
+    }
+}
+
+bool refuse_token(Lexer *lexer, const char *wanted) {
+    const Token *token = &lexer->token;
+    const SourceText *source = lexer->source;
+    bool at_end = token->kind == TOKEN_END_OF_FILE;
+    if (lexer->bracket_count > 0 && (at_end || (token->starts_line && token->kind == TOKEN_NAME))) {
+        int32_t bracket = lexer->brackets[lexer->bracket_count - 1];
+        return at_end ? refuse(lexer, bracket, "this '%c' is never closed", source->text[bracket])
+                      : refuse(lexer, bracket, "this '%c' is still open at '%s' on line %d",
+                               source->text[bracket], token->name->text,
+                               source_line(source, token->start));
+    }
+    if (at_end || token->kind == TOKEN_END_OF_LINE) {
+        return refuse(lexer, lexer->previous_end, "expected %s before the end of the line%s",
+                      wanted, advise_on_token(lexer).text);
+    }
+    return refuse(lexer, token->start, "expected %s, not '%s'%s", wanted,
+                  source_quote(source, token->start, token->end).text, advise_on_token(lexer).text);
+}
+
+// A node at the present token.
+static bool start_node(Lexer *lexer, Form form, Node **node) {
+    *node = syntax_node(lexer->syntax, lexer->error);
+    if (!*node) {
+        return false;
+    }
+    const Token *token = &lexer->token;
+    **node = (Node){.form = form, .start = token->start, .at = token->start, .end = token->end};
+    return true;
+}
+
+// Puts a node at the present token above `*node`, which becomes its first operand.
+static bool wrap_node(Lexer *lexer, Form form, Node **node) {
+    Node *operand = *node;
+    if (!start_node(lexer, form, node)) {
+        return false;
+    }
+    (*node)->operands = operand;
+    (*node)->start = operand->start;
+    return true;
+}
+
+// After the node's last token.
+static bool finish_node(Lexer *lexer, Node *node) {
+    node->end = lexer->previous_end;
+    for (const Node *operand = node->operands; operand; operand = operand->next) {
+        node->depth = (uint16_t)larger(node->depth, operand->depth + 1);
+    }
+    return node->depth <= MAX_EXPRESSION_DEPTH || refuse_depth(lexer, node->at);
+}
+
+static bool expect(Lexer *lexer, int kind, const char *wanted) {
+    return lexer->token.kind == kind ? lexer_advance(lexer) : refuse_token(lexer, wanted);
+}
+
+static bool parse_argument(Lexer *lexer, const Node *call, Node **node) {
+    if (!parse_expression(lexer, node)) {
+        return false;
+    }
+    Node *keyword = *node;
+    if (keyword->form != FORM_NAME || lexer->token.kind != '=') {
+        return true;
+    }
+    if (call->form != FORM_LOAD && strcmp(keyword->name->text, form_rules[FORM_AXIS].word) != 0) {
+        return refuse(lexer, keyword->at, "only 'axis' is given by name; leave out '%s='",
+                      keyword->name->text);
+    }
+    keyword->form = call->form == FORM_LOAD ? FORM_KEYWORD : FORM_AXIS;
+    return lexer_advance(lexer) && parse_expression(lexer, &keyword->operands) &&
+           finish_node(lexer, keyword);
+}
+
+// From an opening bracket to after its partner.
+static bool parse_operands(Lexer *lexer, Node *node, int closing) {
+    if (!lexer_advance(lexer)) {
+        return false;
+    }
+    for (Node **link = &node->operands; lexer->token.kind != closing; link = &(*link)->next) {
+        if (!(closing == ')' ? parse_argument(lexer, node, link) : parse_expression(lexer, link))) {
+            return false;
+        }
+        if (lexer->token.kind != closing &&
+            !expect(lexer, ',', closing == ')' ? "',' or ')'" : "',' or ']'")) {
+            return false;
+        }
+    }
+    return lexer_advance(lexer) && finish_node(lexer, node);
+}
+
+static bool parse_word(Lexer *lexer, Node **node) {
+    Name *name = lexer->token.name;
+    if (name->reserved && !name->function) {
+        return refuse_token(lexer, "a value");
+    }
+    if (!start_node(lexer, name->reserved ? FORM_TYPE : FORM_NAME, node) || !lexer_advance(lexer)) {
+        return false;
+    }
+    (*node)->name = name;
+    if (lexer->token.kind != '(') {
+        return true;
+    }
+    if (!name->function && name->assignments > 0) {
+        return refuse(lexer, (*node)->at, "'%s' is not a function; an element is %s[row, col]",
+                      name->text, name->text);
+    }
+    if (!name->function) {
+        return refuse(lexer, (*node)->at, "unknown function '%s'%s", name->text,
+                      advise_on_word(lexer->syntax, name->text, ROLE_FUNCTION).text);
+    }
+    (*node)->form = name->function;
+    return parse_operands(lexer, *node, ')');
+}
+
+static bool parse_parentheses(Lexer *lexer, Node **node) {
+    int32_t start = lexer->token.start;
+    if (!lexer_advance(lexer) || !parse_expression(lexer, node) || !expect(lexer, ')', "')'")) {
+        return false;
+    }
+    (*node)->start = start;
+    (*node)->end = lexer->previous_end;
+    return true;
+}
+
+static bool parse_number(Lexer *lexer, Node **node) {
+    if (!start_node(lexer, FORM_NUMBER, node)) {
+        return false;
+    }
+    node_set_number(*node, lexer->token.number);
+    return lexer_advance(lexer);
+}
+
+static bool at_two_to_the_63(const Lexer *lexer) {
+    const Token *token = &lexer->token;
+    return token->kind == TOKEN_NUMBER && token->number.type == TYPE_I64 &&
+           token->number.integer == INT64_MIN;
+}
+
+static bool parse_atom(Lexer *lexer, Node **node) {
+    switch (lexer->token.kind) {
+    case TOKEN_NAME: return parse_word(lexer, node);
+    case '(': return parse_parentheses(lexer, node);
+    case '[': return start_node(lexer, FORM_LIST, node) && parse_operands(lexer, *node, ']');
+    case TOKEN_NUMBER:
+        if (at_two_to_the_63(lexer)) {
+            refuse_large_integer(lexer, lexer->token.start);
+            return false;
+        }
+        return parse_number(lexer, node);
+    case TOKEN_TEXT:
+        if (!start_node(lexer, FORM_TEXT, node)) {
+            return false;
+        }
+        (*node)->name = lexer->token.name;
+        return lexer_advance(lexer);
+    default: refuse_token(lexer, "a value"); return false;
+    }
+}
+
+static bool parse_bound(Lexer *lexer, Node **node) {
+    int kind = lexer->token.kind;
+    if (kind == TOKEN_NAME && lexer->token.name->statement == CLAUSE_END &&
+        !lexer->token.starts_line) {
+        return refuse(lexer, lexer->token.start,
+                      "'end' is not an index; -1 is the last place, and 'lo:' runs to the end");
+    }
+    return kind == ':' || kind == ',' || kind == ']' ? start_node(lexer, FORM_OMITTED, node)
+                                                     : parse_expression(lexer, node);
+}
+
+static bool parse_subscript(Lexer *lexer, Node **node) {
+    if (!parse_bound(lexer, node)) {
+        return false;
+    }
+    if (lexer->token.kind != ':') {
+        return (*node)->form != FORM_OMITTED || refuse_token(lexer, "an index or a slice");
+    }
+    if (!wrap_node(lexer, FORM_SLICE, node) || !lexer_advance(lexer) ||
+        !parse_bound(lexer, &(*node)->operands->next)) {
+        return false;
+    }
+    if (lexer->token.kind == ':') {
+        return refuse(lexer, lexer->token.start,
+                      "a slice has no step; write flipud(A) or fliplr(A) to reverse, or an index "
+                      "such as 2 * col_index(1, n)");
+    }
+    return finish_node(lexer, *node);
+}
+
+static bool parse_index(Lexer *lexer, Node **node) {
+    Node *matrix = *node;
+    if (!wrap_node(lexer, FORM_INDEX, node) || !lexer_advance(lexer) ||
+        !parse_subscript(lexer, &matrix->next)) {
+        return false;
+    }
+    if (lexer->token.kind == ']') {
+        return refuse(lexer, lexer->token.start,
+                      "a matrix takes two indices, as in A[i, j], A[i, :] or v[0, j]");
+    }
+    return expect(lexer, ',', "','") && parse_subscript(lexer, &matrix->next->next) &&
+           expect(lexer, ']', "']' after two indices") && finish_node(lexer, *node);
+}
+
+static bool refuse_attribute(Lexer *lexer, const Node *dot) {
+    const Token *token = &lexer->token;
+    if (token->kind != TOKEN_NAME) {
+        return refuse(lexer, dot->at, "only T may follow a dot%s",
+                      advise_on_sign(lexer->source->text + dot->at).text);
+    }
+    const char *word = token->name->text;
+    if (token->name->function) {
+        return refuse(lexer, dot->at, "only T may follow a dot; write %s(%s)", word,
+                      form_rules[token->name->function].params);
+    }
+    return refuse(lexer, dot->at, "only T may follow a dot%s",
+                  advise_on_word(lexer->syntax, word, ROLE_FUNCTION).text);
+}
+
+static bool parse_transpose(Lexer *lexer, Node **node) {
+    if (!wrap_node(lexer, FORM_TRANSPOSE, node) || !lexer_advance(lexer)) {
+        return false;
+    }
+    if (lexer->token.kind != TOKEN_NAME || strcmp(lexer->token.name->text, "T") != 0) {
+        return refuse_attribute(lexer, *node);
+    }
+    return lexer_advance(lexer) && finish_node(lexer, *node);
+}
+
+static bool parse_power(Lexer *lexer, Node **node) {
+    if (!parse_atom(lexer, node)) {
+        return false;
+    }
+    while (lexer->token.kind == '[' || lexer->token.kind == '.') {
+        if (!(lexer->token.kind == '[' ? parse_index(lexer, node) : parse_transpose(lexer, node))) {
+            return false;
+        }
+    }
+    return lexer->token.kind != TOKEN_POWER ||
+           (wrap_node(lexer, FORM_POWER, node) && lexer_advance(lexer) &&
+            parse_unary(lexer, &(*node)->operands->next) && finish_node(lexer, *node));
+}
+
+static bool parse_negation(Lexer *lexer, Node **node) {
+    if (!start_node(lexer, FORM_NEGATE, node) || !lexer_advance(lexer)) {
+        return false;
+    }
+    if (at_two_to_the_63(lexer)) {
+        (*node)->form = FORM_NUMBER;
+        node_set_number(*node, lexer->token.number);
+        return lexer_advance(lexer) && finish_node(lexer, *node);
+    }
+    return parse_unary(lexer, &(*node)->operands) && finish_node(lexer, *node);
+}
+
+// Chains of `-` and `**` recurse without a bracket, so they are counted here.
+static bool parse_unary(Lexer *lexer, Node **node) {
+    if (lexer->open_operands > 2 * MAX_EXPRESSION_DEPTH) {
+        refuse_depth(lexer, lexer->token.start);
+        return false;
+    }
+    lexer->open_operands++;
+    bool parsed = lexer->token.kind == '-' ? parse_negation(lexer, node) : parse_power(lexer, node);
+    lexer->open_operands--;
+    return parsed;
+}
+
+static Operator binary_operator(int token) {
+    switch (token) {
+    case '<': return (Operator){FORM_LESS, LEVEL_COMPARISON};
+    case '>': return (Operator){FORM_GREATER, LEVEL_COMPARISON};
+    case TOKEN_LESS_EQUAL: return (Operator){FORM_LESS_EQUAL, LEVEL_COMPARISON};
+    case TOKEN_GREATER_EQUAL: return (Operator){FORM_GREATER_EQUAL, LEVEL_COMPARISON};
+    case TOKEN_EQUAL: return (Operator){FORM_EQUAL, LEVEL_COMPARISON};
+    case TOKEN_NOT_EQUAL: return (Operator){FORM_NOT_EQUAL, LEVEL_COMPARISON};
+    case '+': return (Operator){FORM_ADD, LEVEL_SUM};
+    case '-': return (Operator){FORM_SUBTRACT, LEVEL_SUM};
+    case '*': return (Operator){FORM_MULTIPLY, LEVEL_TERM};
+    case '@': return (Operator){FORM_PRODUCT, LEVEL_TERM};
+    case '/': return (Operator){FORM_DIVIDE, LEVEL_TERM};
+    case '%': return (Operator){FORM_MODULO, LEVEL_TERM};
+    case TOKEN_FLOOR_DIVIDE: return (Operator){FORM_FLOOR_DIVIDE, LEVEL_TERM};
+    default: return (Operator){.level = LEVEL_NONE};
+    }
+}
+
+// An expression whose operators bind at least as tightly as `least`.
+static bool parse_binary(Lexer *lexer, Level least, Node **node) {
+    if (!parse_unary(lexer, node)) {
+        return false;
+    }
+    for (Level previous = LEVEL_NONE;;) {
+        Operator next = binary_operator(lexer->token.kind);
+        if (next.level < least) {
+            return true;
+        }
+        if (previous == LEVEL_COMPARISON) {
+            return refuse(lexer, lexer->token.start,
+                          "comparisons do not chain; write (a < b) * (b < c)");
+        }
+        if (!wrap_node(lexer, next.form, node) || !lexer_advance(lexer) ||
+            !parse_binary(lexer, next.level + 1, &(*node)->operands->next) ||
+            !finish_node(lexer, *node)) {
+            return false;
+        }
+        previous = next.level;
+    }
+}
+
+bool parse_expression(Lexer *lexer, Node **node) {
+    return parse_binary(lexer, LEVEL_COMPARISON, node);
+}

@@ -1,0 +1,202 @@
+// Reads a workunit, stage by stage, and answers questions about it.
+#include "base/file.h"
+#include "base/memory.h"
+#include "base/thread.h"
+#include "base/version.h"
+#include "language/checker.h"
+#include "language/parser.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+// Takes over `text`, which has a NUL after its `length` bytes.
+static Workunit *build(const char *path, char *text, size_t length, const WorkunitOptions *options,
+                       Error *error) {
+    reset_float_modes(); // constants and the casts of inputs are part of the result
+    Workunit *workunit = allocate(1, sizeof *workunit, error);
+    if (!workunit) {
+        free(text);
+        return NULL;
+    }
+    workunit->source = (SourceText){format_text(error, "%s", path), text, (int32_t)length};
+    workunit->trials = NONE;
+    workunit->trial_count = 1;
+    if (!workunit->source.path || !syntax_create(&workunit->syntax, error) ||
+        !parse_workunit(&workunit->source, &workunit->syntax, error) ||
+        !check_workunit(workunit, options, error)) {
+        workunit_free(workunit);
+        return NULL;
+    }
+    digest_workunit(workunit);
+    return workunit;
+}
+
+Workunit *workunit_read(const char *path, const WorkunitOptions *options, Error *error) {
+    size_t length = 0;
+    char *text = file_read(path, MAX_SOURCE_BYTES, &length, error);
+    return text ? build(path, text, length, options, error) : NULL;
+}
+
+Workunit *workunit_parse(const char *path, const char *text, size_t length,
+                         const WorkunitOptions *options, Error *error) {
+    if (length > MAX_SOURCE_BYTES) {
+        error_set(error, CAUSE_INPUT, "%s: longer than the limit of %s", path,
+                  size_text(MAX_SOURCE_BYTES).text);
+        return NULL;
+    }
+    char *copy = allocate(length + 1, 1, error);
+    return copy ? build(path, memcpy(copy, text, length), length, options, error) : NULL;
+}
+
+void workunit_free(Workunit *workunit) {
+    if (!workunit) {
+        return;
+    }
+    for (size_t i = 0; i < workunit->known_count; i++) {
+        matrix_free(&workunit->knowns[i].matrix);
+        free(workunit->knowns[i].digest);
+    }
+    for (size_t i = 0; i < workunit->input_count; i++) {
+        free(workunit->inputs[i].path);
+    }
+    free(workunit->knowns);
+    free(workunit->inputs);
+    syntax_free(&workunit->syntax);
+    free(workunit->source.path);
+    free(workunit->source.text);
+    free(workunit);
+}
+
+void workunit_drop_inputs(Workunit *workunit) {
+    for (size_t i = 0; i < workunit->known_count; i++) {
+        if (workunit->knowns[i].digest) {
+            matrix_free(&workunit->knowns[i].matrix);
+        }
+    }
+}
+
+const char *workunit_digest(const Workunit *workunit) {
+    return workunit->digest.text;
+}
+
+bool require_trial_range(int64_t first, int64_t count, Error *error) {
+    return (first >= 0 && count >= 1 && count <= TRIAL_LIMIT - first) ||
+           fail(error, CAUSE_INPUT,
+                "%" PRId64 " trials from %" PRId64 " are out of range: trials are numbered from 0 "
+                "to 2^32-2",
+                count, first);
+}
+
+static json_t *numeric_params(const Syntax *syntax) {
+    json_t *params = json_object();
+    for (size_t i = 0; params && i < syntax->clause_count; i++) {
+        const Clause *clause = &syntax->clauses[i];
+        if (clause->kind != CLAUSE_PARAM || !node_is_constant(clause->value)) {
+            continue;
+        }
+        Number number = node_number(clause->value);
+        json_t *value =
+            number.type == TYPE_F64 ? json_real(number.real) : json_integer(number.integer);
+        if (json_object_set_new(params, clause->name->text, value) != 0) {
+            json_decref(params);
+            params = NULL;
+        }
+    }
+    return params;
+}
+
+json_t *workunit_manifest(const Workunit *workunit, const Program *program, Error *error) {
+    json_t *trials = program->trials_op < 0
+                         ? json_null()
+                         : json_pack("{sI sI}", "first", (json_int_t)program->first_trial, "count",
+                                     (json_int_t)program->trial_count);
+    json_t *manifest = json_pack("{si ss so sI so}", "format", FORMAT_VERSION, "digest",
+                                 workunit->digest.text, "params", numeric_params(&workunit->syntax),
+                                 "seed", (json_int_t)workunit->seed, "trials", trials);
+    if (!manifest) {
+        error_set(error, CAUSE_NO_MEMORY, "out of memory for the result's description");
+    }
+    return manifest;
+}
+
+int workunit_input_count(const Workunit *workunit) {
+    return (int)workunit->input_count;
+}
+
+// Each count goes on from the statement before, so that a long text is read only once.
+void workunit_statement_lines(const Workunit *workunit, int *lines) {
+    SourceText rest = workunit->source;
+    for (size_t i = 0; i < workunit->syntax.clause_count; i++) {
+        const int32_t from = i ? workunit->syntax.clauses[i - 1].at : 0;
+        rest.text = workunit->source.text + from;
+        lines[i] =
+            (i ? lines[i - 1] - 1 : 0) + source_line(&rest, workunit->syntax.clauses[i].at - from);
+    }
+}
+
+const char *workunit_input_name(const Workunit *workunit, int input) {
+    return workunit->inputs[input].name->text;
+}
+
+const char *workunit_input_path(const Workunit *workunit, int input) {
+    return workunit->inputs[input].path;
+}
+
+bool workunit_spare(const Workunit *workunit, const Destination *destination, Error *error) {
+    bool spared = destination_spare(destination, workunit->source.path, "workunit", error);
+    for (size_t i = 0; spared && i < workunit->input_count; i++) {
+        spared = destination_spare(destination, workunit->inputs[i].path, "input", error);
+    }
+    return spared;
+}
+
+bool spare_any_workunit(const Destination *destination, Error *error) {
+    if (file_is_absent_or_empty(destination->path)) {
+        return true;
+    }
+    Error reason = {0};
+    size_t length = 0;
+    WrittenTrials unused;
+    char *text = file_read(destination->path, MAX_SOURCE_BYTES, &length, &reason);
+    bool parses =
+        text && workunit_written_trials(destination->path, text, length, &unused, &reason);
+    free(text);
+    if (reason.cause == CAUSE_NO_MEMORY) {
+        *error = reason;
+        return false;
+    }
+    return !parses || destination_spare(destination, destination->path, "workunit", error);
+}
+
+static bool is_plain_integer(const Node *node) {
+    return node->form == FORM_NUMBER && node->shape.type == TYPE_I64;
+}
+
+static WrittenTrials read_trials(const Clause *clause) {
+    const Node *count = clause->value, *first = clause->first_trial;
+    WrittenTrials trials = {.present = true,
+                            .start = (size_t)count->start,
+                            .end = (size_t)(first ? first : count)->end};
+    if (is_plain_integer(count) && (!first || is_plain_integer(first))) {
+        trials.first = first ? node_integer(first) : 0;
+        trials.count = node_integer(count);
+        trials.known = require_trial_range(trials.first, trials.count, &(Error){0});
+    }
+    return trials;
+}
+
+bool workunit_written_trials(const char *path, const char *text, size_t length,
+                             WrittenTrials *trials, Error *error) {
+    const SourceText source = {(char *)path, (char *)text, (int32_t)length};
+    Syntax syntax = {0};
+    bool parsed = syntax_create(&syntax, error) && parse_workunit(&source, &syntax, error);
+    *trials = (WrittenTrials){.known = true, .count = 1};
+    for (size_t i = 0; parsed && i < syntax.clause_count; i++) {
+        if (syntax.clauses[i].kind == CLAUSE_TRIALS) {
+            *trials = read_trials(&syntax.clauses[i]);
+        }
+    }
+    syntax_free(&syntax);
+    return parsed;
+}

@@ -8,8 +8,9 @@
 template <int TILE_ROWS, int TILE_COLS, int TILE_DEPTH, int PART_ROWS, int PART_COLS,
           int LEFT_LAYOUT>
 struct Tiled {
-#include "gpu/gemm_loop.h"
 #include "gpu/gemm_registers.h"
+
+#include "gpu/gemm_loop.h"
 
     FUNCTION void multiply(Buffers buffers, const ProductArguments *product) {
         LOCAL_ARRAY T stages[2 * STAGE_SIZE];

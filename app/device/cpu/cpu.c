@@ -271,7 +271,7 @@ static bool cpu_read(Device *device, Memory *memory, int64_t offset, void *to, i
 
 static bool cpu_clear(Device *device, Memory *memory, int64_t bytes, Error *error) {
     (void)device, (void)error;
-    zero_bulk(memory, (size_t)bytes);
+    memset(memory, 0, (size_t)bytes);
     return true;
 }
 

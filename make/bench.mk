@@ -1,17 +1,23 @@
-# make bench                             times Lockstep beside its peers
-# make bench BENCH='cuda-f32 --no-check'  some rows; BENCH=--help lists the options
-# make bench-programs                    only builds $(BUILD)/bench/, which runs on other hosts too
+# make bench                              times Lockstep beside its peers, and whole jobs beside JAX
+# make bench BENCH='cuda-f32 --no-check'  some rows alone; BENCH=--help lists the options
+# make bench-jobs JOBS='--backend cpu'    the whole jobs alone; JAX_PYTHON names a Python with JAX
+# make bench-programs                     only builds $(BUILD)/bench/, which runs on other hosts too
 # A peer whose library is missing is left out, and its rows say so.
 
+JAX_PYTHON ?= $(PYTHON)
 BENCH_ARCHITECTURES ?= -gencode arch=compute_75,code=sm_75 -gencode arch=compute_80,code=sm_80 \
                        -gencode 'arch=compute_90,code=[sm_90,compute_90]'
 CLBLAST = $(wildcard $(shell $(CC) -print-file-name=libclblast.a))
 BENCH_PEERS = $(strip $(if $(NVCC),peer_cuda) $(if $(CLBLAST),peer_clblast))
 TEST_PROGRAMS += $(BUILD)/bench/engine $(BUILD)/bench/lockstep
 
-.PHONY: bench bench-programs
+.PHONY: bench bench-jobs bench-programs
 bench: bench-programs
 	$(PYTHON) tests/bench/bench.py --programs $(BUILD)/bench $(BENCH)
+	@$(if $(BENCH),,$(MAKE) bench-jobs)
+
+bench-jobs: $(BUILD)/lockstep
+	$(JAX_PYTHON) tests/bench/whole_jobs.py --lockstep $< $(JOBS)
 
 # The peers are left to a second make, which sees what `make setup bench` has installed.
 bench-programs: $(BUILD)/bench/engine $(BUILD)/bench/lockstep

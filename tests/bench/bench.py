@@ -9,6 +9,7 @@ import sys
 import tempfile
 import time
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 from figures import all_figures
@@ -26,6 +27,8 @@ def parse_options():
     option("names", nargs="*", help="run the rows whose names hold any of these")
     option("--list", action="store_true", help="name the rows, and stop")
     option("--programs", type=Path, default="build/bench", help="the folder of built programs")
+    option("--against", type=Path, metavar="ENGINE",
+           help="another build's bench/engine, as the only peer and the judge of bits")
     option("--no-check", action="store_true", help="do not check bits")
     option("--variants", type=lambda text: text.split(","), default=[], metavar="A,B|all",
            help="also time these kernel variants, where a row's product has them")
@@ -49,10 +52,16 @@ def open_variants(bench, row):
                         if name in wanted or "all" in wanted]
 
 
+def against_other_build(options, row):
+    engine = f"{options.against.resolve()} {options.on or row.backend} {row.threads}"
+    return replace(row, peer=engine, peer_name="other", peer_amount=0, target=0.95)
+
+
 def race_with_peer(bench, row, jobs):
     """Gives the peer's job or, after timing Lockstep alone, why there is none."""
     try:
-        peer = Job(bench.workers[row.peer], row.peer_job)
+        worker = bench.workers[row.peer]
+        peer = bench.open(worker, row.work) if bench.options.against else Job(worker, row.peer_job)
         bench.race([*jobs, peer], row.on_tensor_cores)
         return peer
     except Absent as reason:
@@ -70,13 +79,21 @@ def comparison(row, job, peer):
             ratio >= row.target)
 
 
+def judge_bits(bench, row, jobs, peer):
+    """For each job, whether its bits are right, or None."""
+    if bench.options.no_check:
+        return [None] * len(jobs)
+    if bench.options.against and not isinstance(peer, Absent):
+        return [job.digest() == peer.digest() for job in jobs]
+    return bench.right_bits(row, jobs)
+
+
 def compare(bench, row):
     """Prints a line for the default kernels, whose verdict it gives, and one for each variant."""
     jobs = open_variants(bench, row)
     peer = race_with_peer(bench, row, jobs)
-    bits = [None] * len(jobs) if bench.options.no_check else bench.right_bits(row, jobs)
     verdicts = []
-    for job, right in zip(jobs, bits):
+    for job, right in zip(jobs, judge_bits(bench, row, jobs, peer)):
         if isinstance(peer, Absent):
             columns, verdict = f"{'-':>10} {row.unit:44}", "skipped"
         else:
@@ -113,9 +130,11 @@ def run_rows(bench):
         return any(part in name for part in bench.options.names or [""])
 
     rows = [row for row in all_rows(bench.size) if is_chosen(row.name)]
+    figures = all_figures(bench)
+    if bench.options.against:
+        rows, figures = [against_other_build(bench.options, row) for row in rows], {}
     tasks = {row.name: compare(bench, row) for row in rows}
-    tasks |= {name: report(name, figure) for name, figure in all_figures(bench).items()
-              if is_chosen(name)}
+    tasks |= {name: report(name, figure) for name, figure in figures.items() if is_chosen(name)}
     if not tasks:
         sys.exit("no row has such a name; --list names them")
     if bench.options.list:

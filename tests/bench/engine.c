@@ -3,13 +3,14 @@
 //   open FILE VARIANT SYNC KERNEL_MS QUEUE_MS [NAME=VALUE...]   "-" keeps a default
 //   run COUNT JOB      digest JOB      close
 //
-// A workunit with `trials` is run whole, COUNT times. Any other ends in one long `repeat` that
-// assigns C, of which the last COUNT rounds are run: so set-up is left out, and C is always the
-// same.
+// A workunit with `trials` is run whole, COUNT times, and one without any loop once. Any other has
+// one long `repeat` that assigns C, of which the last COUNT rounds are run: so set-up is left out,
+// and C is always the same.
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "engine/execution.h"
-#include "language/workunit.h"
+#include "language/contents.h"
+#include "lower/lower.h"
 #include "worker.h"
 
 enum { MAX_JOBS = MAX_VARIANTS + 1, FIRST_SETTING = 6 };
@@ -17,9 +18,10 @@ enum { MAX_JOBS = MAX_VARIANTS + 1, FIRST_SETTING = 6 };
 typedef struct Job {
     char variant[64];
     Workunit *workunit;
-    Program program;
+    Program lowered;
+    Program program; // what is run: a copy that ends with the timed loop, and owns nothing
     Execution *execution;
-    const Op *loop; // NULL for a workunit with `trials`
+    const Op *loop; // NULL for a workunit that is run whole
 } Job;
 
 static Device *device;
@@ -60,25 +62,61 @@ static const Op *first_of_kind(const Program *program, OpKind kind) {
     return NULL;
 }
 
-static Request finish_statement(__attribute__((unused)) void *context,
-                                __attribute__((unused)) double fraction_done) {
-    return REQUEST_FINISH_STATEMENT;
+static int32_t first_loop_end(const Workunit *workunit) {
+    for (size_t i = 0; i < workunit->syntax.clause_count; i++) {
+        if (workunit->syntax.clauses[i].kind == CLAUSE_END) {
+            return (int32_t)i;
+        }
+    }
+    return 0;
 }
 
-static bool run_set_up(Job *job, Error *error) {
-    if (job->program.trials_op >= 0) {
+static const Boundary *first_boundary_in(const Job *job) {
+    return &job->program.boundaries[job->loop[1].boundary];
+}
+
+static bool does_all_work_in_each_round(const Job *job) {
+    if (!job->loop || job->loop->loop.kind != LOOP_FIXED || op_is_marker(&job->loop[1])) {
+        return false;
+    }
+    const int32_t hoisted = first_boundary_in(job)->preamble;
+    return hoisted == NONE ||
+           job->program.preambles[hoisted].first_op == job->program.preambles[hoisted].end_op;
+}
+
+// A boundary at the end of each round keeps the loop out of a kernel, so that every round reads its
+// operands from memory and stores C. What follows the loop is left out, as it may reuse their
+// buffers.
+static bool lower_job(Job *job, Error *error) {
+    const LowerOptions options = {
+        .boundary_statement = job->workunit->trials == NONE ? first_loop_end(job->workunit) : 0};
+    if (!lower_workunit(job->workunit, &options, &job->lowered, error)) {
+        return false;
+    }
+    job->program = job->lowered;
+    if (options.boundary_statement == 0) {
         return true;
     }
     job->loop = first_of_kind(&job->program, OP_LOOP);
-    if (!job->loop) {
-        return fail(error, CAUSE_INPUT, "the workunit has no loop to time");
+    if (!does_all_work_in_each_round(job)) {
+        return fail(error, CAUSE_INPUT, "the compiler has moved work out of the timed loop");
     }
-    while (execution_position(job->execution).statement < job->loop[1].statement) {
-        if (!execution_advance(job->execution, &(Watcher){finish_statement, NULL}, error)) {
-            return false;
-        }
-    }
+    job->program.op_count = job->loop->loop.partner + 1;
     return true;
+}
+
+static Request stop_at_boundary(__attribute__((unused)) void *context,
+                                __attribute__((unused)) double fraction_done) {
+    return REQUEST_BOUNDARY;
+}
+
+static bool run_set_up(Job *job, Error *error) {
+    bool ran = true;
+    while (ran && job->loop &&
+           execution_position(job->execution).statement < first_boundary_in(job)->statement) {
+        ran = execution_advance(job->execution, &(Watcher){.ask = stop_at_boundary}, error);
+    }
+    return ran;
 }
 
 static bool read_settings(const Words *words, Job *job, Settings *settings, Error *error) {
@@ -96,18 +134,30 @@ static bool read_settings(const Words *words, Job *job, Settings *settings, Erro
     return word_is(words, 3, "-") || sync_parse(words->at[3], &settings->sync, error);
 }
 
+static bool find_variant(const Job *job, const Op *product, const Settings *settings, int *variant,
+                         Error *error) {
+    const int64_t lanes = batch_lanes(device, &job->program, settings);
+    const PlanRequest request =
+        plan_request(device, &job->program, product, lanes, settings->variant);
+    Plan plan;
+    const bool planned = device_plan(device, &request, &plan, error);
+    *variant = plan.variant;
+    device_discard(device, &plan);
+    return planned;
+}
+
 // Names the variant that the job's first product uses, and the others of its type.
 static bool describe(const Job *job, const Settings *settings, Error *error) {
-    const Op *product = first_of_kind(&job->program, OP_PRODUCT);
-    Plan plan = {.variant = ANY_VARIANT};
-    if (product && !device_plan(device, product, settings->variant, &plan, error)) {
+    const Op *op = first_of_kind(&job->program, OP_PRODUCT);
+    int variant = ANY_VARIANT;
+    if (op && !find_variant(job, op, settings, &variant, error)) {
         return false;
     }
     json_t *names = json_array();
-    for (int i = 0; product && i < device->variant_count[product->type]; i++) {
-        json_array_append_new(names, json_string(device->variants[product->type][i]));
+    for (int i = 0; op && i < device->variant_count[op->product.type]; i++) {
+        json_array_append_new(names, json_string(device->variants[op->product.type][i]));
     }
-    const char *used = json_string_value(json_array_get(names, (size_t)plan.variant));
+    const char *used = json_string_value(json_array_get(names, (size_t)variant));
     return answer(json_pack("{si ss so}", "job", (int)(job - jobs), "variant", used ? used : "",
                             "variants", names),
                   error);
@@ -123,7 +173,7 @@ static bool open_job(const Words *words, Error *error) {
                                .setting_count = words->count - FIRST_SETTING};
     job->workunit = workunit_read(words->at[1], &options, error);
     bool ready = job->workunit && read_settings(words, job, &settings, error) &&
-                 lower_workunit(job->workunit, &(LowerOptions){0}, &job->program, error) &&
+                 lower_job(job, error) &&
                  device_suits(&device->info, &job->program, error);
     job->execution = ready ? execution_open(&job->program, device, &settings, error) : NULL;
     return job->execution && run_set_up(job, error) && describe(job, &settings, error);
@@ -142,9 +192,10 @@ static bool run_trials(Job *job, int64_t count, Error *error) {
 }
 
 static bool run_rounds(Job *job, int64_t count, Error *error) {
-    Position start = {job->loop[1].statement, {job->loop->loop.count - count}};
-    return execution_seek(job->execution, &start, error) &&
-           execution_advance(job->execution, NULL, error);
+    const Position start = {.statement = first_boundary_in(job)->statement,
+                            .rounds = {job->loop->loop.count - count}};
+    execution_seek(job->execution, &start);
+    return execution_advance(job->execution, NULL, error);
 }
 
 static bool run_job(Job *job, int64_t count, Error *error) {
@@ -166,7 +217,7 @@ static bool hash_buffer(Job *job, int32_t buffer, int64_t bytes, uint64_t *hash,
         return false;
     }
     words[count - 1] = 0;
-    bool read = execution_read(job->execution, buffer, words, bytes, error);
+    bool read = execution_read(job->execution, buffer, 0, words, bytes, error);
     uint64_t value = *hash;
     for (int64_t i = 0; read && i < count; i++) {
         value = hash_word(value, words[i]);
@@ -179,10 +230,7 @@ static bool hash_buffer(Job *job, int32_t buffer, int64_t bytes, uint64_t *hash,
 static bool hash_outputs(Job *job, uint64_t *hash, Error *error) {
     for (int32_t i = 0; i < job->program.output_count; i++) {
         const Output *output = &job->program.outputs[i];
-        int64_t bytes = type_size(output->type);
-        for (int axis = 0; axis < output->rank; axis++) {
-            bytes *= output->shape[axis];
-        }
+        const int64_t bytes = output_elements(output) * type_size(output->type);
         if (!hash_buffer(job, output->buffer, bytes, hash, error)) {
             return false;
         }
@@ -191,13 +239,14 @@ static bool hash_outputs(Job *job, uint64_t *hash, Error *error) {
 }
 
 static bool hash_result(Job *job, uint64_t *hash, Error *error) {
-    for (int32_t i = job->program.variable_count - 1; i >= 0; i--) {
+    const int32_t last = job->program.ops[job->loop->loop.partner].boundary;
+    for (int32_t i = 0; i < job->program.variable_count; i++) {
         const Variable *c = &job->program.variables[i];
-        if (strcmp(c->name, "C") == 0 && c->last_statement == job->program.statement_count - 1) {
+        if (strcmp(c->name, "C") == 0 && c->first_boundary <= last && last <= c->last_boundary) {
             return hash_buffer(job, c->buffer, c->rows * c->cols * type_size(c->type), hash, error);
         }
     }
-    return fail(error, CAUSE_INPUT, "the workunit's last statement does not read a variable C");
+    return fail(error, CAUSE_INPUT, "the timed loop leaves no variable C");
 }
 
 static bool digest_job(Job *job, Error *error) {
@@ -210,7 +259,7 @@ static void close_jobs(void) {
     for (; job_count > 0; job_count--) {
         Job *job = &jobs[job_count - 1];
         execution_close(job->execution);
-        program_free(&job->program);
+        program_free(&job->lowered);
         workunit_free(job->workunit);
         *job = (Job){0};
     }

@@ -8,7 +8,7 @@ import re
 import subprocess
 import tempfile
 
-from table import CUDA_PEER, Work, example, normal, rounds_of
+from table import CUDA_PEER, example, normal, rounds_of
 from timing import Job
 from workers import Failure, last_line
 
@@ -62,11 +62,12 @@ def memory(bench, work):
 
 
 def ensemble_memory(bench):
-    """The driver counts in pages of 2 MiB, and the longer run's outputs may open a new one."""
-    counts = 2, bench.size(20000)
+    """Both runs fill whole batches. The driver counts in pages of 2 MiB, and the longer run's
+    outputs may open a new one."""
+    counts = bench.size(2000), bench.size(20000)
     few, many = (memory_used(bench, "cuda", example("wigner", n=bench.size(512), samples=count))
                  for count in counts)
-    yield (f"{few / MIB:.0f} MiB for 2 trials, {many / MIB:.0f} for {counts[1]}; "
+    yield (f"{few / MIB:.0f} MiB for {counts[0]} trials, {many / MIB:.0f} for {counts[1]}; "
            "target at most one 2 MiB page more", many <= few + 2 * MIB)
 
 
@@ -79,10 +80,7 @@ def large_sum(bench, backend):
                            capture_output=True, cwd=bench.workers.folder).stdout
     if str(n * n * (n - 1)) not in shown.split():
         raise Failure(f"the total is not {n * n * (n - 1)}: {last_line(shown)}")
-    # The worker times a closing loop, so the same statements get one.
-    text = work.text.rpartition("output")[0]
-    looped = Work(text + "repeat 2\ntotal = sum(C)\nend\noutput total = total\n", work.settings)
-    used = memory_used(bench, backend, looped)
+    used = memory_used(bench, backend, work)
     yield (f"right total in {seconds:.3f} s; {used / MIB:.0f} MiB used, target at most the "
            f"{foretold / MIB:.0f} foretold", used <= foretold)
 
@@ -133,8 +131,19 @@ def start_up(bench, backend):
            added < 0.3)
 
 
-def core_share(bench, work):
-    report = run(bench, "cuda", work)
+def run_for_seconds(bench, name, seconds):
+    """Runs an example with as many trials as take about that long. Gives the work and the report."""
+    samples = 1
+    while True:
+        work = example(name, samples=samples)
+        report = run(bench, "cuda", work)
+        if (took := report["seconds"]["compute"]) >= 0.7 * seconds:
+            return work, report
+        samples *= min(max(2, round(seconds / took)), 1000)
+
+
+def core_share(bench, name):
+    work, report = run_for_seconds(bench, name, 3 / bench.options.shrink)
     seconds, cpu = report["seconds"]["compute"], report["cpu_seconds"]["compute"]
     yield (f"{100 * cpu / seconds:.1f}% of a core over {seconds:.2f} s and {report['launches']} "
            f"launches ({' '.join(work.settings)}), target at most 3", cpu <= 0.03 * seconds)
@@ -154,6 +163,6 @@ def all_figures(bench):
         "short-launches": short_launches(bench),
         "start-cuda": start_up(bench, "cuda"),
         "start-opencl": start_up(bench, "opencl"),
-        "core-ising": core_share(bench, example("ising", samples=size(100))),
-        "core-purification": core_share(bench, example("purification", samples=size(4000))),
+        "core-ising": core_share(bench, "ising"),
+        "core-purification": core_share(bench, "purification"),
     }

@@ -1,7 +1,7 @@
 // Runs a workunit on a back end whose driver is a mock, with a fault at each of its calls in turn.
 #pragma once
 #include "engine/selftest.h"
-#include "language/workunit.h"
+#include "lower/lower.h"
 #include "tests/mocks/mock.h"
 #include "unit.h"
 

@@ -1,5 +1,5 @@
 // The OpenCL back end's host code, on PoCL behind a loader that fails on demand.
-#include "device/opencl/opencl.h"
+#include "device/cache.h"
 #include "driver_faults.h"
 
 #include <glob.h>
@@ -16,7 +16,7 @@ static const char WORK[] = "lockstep 1\n"
 
 static void empty_cache(void) {
     glob_t files;
-    if (glob("cache/opencl-*", 0, NULL, &files) == 0) {
+    if (glob("cache/" CACHED_CODE "-*", 0, NULL, &files) == 0) {
         for (size_t i = 0; i < files.gl_pathc; i++) {
             unlink(files.gl_pathv[i]);
         }
@@ -71,28 +71,26 @@ static long count_calls(const char *function, const char *text) {
     return mock.calls;
 }
 
-static long count_arguments_set(int rounds, const char *addend) {
+// A product keeps the loop out of a kernel, so each round is the same few launches.
+static long count_in_rounds(const char *function, int rounds) {
     char text[256];
     snprintf(text, sizeof text,
-             "lockstep 1\nA = i32([[1, 2], [3, 4]])\n"
-             "repeat %d as i\nB = A * 3 + %s\nA = B + B.T\nend\noutput a = A\n",
-             rounds, addend);
-    return count_calls("clSetKernelArg", text);
+             "lockstep 1\nA = randint(80, 80, 0, 9, i32)\n"
+             "repeat %d as i\nA = A @ A + i32(i)\nend\noutput a = A\n",
+             rounds);
+    return count_calls(function, text);
 }
 
-TEST(later_rounds_set_only_the_arguments_that_move) {
-    assert_int_equal(count_arguments_set(110, "1"), count_arguments_set(10, "1"));
-    assert_int_equal(count_arguments_set(110, "i32(i)"), count_arguments_set(10, "i32(i)") + 100);
+static long count_in_later_rounds(const char *function) {
+    return count_in_rounds(function, 110) - count_in_rounds(function, 10);
 }
 
-TEST(a_loop_may_have_more_steps_than_are_kept_bound) {
-    static char text[KEPT_BINDINGS * 16];
-    int length = sprintf(text, "lockstep 1\nA = i64([[1, 2], [3, 4]])\nrepeat 3 as i\n");
-    for (int i = 0; i < KEPT_BINDINGS / MAX_STEPS / 2; i++) {
-        length += sprintf(text + length, "B = A * %d + i\nA = B - sum(B, axis=1) * 2\n", 2 * i + 3);
-    }
-    sprintf(text + length, "end\noutput a = A\n");
-    assert_true(count_calls("clCreateKernel", text) > KEPT_BINDINGS / MAX_STEPS);
+TEST(a_later_launch_creates_nothing_and_sets_one_argument) {
+    enum { LAUNCHES_OF_PROBES = 20 }; // how the first rounds are cut depends on their times
+    const long launches = count_in_later_rounds("clEnqueueNDRangeKernel");
+    assert_true(launches >= 100);
+    assert_int_equal(count_in_later_rounds("clCreateKernel"), 0);
+    assert_in_range(count_in_later_rounds("clSetKernelArg"), 100, launches + LAUNCHES_OF_PROBES);
 }
 
 TEST(executions_of_one_program_keep_to_their_own_buffers) {
@@ -122,8 +120,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_fault_at_any_driver_call_is_reported_and_leaks_nothing),
         cmocka_unit_test(likewise_with_cached_programs_on_a_sub_device),
-        cmocka_unit_test(later_rounds_set_only_the_arguments_that_move),
-        cmocka_unit_test(a_loop_may_have_more_steps_than_are_kept_bound),
+        cmocka_unit_test(a_later_launch_creates_nothing_and_sets_one_argument),
         cmocka_unit_test(executions_of_one_program_keep_to_their_own_buffers),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -20,11 +20,13 @@ static Register with_real(ThreadCode *code, Operation operation, Register a, dou
 }
 
 static Register bits_of(ThreadCode *code, Register real) {
-    return convert(code, DO_REINTERPRET, real, type_of(code, real) == TYPE_F32 ? TYPE_I32 : TYPE_I64);
+    return convert(code, DO_REINTERPRET, real,
+                   type_of(code, real) == TYPE_F32 ? TYPE_I32 : TYPE_I64);
 }
 
 static Register real_of(ThreadCode *code, Register bits) {
-    return convert(code, DO_REINTERPRET, bits, type_of(code, bits) == TYPE_I32 ? TYPE_F32 : TYPE_F64);
+    return convert(code, DO_REINTERPRET, bits,
+                   type_of(code, bits) == TYPE_I32 ? TYPE_F32 : TYPE_F64);
 }
 
 // exp, log, sinpi and cospi, as in common/functions.h
@@ -110,8 +112,8 @@ static Register log_of_scaled(ThreadCode *code, Register x, Register scale) {
     Register exponent =
         binary(code, DO_SUBTRACT, bits, bits_of(code, real_like(code, x, format->root_of_half)));
     exponent = binary_with(code, DO_AND, exponent, -(INT64_C(1) << format->fraction_bits));
-    const Register f =
-        with_real(code, DO_FLOAT_SUBTRACT, real_of(code, binary(code, DO_SUBTRACT, bits, exponent)), 1);
+    const Register f = with_real(code, DO_FLOAT_SUBTRACT,
+                                 real_of(code, binary(code, DO_SUBTRACT, bits, exponent)), 1);
     const Register near_zero = fused_multiply_add(
         code, binary(code, DO_FLOAT_MULTIPLY, horner(code, &format->log, f), f), f, f);
 
@@ -157,8 +159,10 @@ static Turn turn_of_small(ThreadCode *code, Register x) {
     const Register shifted = fma_with(code, x, 2, rounder);
     const Register r = fma_with(code, binary(code, DO_FLOAT_SUBTRACT, shifted, rounder), -0.5, x);
     const Register square = binary(code, DO_FLOAT_MULTIPLY, r, r);
-    const Register tail = fma_plus(code, horner(code, &format->sine, square), square, format->pi_low);
-    const Register odd = fma_with(code, r, format->pi_high, binary(code, DO_FLOAT_MULTIPLY, r, tail));
+    const Register tail =
+        fma_plus(code, horner(code, &format->sine, square), square, format->pi_low);
+    const Register odd =
+        fma_with(code, r, format->pi_high, binary(code, DO_FLOAT_MULTIPLY, r, tail));
     const Register even = fma_plus(code, horner(code, &format->cosine, square), square, 1);
 
     const Register n = write_conversion(code, bits_of(code, shifted), TYPE_I32);
@@ -175,15 +179,16 @@ static Turn turn_of(ThreadCode *code, Register x) {
     const Register size = unary(code, DO_FLOAT_ABS, x);
     const Register rounded =
         with_real(code, DO_FLOAT_SUBTRACT, with_real(code, DO_FLOAT_ADD, size, all_even), all_even);
-    const Register even = choose(code, with_real(code, DO_FLOAT_LESS, size, all_even), rounded, size);
+    const Register even =
+        choose(code, with_real(code, DO_FLOAT_LESS, size, all_even), rounded, size);
     return turn_of_small(code, binary(code, DO_FLOAT_SUBTRACT, size, even));
 }
 
 static Register write_sinpi(ThreadCode *code, Register x) {
     const Register sine = bits_of(code, turn_of(code, x).sine);
     const int64_t sign_bit = type_of(code, x) == TYPE_F32 ? INT32_MIN : INT64_MIN;
-    return real_of(code,
-                   binary(code, DO_XOR, sine, binary_with(code, DO_AND, bits_of(code, x), sign_bit)));
+    return real_of(
+        code, binary(code, DO_XOR, sine, binary_with(code, DO_AND, bits_of(code, x), sign_bit)));
 }
 
 // Operators, as in common/scalar.h
@@ -221,8 +226,10 @@ static Register write_division(ThreadCode *code, Register a, Register b, bool wa
     }
     const Register divisor = choose(code, traps, number_of(code, type_of(code, a), 1), b);
     const Register quotient = binary(code, DO_SIGNED_DIVIDE, a, divisor);
-    const Register rest = binary(code, DO_SUBTRACT, a, binary(code, DO_MULTIPLY, quotient, divisor));
-    const Register signs_differ = binary_with(code, DO_LESS, binary(code, DO_XOR, rest, divisor), 0);
+    const Register rest =
+        binary(code, DO_SUBTRACT, a, binary(code, DO_MULTIPLY, quotient, divisor));
+    const Register signs_differ =
+        binary_with(code, DO_LESS, binary(code, DO_XOR, rest, divisor), 0);
     const Register rounded_up = both(code, write_truth(code, rest), signs_differ);
     if (wants_rest) {
         return choose(code, rounded_up, binary(code, DO_ADD, rest, divisor), rest);
@@ -263,7 +270,8 @@ Register write_opcode(ThreadCode *code, Opcode opcode, Register a, Register b) {
     case OPCODE_EQUAL: return write_comparison(code, DO_EQUAL, DO_EQUAL, a, b);
     case OPCODE_NOT_EQUAL: return write_comparison(code, DO_FLOAT_UNEQUAL, DO_UNEQUAL, a, b);
     case OPCODE_ABS:
-        return is_float ? unary(code, DO_FLOAT_ABS, a) : write_extreme(code, a, negated(code, a), false);
+        return is_float ? unary(code, DO_FLOAT_ABS, a)
+                        : write_extreme(code, a, negated(code, a), false);
     case OPCODE_MINIMUM: return write_extreme(code, a, b, true);
     case OPCODE_MAXIMUM: return write_extreme(code, a, b, false);
     case OPCODE_SQRT: return unary(code, DO_SQRT, a);
@@ -311,10 +319,15 @@ Register write_conversion(ThreadCode *code, Register a, Type type) {
         return choose(code, truth, one, number_of(code, type, 0));
     }
     if (type_is_float(type)) {
-        return convert(code, from == TYPE_F32 ? DO_WIDEN_FLOAT : from == TYPE_F64 ? DO_NARROW_FLOAT : DO_TO_FLOAT, a, type);
+        return convert(code,
+                       from == TYPE_F32   ? DO_WIDEN_FLOAT
+                       : from == TYPE_F64 ? DO_NARROW_FLOAT
+                                          : DO_TO_FLOAT,
+                       a, type);
     }
-    return type_is_float(from) ? saturated(code, a, type)
-                               : convert(code, type == TYPE_I64 ? DO_SIGNED_WIDEN : DO_NARROW, a, type);
+    return type_is_float(from)
+               ? saturated(code, a, type)
+               : convert(code, type == TYPE_I64 ? DO_SIGNED_WIDEN : DO_NARROW, a, type);
 }
 
 Register write_truth(ThreadCode *code, Register a) {
@@ -326,8 +339,9 @@ Register write_truth(ThreadCode *code, Register a) {
 }
 
 Register write_multiply_add(ThreadCode *code, Register a, Register b, Register c) {
-    return type_is_float(type_of(code, a)) ? fused_multiply_add(code, a, b, c)
-                                           : binary(code, DO_ADD, binary(code, DO_MULTIPLY, a, b), c);
+    return type_is_float(type_of(code, a))
+               ? fused_multiply_add(code, a, b, c)
+               : binary(code, DO_ADD, binary(code, DO_MULTIPLY, a, b), c);
 }
 
 Register write_combination(ThreadCode *code, Reduction reduction, Register a, Register b) {
@@ -382,8 +396,10 @@ static Register uniform_f32(ThreadCode *code, Register word) {
 
 static Register uniform_f64(ThreadCode *code, const Register *halves) {
     const Register top_26 = binary_with(code, DO_SHIFT_RIGHT, halves[1], 6);
-    const Register middle = binary_with(code, DO_SHIFT_LEFT, binary_with(code, DO_AND, halves[1], 63), 21);
-    const Register next_27 = binary(code, DO_OR, middle, binary_with(code, DO_SHIFT_RIGHT, halves[0], 11));
+    const Register middle =
+        binary_with(code, DO_SHIFT_LEFT, binary_with(code, DO_AND, halves[1], 63), 21);
+    const Register next_27 =
+        binary(code, DO_OR, middle, binary_with(code, DO_SHIFT_RIGHT, halves[0], 11));
     const Register tail = scaled_integer(code, next_27, TYPE_F64, 0x1p-53);
     return fma_with(code, convert(code, DO_TO_FLOAT, top_26, TYPE_F64), 0x1p-26, tail);
 }
@@ -406,7 +422,8 @@ static Register drawn_normal(ThreadCode *code, Register u, Register v, Index ele
     const Register radius =
         write_opcode(code, OPCODE_SQRT, with_real(code, DO_FLOAT_MULTIPLY, log, -2), NO_REGISTER);
     const Turn turn = turn_of_small(code, with_real(code, DO_FLOAT_MULTIPLY, v, 2));
-    return binary(code, DO_FLOAT_MULTIPLY, radius, pick_by_parity(code, element, turn.cosine, turn.sine));
+    return binary(code, DO_FLOAT_MULTIPLY, radius,
+                  pick_by_parity(code, element, turn.cosine, turn.sine));
 }
 
 Register write_drawn(ThreadCode *code, const Instruction *draw, Register number, Register stream,

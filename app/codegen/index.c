@@ -128,7 +128,8 @@ static Division divide_at_run_time(ThreadCode *code, Index index, int64_t diviso
         rest = binary_with(code, DO_AND, value, divisor - 1);
     } else if (high < 2 * divisor) {
         const Register is_below = binary_with(code, DO_LESS, value, divisor);
-        quotient = choose(code, is_below, bits_constant(code, type, 0), bits_constant(code, type, 1));
+        quotient =
+            choose(code, is_below, bits_constant(code, type, 0), bits_constant(code, type, 1));
         rest = choose(code, is_below, value, binary_with(code, DO_SUBTRACT, value, divisor));
     } else {
         quotient = binary_with(code, DO_DIVIDE, value, divisor);

@@ -32,8 +32,9 @@ static const KindNames kind_names[] = {
 
 PRINTF_LIKE(2) static void put(Printer *printer, const char *format, ...) {
     enum { LONGEST_PIECE = 256 };
-    printer->failed = printer->failed || !reserve(&printer->text, &printer->capacity,
-                                                  printer->length + LONGEST_PIECE, 1, printer->error);
+    printer->failed =
+        printer->failed || !reserve(&printer->text, &printer->capacity,
+                                    printer->length + LONGEST_PIECE, 1, printer->error);
     if (!printer->failed) {
         va_list values;
         va_start(values, format);
@@ -52,8 +53,9 @@ static void put_register(Printer *printer, Register value) {
 static void put_template(Printer *printer, Register number, const char *template) {
     const Line *line = &printer->code->lines[number];
     const KindNames *result = &kind_names[line->kind];
-    const KindNames *first =
-        line->inputs[0] == NO_REGISTER ? result : &kind_names[kind_of(printer->code, line->inputs[0])];
+    const KindNames *first = line->inputs[0] == NO_REGISTER
+                                 ? result
+                                 : &kind_names[kind_of(printer->code, line->inputs[0])];
     for (const char *at = template; *at; at++) {
         if (*at != '$') {
             put(printer, "%c", *at);
@@ -105,9 +107,9 @@ static void put_ptx_address(Printer *printer, Register number) {
     }
     if (line->inputs[1] != NO_REGISTER) {
         put_template(printer, number,
-                     is_local                                             ? "mad.lo.s32 %near, $1"
+                     is_local                                              ? "mad.lo.s32 %near, $1"
                      : kind_of(printer->code, line->inputs[1]) == TYPE_I32 ? "mad.wide.s32 %far, $1"
-                                                                          : "mad.lo.s64 %far, $1");
+                                                                           : "mad.lo.s64 %far, $1");
         put(printer, ", %d, %s;\n", size, is_local ? "%near" : "%far");
     }
 }
@@ -116,7 +118,8 @@ static void put_ptx_values(Printer *printer, Register number) {
     const Line *line = &printer->code->lines[number];
     for (int i = 0; i < line->width; i++) {
         put(printer, "%s", i > 0 ? ", " : line->width > 1 ? "{" : "");
-        put_register(printer, line->form == LINE_LOAD ? number + i : line->inputs[3 + i]);
+        put_register(printer, line->form == LINE_LOAD ? number + 1 + line->skipped + i
+                                                      : line->inputs[3 + i]);
     }
     put(printer, "%s", line->width > 1 ? "}" : "");
 }
@@ -130,14 +133,14 @@ static void put_ptx_access(Printer *printer, Register number) {
     put_ptx_address(printer, number);
     if (line->inputs[2] != NO_REGISTER) {
         for (int i = 0; loads && i < line->width; i++) {
-            put_template(printer, number + i, "mov.$c $d, 0;\n");
+            put_template(printer, number + 1 + line->skipped + i, "mov.$c $d, 0;\n");
         }
         put_template(printer, number, "@$2 ");
     }
     put(printer, "%s.%s%s.%s ", loads ? "ld" : "st",
-        is_local                                          ? "shared"
+        is_local                                            ? "shared"
         : loads && !is_written(printer->code, line->buffer) ? "global.nc"
-                                                          : "global",
+                                                            : "global",
         widths[line->width], kind_names[line->kind].ptx_bits);
     if (!loads) {
         put_template(printer, number, address);
@@ -172,7 +175,7 @@ static void put_ptx_line(Printer *printer, Register number) {
     case LINE_ROUND: put_ptx_round(printer, number); break;
     case LINE_LOAD:
     case LINE_STORE: put_ptx_access(printer, number); break;
-    case LINE_FURTHER_VALUE:
+    case LINE_LOADED:
     case LINE_VARIABLE: return;
     case LINE_GET: template = "mov.$c $d, $0"; break;
     case LINE_SET: template = "mov.$c $0, $1"; break;
@@ -196,9 +199,8 @@ char *print_ptx(const ThreadCode *code, Error *error) {
     for (int i = 0; i < code->buffer_count; i++) {
         put(&printer, ".param .u64 buffer%d,\n", i);
     }
-    put(&printer, ".param .align 8 .b8 arguments[%zu])\n.reqntid %d, 1, 1\n",
+    put(&printer, ".param .align 8 .b8 arguments[%zu])\n.reqntid %d, 1, 1\n{\n",
         sizeof(GeneratedArguments), code->threads);
-    put(&printer, ".minnctapersm %d\n{\n", code->resident_groups);
     put(&printer, ".reg .b32 %%r<%d>, %%near;\n.reg .b64 %%l<%d>, %%buffer<%d>, %%far;\n",
         (int)code->count, (int)code->count, code->buffer_count + 1);
     put(&printer, ".reg .pred %%p<%d>;\n", (int)code->count);
@@ -206,7 +208,8 @@ char *print_ptx(const ThreadCode *code, Error *error) {
         put(&printer, ".shared .align 16 .b8 local_memory[%" PRId64 "];\n", code->local_bytes);
     }
     for (int i = 0; i < code->buffer_count; i++) {
-        put(&printer, "ld.param.u64 %%far, [buffer%d];\ncvta.to.global.u64 %%buffer%d, %%far;\n", i, i);
+        put(&printer, "ld.param.u64 %%far, [buffer%d];\ncvta.to.global.u64 %%buffer%d, %%far;\n", i,
+            i);
     }
     for (Register number = 0; number < code->count; number++) {
         if (code->lines[number].needed) {
@@ -221,7 +224,9 @@ char *print_ptx(const ThreadCode *code, Error *error) {
 
 static void put_opencl_type(Printer *printer, const Line *line) {
     put(printer, "%s%s", kind_names[line->kind].opencl,
-        line->width == 4 ? "4" : line->width == 2 ? "2" : "");
+        line->width == 4   ? "4"
+        : line->width == 2 ? "2"
+                           : "");
 }
 
 static void put_opencl_place(Printer *printer, Register number) {
@@ -239,7 +244,8 @@ static void put_opencl_place(Printer *printer, Register number) {
     }
     if (line->inputs[1] != NO_REGISTER) {
         put(printer, " + %d%s * (%s)v%d", (int)type_size(line->kind), is_local ? "" : "L",
-            kind_names[kind_of(printer->code, line->inputs[1])].opencl_signed, (int)line->inputs[1]);
+            kind_names[kind_of(printer->code, line->inputs[1])].opencl_signed,
+            (int)line->inputs[1]);
     }
     put_template(printer, number, " + $i)");
 }
@@ -247,14 +253,22 @@ static void put_opencl_place(Printer *printer, Register number) {
 static void put_opencl_load(Printer *printer, Register number) {
     const Line *line = &printer->code->lines[number];
     put_opencl_type(printer, line);
-    put_template(printer, number, line->inputs[2] == NO_REGISTER ? " w$n = " : " w$n = $2 ? ");
+    put_template(printer, number, line->inputs[2] == NO_REGISTER ? " $d = " : " $d = $2 ? ");
     put_opencl_place(printer, number);
     if (line->inputs[2] != NO_REGISTER) {
         put(printer, " : (");
         put_opencl_type(printer, line);
         put(printer, ")0");
     }
-    put_template(printer, number, line->width > 1 ? "; $T $d = w$n.s0" : "; $T $d = w$n");
+}
+
+static void put_opencl_loaded(Printer *printer, Register number) {
+    const Line *line = &printer->code->lines[number];
+    const Line *load = &printer->code->lines[line->inputs[0]];
+    put_template(printer, number, "$T $d = $0");
+    if (load->width > 1) {
+        put(printer, ".s%d", (int)line->immediate - load->skipped);
+    }
 }
 
 static void put_opencl_store(Printer *printer, Register number) {
@@ -293,10 +307,7 @@ static void put_opencl_line(Printer *printer, Register number) {
             offsetof(GeneratedArguments, rounds) / 8, (int)line->immediate);
         break;
     case LINE_LOAD: put_opencl_load(printer, number); break;
-    case LINE_FURTHER_VALUE:
-        put(printer, "%s v%d = w%d.s%d", kind_names[line->kind].opencl, (int)number,
-            (int)line->inputs[0], (int)line->immediate);
-        break;
+    case LINE_LOADED: put_opencl_loaded(printer, number); break;
     case LINE_STORE: put_opencl_store(printer, number); break;
     case LINE_VARIABLE: return;
     case LINE_GET: template = "$T $d = $0"; break;
@@ -319,11 +330,13 @@ char *print_opencl(const ThreadCode *code, Error *error) {
     Printer printer = {.code = code, .error = error};
     put(&printer, "#pragma OPENCL FP_CONTRACT OFF\n#ifdef cl_khr_fp64\n"
                   "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n#endif\n");
-    put(&printer, "typedef struct { ulong words[%zu]; } Arguments;\n", sizeof(GeneratedArguments) / 8);
+    put(&printer, "typedef struct { ulong words[%zu]; } Arguments;\n",
+        sizeof(GeneratedArguments) / 8);
     put(&printer, "__kernel __attribute__((reqd_work_group_size(%d, 1, 1))) void %s(\n",
         code->threads, GENERATED_NAME);
     for (int i = 0; i < code->buffer_count; i++) {
-        put(&printer, "__global %schar *restrict buffer%d,\n", is_written(code, i) ? "" : "const ", i);
+        put(&printer, "__global %schar *restrict buffer%d,\n", is_written(code, i) ? "" : "const ",
+            i);
     }
     put(&printer, "const Arguments arguments) {\n");
     if (code->local_bytes > 0) {

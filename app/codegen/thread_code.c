@@ -32,7 +32,7 @@ static bool has_effect(LineForm form) {
     case LINE_ARGUMENT:
     case LINE_ROUND:
     case LINE_LOAD:
-    case LINE_FURTHER_VALUE:
+    case LINE_LOADED:
     case LINE_VARIABLE:
     case LINE_GET: return false;
     case LINE_STORE:
@@ -63,7 +63,8 @@ static int32_t *find_slot(const ThreadCode *code, const Line *line) {
 }
 
 static bool make_room(ThreadCode *code) {
-    if (!reserve(&code->lines, &code->capacity, (size_t)code->count + 1, sizeof(Line), code->error)) {
+    if (!reserve(&code->lines, &code->capacity, (size_t)code->count + 1, sizeof(Line),
+                 code->error)) {
         return false;
     }
     if (2 * (size_t)code->count < code->table_slots) {
@@ -97,10 +98,39 @@ Register code_add(ThreadCode *code, Line line) {
     return code->count - 1;
 }
 
+Register add_load(ThreadCode *code, Line load, int wanted) {
+    Line value = line_of(LINE_LOADED, load.kind);
+    value.inputs[0] = code_add(code, load);
+    for (; value.immediate < load.width; value.immediate++) {
+        code_add(code, value);
+    }
+    return code->failed ? 0 : value.inputs[0] + 1 + wanted;
+}
+
+static bool any_needed(const Line *lines, int count) {
+    return count > 0 && (lines->needed || any_needed(lines + 1, count - 1));
+}
+
+static void narrow(Line *load) {
+    for (int half = load->width / 2; half > 0; half /= 2) {
+        const Line *values = load + 1 + load->skipped;
+        if (!any_needed(values, half)) {
+            load->skipped += half;
+            load->immediate += half * type_size(load->kind);
+        } else if (any_needed(values + half, half)) {
+            return;
+        }
+        load->width = (uint8_t)half;
+    }
+}
+
 bool code_finish(ThreadCode *code) {
     for (int32_t i = code->count - 1; i >= 0 && !code->failed; i--) {
         Line *line = &code->lines[i];
         line->needed |= has_effect(line->form);
+        if (line->form == LINE_LOAD) {
+            narrow(line);
+        }
         for (int k = 0; line->needed && k < MOST_INPUTS; k++) {
             if (line->inputs[k] != NO_REGISTER) {
                 code->lines[line->inputs[k]].needed = true;

@@ -1,5 +1,6 @@
 // The code of one GPU thread: scalar instructions in SSA form, with variables, loops and barriers.
-// All the logic of a generated kernel is in here, so that printing it as PTX or OpenCL C takes none.
+// All the logic of a generated kernel is in here, so that printing it as PTX or OpenCL C takes
+// none.
 #pragma once
 #include "base/matrix.h"
 
@@ -8,8 +9,8 @@ enum { KIND_BOOL = TYPE_COUNT, NO_REGISTER = -1, MOST_INPUTS = 7 };
 
 // X(NAME, PTX, OpenCL C) for instructions that give a value from their inputs $0, $1 and $2.
 // $d is the result. $t, $u and $b are PTX's type of the first input: as it is, unsigned, and as
-// bits; $r and $c the result's, as it is and as bits. $S is OpenCL's signed type of the first input,
-// and $R and $T its signed and plain types of the result.
+// bits; $r and $c the result's, as it is and as bits. $S is OpenCL's signed type of the first
+// input, and $R and $T its signed and plain types of the result.
 // clang-format off
 #define THREAD_OPERATIONS(X) \
     X(THREAD,         "mov.u32 $d, %tid.x",          "(uint)get_local_id(0)") \
@@ -66,16 +67,16 @@ typedef enum LineForm {
 
     // Inputs: a start in bytes, an index in elements, a condition, and for a store the values. The
     // first three may be absent. `immediate` adds bytes. A load that its condition holds back
-    // gives 0. A wide load's further values are the lines that follow it.
+    // gives 0. Its values are the lines that follow it.
     LINE_LOAD,
-    LINE_FURTHER_VALUE,
+    LINE_LOADED,
     LINE_STORE,
 
     LINE_VARIABLE, // declared for the whole kernel
     LINE_GET,
     LINE_SET,
     LINE_IF,
-    LINE_END_IF,  // `immediate` is the line of its LINE_IF
+    LINE_END_IF, // `immediate` is the line of its LINE_IF
     LINE_DO,
     LINE_WHILE,   // `immediate` is the line of its LINE_DO
     LINE_BARRIER, // `immediate` is a Barrier
@@ -103,6 +104,7 @@ typedef struct Line {
     int32_t scope; // the line that opens the innermost block round it, plus 1
     bool closed;   // it opens a block that has ended
     bool needed;
+    uint8_t skipped; // values at the front of a load that has been narrowed
 } Line;
 
 typedef struct ThreadCode {
@@ -110,8 +112,7 @@ typedef struct ThreadCode {
     int32_t count;
     size_t capacity;
 
-    int threads;         // in a group
-    int resident_groups; // that the compiler must leave registers for, on one multiprocessor
+    int threads; // in a group
     int64_t local_bytes;
     int buffer_count;
     uint64_t written_buffers; // a bit for each
@@ -126,7 +127,7 @@ typedef struct ThreadCode {
 
 void code_start(ThreadCode *code, Error *error);
 
-// Marks the lines that are needed. False after a failure.
+// Marks the lines that are needed, and narrows loads to their needed values. False after a failure.
 bool code_finish(ThreadCode *code);
 void code_free(ThreadCode *code);
 
@@ -135,6 +136,9 @@ Line line_of(LineForm form, int kind);
 
 // Adds a line, unless it has no effect and an equal one is in scope.
 Register code_add(ThreadCode *code, Line line);
+
+// Adds a load, and gives one of its values.
+Register add_load(ThreadCode *code, Line load, int wanted);
 
 static inline int kind_of(const ThreadCode *code, Register value) {
     return code->failed ? TYPE_I32 : code->lines[value].kind;

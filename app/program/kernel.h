@@ -64,8 +64,8 @@ typedef enum Action {
     ACTION_PRODUCT, // entry (row, col) of left @ right, with a depth of at most PRODUCT_RUN
 
     // These give no value. They are a stage's last instructions, and so come after all its reads.
-    ACTION_STORE,  // view(row, col) = a; b, if there is one, is an i64 that adds to the offset and
-                   // is the same for all elements and lanes
+    ACTION_STORE,  // view(row, col) = a; b, if there is one, is an i64 that adds to the offset: a
+                   // multiple of the stage's elements, and the same for all elements and lanes
     ACTION_REDUCE, // reduces a over the tile; see Tiling
 } Action;
 

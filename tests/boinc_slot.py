@@ -5,8 +5,8 @@ import os
 import re
 import subprocess
 import time
-from pathlib import Path
 
+from running import cpu_seconds
 from support import BUILD, LOCKSTEP, lockstep, write_workunit
 
 DIST = BUILD / "dist"
@@ -126,9 +126,11 @@ class Episode(Standalone):
         self.memory[CONTROL + 1:CONTROL + 1 + len(text)] = text
         self.memory[CONTROL] = 1
 
-    def cpu_seconds(self):
-        fields = Path(f"/proc/{self.process.pid}/stat").read_text().split()
-        return (int(fields[13]) + int(fields[14])) / os.sysconf("SC_CLK_TCK")
+    def is_idle(self):
+        """Whether the task uses under a tenth of a core in the next half second."""
+        before = cpu_seconds(self.process)
+        time.sleep(0.5)
+        return cpu_seconds(self.process) - before < 0.05
 
     def forget_status(self):
         self.memory[STATUS] = 0
@@ -140,9 +142,13 @@ class Episode(Standalone):
         self.forget_status()
         return {name: float(value) for name, value in re.findall(r"<(\w+)>([^<]+)</", text)}
 
+    def wait_for_progress(self):
+        """Until the task reports more than it began with, which it does once a second."""
+        self.wait_until_computing()
+        start = float(re.search(r"computing from ([\d.]+)%", self.stderr())[1])
+        rounding = 0.0005 if start else 0
+        self.wait_until(lambda: 100 * self.status().get("fraction_done", 0) > start + rounding)
+
     def quit(self):
-        """Gives the seconds that the task took to obey."""
-        start = time.monotonic()
         self.send("quit")
         self.wait_for_exit()
-        return time.monotonic() - start

@@ -1,7 +1,13 @@
 """Fixtures for all tests, and the closing line of a run."""
 import pytest
 
-from support import DEVICES, device_options
+from support import DEVICES, REQUIRED, device_options
+
+
+def pytest_configure(config):
+    if unknown := REQUIRED - set(DEVICES):
+        raise pytest.UsageError(f"LOCKSTEP_REQUIRE has {unknown.pop()}; choose among "
+                                + ", ".join(DEVICES))
 
 
 @pytest.fixture(scope="session", autouse=True)

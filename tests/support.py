@@ -6,6 +6,7 @@ import subprocess
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("LOCKSTEP_BUILD", ROOT / "build"))
@@ -14,6 +15,9 @@ VALIDATOR = BUILD / "lockstep-validator"
 EXAMPLES = ROOT / "examples"
 DEVICES = ["cpu", "opencl-cpu", "opencl-gpu", "cuda"]
 CPU = ["--backend", "cpu"]
+
+# Kinds of device whose tests fail where they would skip, so that a broken driver cannot pass.
+REQUIRED = set(filter(None, os.environ.get("LOCKSTEP_REQUIRE", "").split(",")))
 
 
 def call(program, *arguments, code=0, env=None, timeout=600, **options):
@@ -57,12 +61,22 @@ def listed_devices():
     return json.loads(lockstep("devices", "--json", "--no-self-test").stdout)["devices"]
 
 
+def skip_unless_required(kind, reason):
+    """Ends a test of a kind of device that lacks something here."""
+    if kind in REQUIRED:
+        pytest.fail(f"{reason}, but LOCKSTEP_REQUIRE names {kind}", pytrace=False)
+    pytest.skip(reason)
+
+
 def find_device(kind):
-    """The first listed device of a kind in DEVICES, or None."""
+    """The first listed device of a kind in DEVICES. None if it is absent and not required."""
     backend, _, hardware = kind.partition("-")
-    return next((device for device in listed_devices()
-                 if device["backend"] == backend and not device["unusable"]
-                 and (not hardware or device["gpu"] == (hardware == "gpu"))), None)
+    found = next((device for device in listed_devices()
+                  if device["backend"] == backend and not device["unusable"]
+                  and (not hardware or device["gpu"] == (hardware == "gpu"))), None)
+    if not found and kind in REQUIRED:
+        skip_unless_required(kind, f"no {kind} device here")
+    return found
 
 
 def device_options(kind):

@@ -30,7 +30,13 @@ bool mock_fails(const char *function) {
 }
 
 bool mock_has_hung(void) {
-    return mock.hang_at > 0 && mock.launches >= mock.hang_at;
+    static bool told;
+    const bool hung = mock.hang_at > 0 && mock.launches >= mock.hang_at;
+    if (hung && !told) {
+        fputs("mock: a launch hangs\n", stderr);
+        told = true;
+    }
+    return hung;
 }
 
 void mock_wait(void) {

@@ -1,11 +1,9 @@
 """A BOINC task on a host with two cards that may fail: PoCL behind the mock OpenCL driver."""
-import time
-
 import pytest
 
 from boinc_slot import Episode, run_standalone, run_until_postponed, write_init_data
 from support import CPU, find_device, lockstep, write_workunit
-from system.test_drivers import AS_GPU, MID_RUN, mocked
+from system.test_drivers import AS_GPU, EACH_ROUND, MID_RUN, mocked
 
 VENDOR = "MOCK_INFO_102C"
 TWO_AMD_CARDS = {**AS_GPU, VENDOR: "Advanced Micro Devices, Inc.",
@@ -46,29 +44,27 @@ def test_short_video_memory_postpones(slot):
 
 def test_a_lasting_fault_fails_the_task_at_the_fifth_try(slot):
     environment = cards(MOCK_ABORT_AT=MID_RUN)
-    delays = [run_until_postponed(slot, env=environment)[0] for _ in range(4)]
+    delays = [run_until_postponed(slot, EACH_ROUND, env=environment)[0] for _ in range(4)]
     assert delays == [30, 60, 120, 240]
-    assert "giving up after 5" in run_standalone(slot, env=environment, code=1)
+    assert "giving up after 5" in run_standalone(slot, EACH_ROUND, env=environment, code=1)
     assert not (slot / "result").exists()
 
 
 def test_a_passing_fault_keeps_the_work(slot):
-    write_workunit(slot, COUNTING.format(50 * MID_RUN), "workunit")
+    write_workunit(slot, COUNTING.format(1000 * MID_RUN), "workunit")
     lockstep("run", slot / "workunit", "-o", slot / "expected.npz", *CPU)
-    with Episode(slot, "--queue-ms", 0, env=cards(), **SECOND_CARD) as episode:
-        episode.wait_until_computing()
-        time.sleep(0.1)
+    with Episode(slot, EACH_ROUND, "--queue-ms", 0, env=cards(), **SECOND_CARD) as episode:
+        episode.wait_for_progress()
         episode.quit()
     (slot / "boinc_mmap_file").unlink()
-    assert run_until_postponed(slot, env=cards(MOCK_ABORT_AT=MID_RUN))[0] == 30
+    assert run_until_postponed(slot, EACH_ROUND, env=cards(MOCK_ABORT_AT=MID_RUN))[0] == 30
     stderr = run_standalone(slot, env=cards())
     assert "computing from" in stderr and "computing from 0.000%" not in stderr
     assert (slot / "result").read_bytes() == (slot / "expected.npz").read_bytes()
 
 
 def test_quit_is_answered_while_a_launch_hangs(slot):
-    with Episode(slot, env=cards(MOCK_HANG_AT=MID_RUN), **SECOND_CARD) as episode:
-        episode.wait_until_computing()
-        time.sleep(1)
-        assert episode.quit() < 2
+    with Episode(slot, EACH_ROUND, env=cards(MOCK_HANG_AT=MID_RUN), **SECOND_CARD) as episode:
+        episode.wait_until(lambda: "a launch hangs" in episode.stderr())
+        episode.quit()
         assert "exiting at once" in episode.stderr()

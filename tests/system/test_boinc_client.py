@@ -3,7 +3,6 @@ import os
 import re
 import shutil
 import signal
-import time
 
 import pytest
 
@@ -135,8 +134,7 @@ def test_a_missing_gpu_postpones_the_task_with_the_reason(client):
 def suspend_a_gpu_task_midway(client):
     """The client ends a suspended GPU task, so only the checkpoint of the stop can save it."""
     client.start()
-    client.wait_until(lambda: starting_points(client))
-    time.sleep(0.3)
+    client.wait_until(lambda: starting_points(client) and client.fraction_done() > 0)
     client.order("suspend")
     client.wait_until(lambda: "QUIT_PENDING" in client.log() and "UNINITIALIZED" in client.log())
     client.order("resume")
@@ -149,7 +147,7 @@ def suspend_a_gpu_task_midway(client):
 def test_a_coprocessor_task_is_suspended_and_resumed(client, tmp_path, monkeypatch):
     """A declared coprocessor stands in for a GPU. Its number picks the second of two devices."""
     device = find_device("opencl-cpu") or pytest.skip("no opencl-cpu device here")
-    workunit, expected = lasting_job(tmp_path, 6, device_options("opencl-cpu"), size=256)
+    workunit, expected = lasting_job(tmp_path, JOB_SECONDS, device_options("opencl-cpu"), size=256)
     monkeypatch.setenv("POCL_DEVICES", "pthread pthread")
     number = device["index"] + 1
     client.configure(600, coproc=element("coproc", type="card", count=1, device_nums=number))
@@ -164,7 +162,7 @@ def test_an_nvidia_gpu_task_is_suspended_and_resumed(client, tmp_path, kind, pla
     device = find_device(kind)
     if not device or not re.search(NVIDIA_NAMES, device["name"]):
         pytest.skip(f"no {kind} device of NVIDIA's here")
-    workunit, expected = lasting_job(tmp_path, 4, device_options(kind), size=2048, gpu=True)
+    workunit, expected = lasting_job(tmp_path, JOB_SECONDS, device_options(kind), 2048, gpu=True)
     client.configure(600)
     client.add_task(workunit, backend=device["backend"], plan_class=plan_class, gpu="NVIDIA")
     assert suspend_a_gpu_task_midway(client) == expected

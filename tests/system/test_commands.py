@@ -227,6 +227,18 @@ def test_the_cpu_stays_within_the_memory_foretold(tmp_path):
     assert (tmp_path / "job.npz").stat().st_size <= foretold["result_bytes"]
 
 
+@pytest.mark.skipif("LOCKSTEP_SANITIZER" in os.environ, reason="a sanitizer adds memory")
+def test_a_tall_product_needs_little_more_than_its_data(tmp_path):
+    workunit = write_workunit(tmp_path, "A = randint(16000000, 9, 0, 3, i32)\noutput C = A.T @ A")
+    foretold = json.loads(lockstep("check", workunit, "--json").stdout)
+    assert max(foretold["memory_bytes"], foretold["device_memory_bytes"]) < 2.5 * 2 ** 30
+    with launched(workunit, *CPU, cwd=tmp_path) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+    assert status == 0 and usage.ru_maxrss * 1024 <= foretold["memory_bytes"]
+    moments = load_outputs(tmp_path / "job.npz")["C"] / 16000000
+    assert np.allclose(moments, 1 + np.eye(9) * 2 / 3, atol=0.005)
+
+
 def test_check_foretells_the_outputs_and_the_cost(tmp_path):
     body = "param n = 2\ntrials 5 from 3\noutput p = ones(n, 300, f32) @ ones(300, 70, f32)\nend"
     workunit = write_workunit(tmp_path, body)

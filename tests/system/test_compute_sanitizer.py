@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from agreement import Cases, each_type, variant_options
-from support import CPU, EXAMPLES, LOCKSTEP, call, device_options, lockstep
+from support import CPU, EXAMPLES, LOCKSTEP, call, device_options, lockstep, skip_unless_required
 from test_examples import NAMES, SMALLER
 from test_kernel_elementwise import directed_cases, each_kind
 from test_kernel_products import add_product, directed_products, operands
@@ -18,7 +18,7 @@ BARRIER_TOOLS = ["racecheck", "synccheck"]
 def cuda():
     device = device_options("cuda") or pytest.skip("no cuda device here")
     if not shutil.which("compute-sanitizer"):
-        pytest.skip("no compute-sanitizer here")
+        skip_unless_required("cuda", "no compute-sanitizer here")
     return device
 
 

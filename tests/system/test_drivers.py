@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from support import BUILD, LOCKSTEP, VALIDATOR, call, lockstep, write_workunit
+from support import BUILD, LOCKSTEP, VALIDATOR, call, lockstep, skip_unless_required, write_workunit
 
 MOCKS = BUILD / "tests" / "mocks"
 OPENCL, CUDA = ["--backend", "opencl"], ["--backend", "cuda"]
@@ -24,6 +24,7 @@ DIVISION = "output x = 1 / f32(row_index(20, 30))"
 PRODUCT = "A = f32(row_index(70, 1) - col_index(1, 70)) * 0.1\noutput x = A @ A\noutput y = sum(A)"
 LONG = "A = ones(9, 9, i32)\nrepeat 3000\nA = A + 1\nend\noutput x = A"
 MID_RUN = 1000  # launches: past the self-test, and short of the end of LONG
+EACH_ROUND = "--no-fusion"  # is then a launch of its own
 
 
 def mocked(settings, libraries=()):
@@ -73,13 +74,13 @@ def host(tmp_path):
 @pytest.fixture(scope="module")
 def pocl():
     if not Path("/etc/OpenCL/vendors/pocl.icd").exists():
-        pytest.skip("no PoCL here")
+        skip_unless_required("opencl-cpu", "no PoCL here")
 
 
 @pytest.fixture(scope="module")
 def cuda_kernels():
     if "cuda" in listing({})["absent"]:
-        pytest.skip("this build has no CUDA kernels")
+        skip_unless_required("cuda", "this build has no CUDA kernels")
 
 
 @pytest.mark.parametrize("program", [LOCKSTEP, VALIDATOR], ids=lambda path: path.name)
@@ -198,10 +199,10 @@ def test_a_compiler_that_refuses_is_quoted(host, pocl):
 
 @pytest.mark.parametrize("mode", ["blocking", "spin"])
 def test_a_hung_launch_ends_the_run(host, pocl, mode):
-    host.runs(LONG, AS_GPU, *OPENCL)  # so that no launch has to wait for PoCL's compiler
+    host.runs(LONG, AS_GPU, *OPENCL, EACH_ROUND)  # so that no launch waits for PoCL's compiler
     start = time.monotonic()
-    assert "has hung" in host.fails(LONG, AS_GPU | {"MOCK_HANG_AT": MID_RUN}, *OPENCL, "--sync",
-                                    mode, "--deadline-seconds", 0.5, code=1)
+    assert "has hung" in host.fails(LONG, AS_GPU | {"MOCK_HANG_AT": MID_RUN}, *OPENCL, EACH_ROUND,
+                                    "--sync", mode, "--deadline-seconds", 0.5, code=1)
     assert time.monotonic() - start >= 0.5
 
 
@@ -211,7 +212,7 @@ def test_a_hung_launch_ends_the_run(host, pocl, mode):
     ({"MOCK_FAIL_AT": MID_RUN, "MOCK_LACKS_MEMORY": 1}, 3, "out of device memory")])
 def test_a_fault_in_mid_run_leaves_no_result(host, pocl, settings, code, reason):
     settings = settings | {"MOCK_FAIL_CALL": "clEnqueueNDRangeKernel"}
-    assert reason in host.fails(LONG, settings, *OPENCL, code=code)
+    assert reason in host.fails(LONG, settings, *OPENCL, EACH_ROUND, code=code)
 
 
 def builds_from_source(host, cache, settings={}):

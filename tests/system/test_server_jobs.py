@@ -249,8 +249,8 @@ def test_a_quorum_catches_one_false_bit(project, results):
 
 def test_an_audit_catches_one_false_bit_in_a_single_result(empty, parts, results):
     empty.server("submit", parts, "--audit")
-    assert empty.input_template(FIRST).findtext("language/min_quorum") == "1"
-    assert empty.input_template(FIRST).findtext("language/target_nresults") == "1"
+    assert empty.input_template(FIRST).findtext("workunit/min_quorum") == "1"
+    assert empty.input_template(FIRST).findtext("workunit/target_nresults") == "1"
     empty.hook("check", empty.upload(FIRST, 0, falsified(results[FIRST])), code=1)
     true = empty.upload(FIRST, 1, results[FIRST])
     assert "valid: recomputed all 3 trials" in empty.hook("check", true)

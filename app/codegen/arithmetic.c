@@ -193,12 +193,6 @@ static Register write_sinpi(ThreadCode *code, Register x) {
 
 // Operators, as in common/scalar.h
 
-static Register float_minimum(ThreadCode *code, Register a, Register b) {
-    const Register one = bits_of(code, choose(code, binary(code, DO_FLOAT_LESS, a, b), a, b));
-    const Register other = bits_of(code, choose(code, binary(code, DO_FLOAT_LESS, b, a), b, a));
-    return real_of(code, binary(code, DO_OR, one, other));
-}
-
 static Register negated(ThreadCode *code, Register a) {
     const Type type = type_of(code, a);
     return type_is_float(type) ? unary(code, DO_FLOAT_NEGATE, a)
@@ -210,11 +204,7 @@ static Register write_extreme(ThreadCode *code, Register a, Register b, bool is_
         const Register a_is_less = binary(code, DO_LESS, a, b);
         return is_minimum ? choose(code, a_is_less, a, b) : choose(code, a_is_less, b, a);
     }
-    if (is_minimum) {
-        return float_minimum(code, a, b);
-    }
-    const Register minus_a = negated(code, a);
-    return negated(code, float_minimum(code, minus_a, negated(code, b)));
+    return binary(code, is_minimum ? DO_FLOAT_MINIMUM : DO_FLOAT_MAXIMUM, a, b);
 }
 
 static Register write_division(ThreadCode *code, Register a, Register b, bool wants_rest) {

@@ -19,15 +19,15 @@ typedef struct Printer {
 
 typedef struct KindNames {
     const char *ptx, *ptx_unsigned, *ptx_bits, *prefix;
-    const char *opencl, *opencl_signed;
+    const char *opencl, *opencl_signed, *opencl_bits;
 } KindNames;
 
 static const KindNames kind_names[] = {
-    [TYPE_F32] = {"f32", "f32", "b32", "%r", "float", "float"},
-    [TYPE_F64] = {"f64", "f64", "b64", "%l", "double", "double"},
-    [TYPE_I32] = {"s32", "u32", "b32", "%r", "uint", "int"},
-    [TYPE_I64] = {"s64", "u64", "b64", "%l", "ulong", "long"},
-    [KIND_BOOL] = {"pred", "pred", "pred", "%p", "bool", "bool"},
+    [TYPE_F32] = {"f32", "f32", "b32", "%r", "float", "float", "uint"},
+    [TYPE_F64] = {"f64", "f64", "b64", "%l", "double", "double", "ulong"},
+    [TYPE_I32] = {"s32", "u32", "b32", "%r", "uint", "int", "uint"},
+    [TYPE_I64] = {"s64", "u64", "b64", "%l", "ulong", "long", "ulong"},
+    [KIND_BOOL] = {"pred", "pred", "pred", "%p", "bool", "bool", "bool"},
 };
 
 PRINTF_LIKE(2) static void put(Printer *printer, const char *format, ...) {
@@ -73,6 +73,7 @@ static void put_template(Printer *printer, Register number, const char *template
         case 'S': put(printer, "%s", first->opencl_signed); break;
         case 'R': put(printer, "%s", result->opencl_signed); break;
         case 'T': put(printer, "%s", result->opencl); break;
+        case 'B': put(printer, "%s", result->opencl_bits); break;
         default: put_register(printer, line->inputs[*at - '0']); break;
         }
     }
@@ -203,7 +204,7 @@ char *print_ptx(const ThreadCode *code, Error *error) {
         sizeof(GeneratedArguments), code->threads);
     put(&printer, ".reg .b32 %%r<%d>, %%near;\n.reg .b64 %%l<%d>, %%buffer<%d>, %%far;\n",
         (int)code->count, (int)code->count, code->buffer_count + 1);
-    put(&printer, ".reg .pred %%p<%d>;\n", (int)code->count);
+    put(&printer, ".reg .pred %%p<%d>, %%unordered;\n", (int)code->count);
     if (code->local_bytes > 0) {
         put(&printer, ".shared .align 16 .b8 local_memory[%" PRId64 "];\n", code->local_bytes);
     }

@@ -7,10 +7,16 @@
 // The kinds of value are the four types, and truth. Integers have no sign: operations do.
 enum { KIND_BOOL = TYPE_COUNT, NO_REGISTER = -1, MOST_INPUTS = 7 };
 
+// A NaN wins, and -0 is below +0. PTX's min and max order the zeros; OpenCL's need not.
+#define PTX_EXTREME(name)                                                                          \
+    name ".$t $d, $0, $1;\nsetp.nan.$t %unordered, $0, $1;\n@%unordered add.rn.$t $d, $0, $1"
+#define OPENCL_MINIMUM(a, b)                                                                       \
+    "as_$T(as_$B(" a " < " b " ? " a " : " b ") | as_$B(" b " < " a " ? " b " : " a "))"
+
 // X(NAME, PTX, OpenCL C) for instructions that give a value from their inputs $0, $1 and $2.
 // $d is the result. $t, $u and $b are PTX's type of the first input: as it is, unsigned, and as
 // bits; $r and $c the result's, as it is and as bits. $S is OpenCL's signed type of the first
-// input, and $R and $T its signed and plain types of the result.
+// input, and $R, $T and $B its types of the result: signed, as it is, and as bits.
 // clang-format off
 #define THREAD_OPERATIONS(X) \
     X(THREAD,         "mov.u32 $d, %tid.x",          "(uint)get_local_id(0)") \
@@ -23,6 +29,8 @@ enum { KIND_BOOL = TYPE_COUNT, NO_REGISTER = -1, MOST_INPUTS = 7 };
     X(SQRT,           "sqrt.rn.$t $d, $0",           "sqrt($0)") \
     X(FLOAT_NEGATE,   "neg.$t $d, $0",               "-$0") \
     X(FLOAT_ABS,      "abs.$t $d, $0",               "fabs($0)") \
+    X(FLOAT_MINIMUM,  PTX_EXTREME("min"),            OPENCL_MINIMUM("$0", "$1")) \
+    X(FLOAT_MAXIMUM,  PTX_EXTREME("max"),            "-" OPENCL_MINIMUM("-$0", "-$1")) \
     X(FLOAT_LESS,     "setp.lt.$t $d, $0, $1",       "$0 < $1") \
     X(FLOAT_AT_MOST,  "setp.le.$t $d, $0, $1",       "$0 <= $1") \
     X(FLOAT_UNEQUAL,  "setp.neu.$t $d, $0, $1",      "$0 != $1") \

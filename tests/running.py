@@ -42,6 +42,19 @@ def wait_for_file(process, path):
         time.sleep(0.005)
 
 
+def wait_for_checkpoints(process, path, count):
+    """Until so many new ones have been seen, or the run has ended."""
+    def stamp():
+        with contextlib.suppress(FileNotFoundError):
+            return path.stat().st_mtime_ns
+
+    seen = {None, stamp()}
+    goal = len(seen) + count
+    while len(seen) < goal and process.poll() is None:
+        seen.add(stamp())
+        time.sleep(0.0005)
+
+
 def cpu_seconds(process):
     fields = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")

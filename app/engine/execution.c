@@ -102,7 +102,8 @@ static bool test_and_clear(Execution *execution, Error *error) {
                        .device = execution->device,
                        .device_buffers = execution->buffers,
                        .settings = &execution->settings};
-    bool passed = verify_kernels(mirror, execution->plans, error);
+    bool passed =
+        execution->settings.skip_verification || verify_kernels(mirror, execution->plans, error);
     mirror_free(mirror); // it may hold large buffers, which cold code does not need
     return passed && clear_cold_arrays(mirror, execution->cold, execution->planned_lanes, error);
 }

@@ -13,6 +13,10 @@ typedef struct Settings {
     double deadline_seconds; // a slice this much overdue has hung
     const char *variant;     // forces kernel variants of this name, or NULL
     int64_t lanes; // of a full batch, if the program allows so many; 0 lets the device choose
+
+    // For tests. A simulated device may compute nothing, and verification fills the buffers, which
+    // hides reads of uninitialised memory.
+    bool skip_verification;
 } Settings;
 
 extern const Settings default_settings;

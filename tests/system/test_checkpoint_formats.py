@@ -1,4 +1,5 @@
 """What checkpoints of formats 1 and 2 hold, and that any program resumes them."""
+import contextlib
 import json
 import shutil
 import tarfile
@@ -8,7 +9,7 @@ import numpy as np
 import pytest
 
 from evaluator import evaluate
-from running import launched, wait_for_file
+from running import launched, wait_for_checkpoints, wait_for_file
 from support import CPU, ROOT, lockstep, write_workunit
 
 STORED = ROOT / "tests/stored/format1"
@@ -143,9 +144,14 @@ def test_a_checkpoint_waits_for_the_end_of_a_short_batch(tmp_path):
       end
       output total = sum(X)
     end"""
+    checkpoint = tmp_path / "r.npz.ckpt"
+    lanes = []
     with launched(write_workunit(tmp_path, body), "-o", tmp_path / "r.npz", *CPU, "--queue-ms", 0,
-                  "--checkpoint-seconds", 0.3) as process:
-        wait_for_file(process, tmp_path / "r.npz.ckpt.prev")
-    # A busy machine may make one of the two too late for it.
-    places = [place_of(path) for path in tmp_path.glob("r.npz.ckpt*") if path.suffix != ".part"]
-    assert any(place["lanes"] == 0 < place["rounds"][0] for place in places)
+                  "--no-fusion", "--checkpoint-seconds", 0.2) as process:
+        # Few boundaries lie between two batches. A busy machine makes some checkpoints too late.
+        while lanes[-3:] != [0, 0, 0]:
+            assert len(lanes) < 100, lanes
+            wait_for_checkpoints(process, checkpoint, 1)
+            with contextlib.suppress(FileNotFoundError):  # the next one may be taking its place
+                lanes.append(place_of(checkpoint)["lanes"])
+            assert process.poll() is None

@@ -1,18 +1,17 @@
 """Checkpoints of `lockstep run`: stops, kills, damage, strangers and a full disk."""
-import contextlib
 import itertools
 import json
 import random
 import resource
 import shutil
 import signal
-import time
 import zipfile
 
 import numpy as np
 import pytest
 
-from running import heed_ctrl_c, launched, wait_for_cpu_time, wait_for_file, wait_for_work
+from running import (heed_ctrl_c, launched, wait_for_checkpoints, wait_for_cpu_time, wait_for_file,
+                     wait_for_work)
 from support import CPU, LOCKSTEP, ROOT, call, lockstep, present_devices, write_workunit
 
 STORED = ROOT / "tests/stored/format1"
@@ -235,19 +234,6 @@ def test_a_stop_does_not_wait_for_the_end_of_a_product(tmp_path, mode):
     command = [write_workunit(tmp_path, body), "-o", tmp_path / "r.npz", *CPU, "--nthreads", 1]
     report = stop_at_work([*command, "--sync", mode])
     assert not report["finished"] and report["saved_fraction"] < 0.01
-
-
-def wait_for_checkpoints(process, path, count):
-    """Until so many new ones have been seen, or the run has ended."""
-    def stamp():
-        with contextlib.suppress(FileNotFoundError):
-            return path.stat().st_mtime_ns
-
-    seen = {None, stamp()}
-    goal = len(seen) + count
-    while len(seen) < goal and process.poll() is None:
-        seen.add(stamp())
-        time.sleep(0.0005)
 
 
 def test_100_kills_of_a_batched_job_resumed_on_each_device_in_turn(tmp_path):

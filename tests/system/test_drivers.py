@@ -156,7 +156,7 @@ def test_a_lack_refuses_only_the_workunits_that_need_it(host, pocl, settings, la
 
 
 def test_small_work_groups_and_local_memory_give_the_same_bits(host, pocl):
-    host.runs(PRODUCT, {GROUP_SIZE: 100, LOCAL_MEMORY: 24 << 10}, *OPENCL)
+    host.runs(PRODUCT, {GROUP_SIZE: 100, LOCAL_MEMORY: 32 << 10}, *OPENCL)
 
 
 def test_a_product_kernel_too_large_for_the_device_gives_way(host, pocl):
@@ -166,27 +166,28 @@ def test_a_product_kernel_too_large_for_the_device_gives_way(host, pocl):
 
 
 def test_memory_limits(host, pocl):
-    large = "A = row_index(1024, 1024, i32)\nB = A + 1\nC = A + B\noutput x = B[0:9, :] + C[0:9, :]"
+    large = "output x = row_index(1024, 1024, i32)\noutput y = col_index(1024, 1024, i32)"
     host.runs(large, {LARGEST_BUFFER: 4 << 20}, *OPENCL)
     assert "in one piece" in host.fails(large, {LARGEST_BUFFER: 2 << 20}, *OPENCL)
     assert "needs" in host.fails(large, {MEMORY: 8 << 20}, *OPENCL)
     assert "of memory" in host.runs(large, {MEMORY: 8 << 20} | NO_CUDA | AS_GPU, on="cpu")
 
 
-def test_a_driver_that_does_not_fuse_fma_is_caught(host, pocl):
+@pytest.mark.parametrize("body", [PRODUCT, PRODUCT.replace("70", "7")], ids=["tuned", "generated"])
+def test_a_driver_that_does_not_fuse_fma_is_caught(host, pocl, body):
     settings = {"MOCK_SOURCE": "#undef fma\n#define fma(a, b, c) ((a) * (b) + (c))",
                 "LOCKSTEP_CACHE": host.folder / "cache"}
-    assert "failed its self-test" in host.fails(SINGLES, settings, *OPENCL)
-    assert "failed its self-test" in host.runs(SINGLES, settings | NO_CUDA | AS_GPU, on="cpu")
+    assert "failed its self-test" in host.fails(body, settings, *OPENCL)
+    assert "failed its self-test" in host.runs(body, settings | NO_CUDA | AS_GPU, on="cpu")
 
 
-@pytest.mark.parametrize("takes_all, operand, test", [
-    (0, "A * A.T", "reductions in i32"), (1, "A * A.T - flipud(A)", "reductions of many operands")])
-def test_the_self_test_runs_the_reduction_kernel_in_use(host, pocl, takes_all, operand, test):
-    spoilt = f"#if TAKES_ALL_BUFFERS == {takes_all}\n#undef barrier\n#define barrier(_) return\n"
-    settings = {"MOCK_SOURCE": spoilt + "#endif", "LOCKSTEP_CACHE": host.folder / "cache"}
-    body = f"A = randint(9, 9, 0, 9, i32)\noutput x = max({operand}, axis=1)"
-    assert f"wrong answer for {test}" in host.fails(body, settings, *OPENCL)
+def test_a_fault_in_only_the_workunits_own_kernel_is_caught(host, pocl):
+    """Of all the kernels, only this one takes a square root."""
+    settings = {"MOCK_SOURCE": "#undef sqrt\n#define sqrt(x) (x)",
+                "LOCKSTEP_CACHE": host.folder / "cache"}
+    host.runs(DOUBLES, settings, *OPENCL)
+    log = host.fails("output x = sqrt(uniform(9, 9))", settings, *OPENCL)
+    assert "wrong answer in f64 from a generated kernel" in log
 
 
 def test_a_compiler_that_refuses_is_quoted(host, pocl):

@@ -19,12 +19,32 @@ output total = sum(A)
 output along = max(B, axis=1)
 output of_many = sum(B * flipud(B) - fliplr(B), axis=1)
 output down = sum(B, axis=0)
-output thin = A @ B[:, 0:3]
+output small = A @ B
 A = A * 2
 output overwritten = A[1, :]
 """
-LONG = "A = randint(1, 8195, -99, 99, $)\noutput long = A @ A.T\noutput total = sum(A)"
-TILES = OPERANDS + "output tiled = A @ B"
+TILED_STAGES = """
+A = randint(67, 65, -99, 99, $)
+output turned = A[0:65, :].T + fliplr(A)[1:66, :]
+output total = sum(A)
+output along = max(A, axis=1)
+output down = sum(A, axis=0)
+"""
+# These three are just too large for a generated kernel.
+LONG = "A = randint(1, 4099, -99, 99, $)\noutput long = A @ A.T"
+THIN = "output thin = randint(197, 21, -99, 99, $) @ randint(21, 3, -99, 99, $)"
+TILES = "output tiled = randint(67, 21, -99, 99, $) @ randint(21, 62, -99, 99, $)"
+
+# Each round exchanges elements in every way: by shifts, gathers, products and reductions.
+ROUNDS = """
+X = uniform({n}, {n}, $)
+repeat 3
+  Y = X[row_index({n}, 1) + 1, :] + X.T[randint({n}, 1, 0, {n}), :]
+  X = Y[:, 0:2] @ X[0:2, :] * 0.1 + sum(Y, axis=0) * 0.01 - max(X, axis=1)
+  output history = sum(X)
+end
+output last = X
+"""
 
 
 @pytest.fixture
@@ -42,10 +62,10 @@ def oclgrind(tmp_path):
             "OCLGRIND_BUILD_OPTIONS": "-cl-opt-disable -Dalways_inline=unused"}
 
 
-def simulate(folder, env, body, type, variant="-"):
+def simulate(folder, env, body, type, variant="-", trials=1):
     """Gives Oclgrind's findings, and whether the bits are the CPU's. The benchmark's worker runs
     the engine, because `lockstep run` would first spend minutes on a simulated self-test."""
-    job = write_workunit(folder, f"trials 1\n{body.replace('$', type)}\nend")
+    job = write_workunit(folder, f"trials {trials}\n{body.replace('$', type)}\nend")
     requests = f"open {job.name} {variant} driver - -\nrun 1 0\ndigest 0\n"
     simulated, real = (
         [json.loads(line) for line in call(BUILD / "bench" / "engine", backend, 0, env=env,
@@ -61,8 +81,19 @@ def test_no_race_or_bad_access(tmp_path, oclgrind, type):
     assert simulate(tmp_path, oclgrind, ALL_BUT_TILES, type) == ("", True)
 
 
-def test_nor_in_work_of_several_parts(tmp_path, oclgrind):
-    assert simulate(tmp_path, oclgrind, LONG, "f32") == ("", True)
+@pytest.mark.parametrize("type", ["f32", "i64"])
+def test_nor_in_stages_of_several_tiles(tmp_path, oclgrind, type):
+    assert simulate(tmp_path, oclgrind, TILED_STAGES, type, trials=2) == ("", True)
+
+
+@pytest.mark.parametrize("n, trials", [(2, 131), (5, 37), (9, 5), (16, 3), (37, 2)])
+def test_nor_in_loops_whatever_team_holds_a_trial(tmp_path, oclgrind, n, trials):
+    assert simulate(tmp_path, oclgrind, ROUNDS.format(n=n), "f32", trials=trials) == ("", True)
+
+
+@pytest.mark.parametrize("body", [LONG, THIN], ids=["long", "thin"])
+def test_nor_in_thin_products(tmp_path, oclgrind, body):
+    assert simulate(tmp_path, oclgrind, body, "f32") == ("", True)
 
 
 @pytest.mark.parametrize("type, tile", [("f32", "128x128"), ("f32", "64x128"), ("f64", "64x64"),
@@ -71,10 +102,12 @@ def test_nor_in_tiled_products(tmp_path, oclgrind, type, tile):
     assert simulate(tmp_path, oclgrind, TILES, type, f"tiled-{tile}") == ("", True)
 
 
-def test_a_missing_barrier_would_be_seen(tmp_path, oclgrind):
+@pytest.mark.parametrize("body", [TILES, ROUNDS.format(n=9)], ids=["tuned", "generated"])
+def test_a_missing_barrier_would_be_seen(tmp_path, oclgrind, body):
     oclgrind["OCLGRIND_BUILD_OPTIONS"] += " -Dbarrier=mem_fence"
     oclgrind["LOCKSTEP_CACHE"] = str(tmp_path / "cache")
-    findings, _ = simulate(tmp_path, oclgrind, TILES, "i32", "tiled-32x32")
+    del oclgrind["OCLGRIND_UNINITIALIZED"]  # whose findings would fill the log first
+    findings, _ = simulate(tmp_path, oclgrind, body, "f32")
     assert "data race" in findings
 
 

@@ -1,11 +1,14 @@
 // Runs a workunit on a back end whose driver is a mock, with a fault at each of its calls in turn.
 #pragma once
+#include "device/cache.h"
 #include "engine/selftest.h"
 #include "lower/lower.h"
 #include "tests/mocks/mock.h"
 #include "unit.h"
 
+#include <glob.h>
 #include <string.h>
+#include <unistd.h>
 
 typedef struct Trial {
     const Backend *backend;
@@ -20,6 +23,7 @@ typedef struct Trial {
 static inline void trial_open(Trial *trial, const Backend *backend, const char *text) {
     Error error = {0};
     *trial = (Trial){.backend = backend, .settings = default_settings};
+    trial->settings.skip_verification = backend == &cuda_backend; // its mock computes nothing
     trial->workunit = workunit_parse("test", text, strlen(text), &(WorkunitOptions){0}, &error);
     if (!trial->workunit ||
         !lower_workunit(trial->workunit, &(LowerOptions){0}, &trial->program, &error)) {
@@ -61,6 +65,19 @@ static inline bool trial_run(Trial *trial, Error *error) {
     }
     return ran;
 }
+
+// The cache is the folder of that name in the working directory.
+static inline void empty_cache(void) {
+    glob_t files;
+    if (glob("cache/" CACHED_CODE "-*", 0, NULL, &files) == 0) {
+        for (size_t i = 0; i < files.gl_pathc; i++) {
+            unlink(files.gl_pathv[i]);
+        }
+        globfree(&files);
+    }
+}
+
+static inline void keep_cache(void) {}
 
 static inline bool is_among(const char *name, const char *const *parts) {
     while (*parts && !strstr(name, *parts)) {

@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 #include "base/numbers.h"
-#include "engine/verify.h"
 
 #include <ctype.h>
 #include <math.h>
@@ -58,11 +57,6 @@ static Memory *allocate_buffer(Device *device, int64_t bytes, Error *error) {
     (void)bytes, (void)error;
     fake.live_buffers++;
     return (Memory *)device;
-}
-
-bool verify_kernels(Mirror *mirror, const Plan *plans, Error *error) {
-    (void)mirror, (void)plans, (void)error;
-    return true;
 }
 
 const FakeKernel *fake_kernel_of(int32_t op) {
@@ -308,7 +302,9 @@ void fake_reset(const char *program) {
 
 Execution *fake_open(const Settings *settings) {
     Error error = {0};
-    Execution *execution = execution_open(&fake.program, &fake.device, settings, &error);
+    Settings unverified = *settings;
+    unverified.skip_verification = true;
+    Execution *execution = execution_open(&fake.program, &fake.device, &unverified, &error);
     assert_non_null(execution);
     return execution;
 }

@@ -1,5 +1,5 @@
 // A simulated GPU and clock, on which the engine's timing can be tested exactly and in no time.
-// Linking this replaces base/clock.c and engine/verify.c.
+// Linking this replaces base/clock.c.
 #pragma once
 #include "engine/execution.h"
 #include "unit.h"

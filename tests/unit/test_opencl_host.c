@@ -1,11 +1,8 @@
 // The OpenCL back end's host code, on PoCL behind a loader that fails on demand.
-#include "device/cache.h"
 #include "driver_faults.h"
 
-#include <glob.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 static const char WORK[] = "lockstep 1\n"
                            "A = i32([[1, 2], [3, 4]])\n"
@@ -13,18 +10,6 @@ static const char WORK[] = "lockstep 1\n"
                            "A = A * 3 + i32(i)\n"
                            "end\n"
                            "output a = A\n";
-
-static void empty_cache(void) {
-    glob_t files;
-    if (glob("cache/" CACHED_CODE "-*", 0, NULL, &files) == 0) {
-        for (size_t i = 0; i < files.gl_pathc; i++) {
-            unlink(files.gl_pathv[i]);
-        }
-        globfree(&files);
-    }
-}
-
-static void keep_cache(void) {}
 
 // Opens a trial on OpenCL, whose checksum is so far the CPU's.
 static void open_after_cpu(Trial *trial, const char *text) {

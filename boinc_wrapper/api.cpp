@@ -49,19 +49,19 @@ void api_resolve(const char *name, char *path, size_t size) {
     boinc_resolve_filename(name, path, static_cast<int>(size));
 }
 
-Wish api_wish(void) {
+ClientCommand api_client_command(void) {
     BOINC_STATUS status = {};
     boinc_get_status(&status);
     if (status.abort_request) {
-        return WISH_ABORT;
+        return CLIENT_ABORT;
     }
     if (status.quit_request) {
-        return WISH_QUIT;
+        return CLIENT_QUIT;
     }
     if (status.no_heartbeat) {
-        return WISH_CLIENT_GONE;
+        return CLIENT_GONE;
     }
-    return status.suspended ? WISH_SUSPEND : WISH_RUN;
+    return status.suspended ? CLIENT_SUSPEND : CLIENT_RUN;
 }
 
 void api_set_fraction_done(double fraction) {

@@ -17,8 +17,14 @@ typedef struct InitData {
     char project_dir[256]; // may be empty
 } InitData;
 
-// What the client wants now.
-typedef enum Wish { WISH_RUN, WISH_SUSPEND, WISH_QUIT, WISH_ABORT, WISH_CLIENT_GONE } Wish;
+// What the client wants the task to do now.
+typedef enum ClientCommand {
+    CLIENT_RUN,
+    CLIENT_SUSPEND,
+    CLIENT_QUIT,
+    CLIENT_ABORT,
+    CLIENT_GONE
+} ClientCommand;
 
 // Whether a client has prepared this folder. Unlike api_has_client, it works before api_start.
 bool api_finds_client(void);
@@ -35,7 +41,7 @@ bool api_preference(const char *element, char *text, size_t size);
 void api_resolve(const char *name, char *path, size_t size);
 
 // Safe on any thread.
-Wish api_wish(void);
+ClientCommand api_client_command(void);
 
 void api_set_fraction_done(double fraction);
 

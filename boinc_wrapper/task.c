@@ -1,22 +1,125 @@
 #include "boinc_wrapper/task.h"
 
-#include "base/file.h"
+#include "base/clock.h"
 #include "base/log.h"
-#include "base/memory.h"
+#include "base/path.h"
 #include "base/terminal.h"
+#include "base/text.h"
+#include "base/thread.h"
 #include "base/version.h"
 #include "boinc_wrapper/api.h"
 #include "boinc_wrapper/assignment.h"
-#include "boinc_wrapper/choices.h"
-#include "boinc_wrapper/setbacks.h"
-#include "boinc_wrapper/supervisor.h"
-#include "boinc_wrapper/watchdog.h"
+#include "boinc_wrapper/preferences.h"
+#include "boinc_wrapper/retry.h"
 
+#include <stdatomic.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define CHECKPOINT_FILE "result.ckpt"
-#define SETBACKS_FILE "setbacks.json"
+#define FAILURES_FILE "setbacks.json"
+
+// The watchdog ends a process that should exit and does not, because it is held up in a long read
+// or in a driver that compiles or hangs. That is safe at any moment: the last checkpoint stands.
+
+// With the 0.1 s that the API takes to see an order, the first two come to less than 2 s.
+static const double POLL_SECONDS = 0.2;
+static const double UNHEARD_SECONDS = 1.2;
+static const double HUNG_SECONDS = 10;
+
+static atomic_bool is_leaving, is_over;
+static atomic_int final_code;
+
+static bool must_exit(void) {
+    ClientCommand command = api_client_command();
+    return is_over || (command != CLIENT_RUN && command != CLIENT_SUSPEND);
+}
+
+static void *watch(void *unused) {
+    while (!must_exit()) {
+        clock_sleep(POLL_SECONDS);
+    }
+    clock_sleep(UNHEARD_SECONDS);
+    if (is_leaving) {
+        clock_sleep(HUNG_SECONDS);
+    }
+    log_note("held up, so exiting at once; the last checkpoint stands");
+    _Exit(final_code);
+    return unused;
+}
+
+static bool watchdog_start(Error *error) {
+    static Thread thread; // ends with the process
+    return thread_start(&thread, watch, NULL, error);
+}
+
+// The job has heard the order to stop, and keeps to its own deadline unless something hangs.
+static void watchdog_allow_checkpoint(void) {
+    is_leaving = true;
+}
+
+// The task is over, but a driver's exit handler could still hold the process for ever.
+static void watchdog_expect_exit(int exit_code) {
+    final_code = exit_code;
+    is_leaving = is_over = true;
+}
+
+// The supervisor passes the client's commands to the running job, and its progress to the client.
+
+// Why the task must stop, in words, or NULL.
+static const char *reason_to_stop(void) {
+    switch (api_client_command()) {
+    case CLIENT_QUIT: return "the client asked it to quit";
+    case CLIENT_ABORT: return "the client aborted it";
+    case CLIENT_GONE: return "the client is gone";
+    case CLIENT_RUN:
+    case CLIENT_SUSPEND: break;
+    }
+    return stop_signal() ? "it got a signal" : NULL;
+}
+
+static Order ask(void *context, double fraction_done) {
+    const Task *task = context;
+    api_set_fraction_done(fraction_done);
+    if (!reason_to_stop()) {
+        return api_client_command() == CLIENT_SUSPEND ? ORDER_PAUSE : ORDER_CONTINUE;
+    }
+    if (task->report.device.backend) {
+        watchdog_allow_checkpoint();
+    }
+    return api_client_command() == CLIENT_ABORT ? ORDER_ABORT : ORDER_STOP;
+}
+
+static void started(void *context, const Report *report) {
+    const Task *task = context;
+    const Settings *settings = &task->job.options.settings;
+    stop_signals_wait_for_work();
+    log_note("sync mode %s (%s%s), kernels of %g ms, queue of %g ms", sync_name(settings->sync),
+             task->sync_source ? "from " : "default", task->sync_source ? task->sync_source : "",
+             1000 * settings->kernel_seconds, 1000 * settings->queue_seconds);
+    log_note("computing from %.3f%%", 100 * report->resumed_fraction);
+}
+
+static bool checkpoint_due(void *context) {
+    (void)context;
+    return api_checkpoint_due();
+}
+
+static void checkpoint_ended(void *context, bool saved) {
+    (void)context;
+    api_checkpoint_ended(saved);
+}
+
+static Supervisor client_supervisor(Task *task) {
+    return (Supervisor){.ask = ask,
+                        .started = started,
+                        .checkpoint_due = checkpoint_due,
+                        .checkpoint_ended = checkpoint_ended,
+                        .context = task};
+}
+
+// Starting and ending the task
 
 static char *locate_input(void *context, const char *name, Error *error) {
     (void)context;
@@ -84,9 +187,9 @@ bool task_run(Task *task, Error *error) {
     log_assignment(&init);
     name_files(task);
     keep_cache_in_project(&init);
-    choose_from_preferences(task);
+    apply_project_preferences(task);
     task->job.supervisor = client_supervisor(task);
-    return choose_backend(&task->job.options.device, error) &&
+    return apply_backend_file(&task->job.options.device, error) &&
            assignment_apply(&init, &task->job.options.device, error) &&
            job_run(&task->job, &task->report, error);
 }
@@ -115,7 +218,7 @@ static void postpone(int seconds, const Error *failure) {
 
 static int end_in_failure(const Report *report, const Error *failure) {
     fprintf(stderr, "lockstep: %s\n", failure->message);
-    int delay = setback_delay(SETBACKS_FILE, failure->cause, report->saved_fraction);
+    int delay = retry_delay(FAILURES_FILE, failure->cause, report->saved_fraction);
     if (delay > 0) {
         postpone(delay, failure);
     }
@@ -135,7 +238,7 @@ int task_end(const Task *task, const Error *failure) {
         return end_in_failure(report, failure);
     }
     if (report->finished) {
-        remove(SETBACKS_FILE);
+        remove(FAILURES_FILE);
         api_finish(0);
         return 0;
     }

@@ -36,7 +36,7 @@ $(BUILD)/boinc-choice: check-boinc-choice
 	@echo '$(BOINC_DIR)' | cmp -s - $@ || echo '$(BOINC_DIR)' >$@
 
 $(BUILD)/tests/unit/test_assignment: $(call objects,boinc_wrapper/assignment.c)
-$(BUILD)/tests/unit/test_setbacks: $(call objects,boinc_wrapper/setbacks.c)
+$(BUILD)/tests/unit/test_retry: $(call objects,boinc_wrapper/retry.c)
 
 NOTICES ?= $(BOINC_NOTICES) \
            $(foreach package,zlib1g-dev libdeflate-dev libjansson-dev nettle-dev, \

@@ -1,34 +1,16 @@
 #include "base/destination.h"
 
-#include "base/clock.h"
+#include "base/atomic_file.h"
 #include "base/file.h"
-#include "base/memory.h"
+#include "base/path.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-enum { MAX_LINKS = 40, SYNC_PIECE = 16 << 20 };
-
-// Unlike realpath, this follows a link to a file that is not there yet.
-static char *follow_links(const char *path, Error *error) {
-    char *followed = format_text(error, "%s", path);
-    for (int links = 0; followed && links < MAX_LINKS; links++) {
-        char target[PATH_MAX + 1] = {0};
-        if (readlink(followed, target, PATH_MAX) < 0) {
-            break;
-        }
-        char *next = path_beside(followed, target, error);
-        free(followed);
-        followed = next;
-    }
-    return followed;
-}
 
 bool destination_find(Destination *destination, const char *path, Error *error) {
     struct stat status;
@@ -42,20 +24,16 @@ bool destination_find(Destination *destination, const char *path, Error *error) 
     } else if (access(path, W_OK) != 0) {
         return fail_errno(error, CAUSE_SYSTEM, "write", path);
     }
-    destination->path = follow_links(path, error);
+    destination->path = path_follow_links(path, error);
     destination->aside = destination->path ? file_aside(destination->path, error) : NULL;
     return destination->aside != NULL;
-}
-
-static bool is_same(const struct stat *a, const struct stat *b) {
-    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
 }
 
 static bool still_aside(const Destination *destination) {
     struct stat opened;
     struct stat named;
     return fstat(destination->descriptor, &opened) == 0 && stat(destination->aside, &named) == 0 &&
-           is_same(&opened, &named);
+           opened.st_dev == named.st_dev && opened.st_ino == named.st_ino;
 }
 
 // A file system without locks gives other errors, and is used without.
@@ -63,8 +41,8 @@ static bool try_lock(int descriptor) {
     return flock(descriptor, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
 }
 
-bool destination_spare(const Destination *destination, const char *source, const char *role,
-                       Error *error) {
+bool destination_protect(const Destination *destination, const char *source, const char *role,
+                         Error *error) {
     return !(same_file(destination->path, source) || same_file(destination->aside, source)) ||
            fail(error, CAUSE_INPUT, "%s: writing %s would overwrite this %s; choose another name",
                 source, destination->path, role);
@@ -143,55 +121,4 @@ void folder_unlock(int lock) {
     if (lock >= 0) {
         close(lock);
     }
-}
-
-bool same_file(const char *path, const char *other) {
-    struct stat a;
-    struct stat b;
-    return stat(path, &a) == 0 && stat(other, &b) == 0 && is_same(&a, &b);
-}
-
-uint64_t file_size(const char *path) {
-    struct stat status;
-    return stat(path, &status) == 0 ? (uint64_t)status.st_size : 0;
-}
-
-bool is_short_write(uint64_t bytes) {
-    return bytes < SYNC_PIECE;
-}
-
-bool deadline_passed(const Deadline *deadline, uint64_t bytes_done) {
-    return deadline && !is_short_write(bytes_done) && clock_seconds() > *deadline;
-}
-
-static bool sync_pieces(int descriptor, uint64_t size, const Deadline *deadline) {
-    for (uint64_t done = 0; done + SYNC_PIECE < size; done += SYNC_PIECE) {
-        if (deadline_passed(deadline, done)) {
-            errno = ETIMEDOUT;
-            return false;
-        }
-        // The disk gets the next piece before the wait for this one, so that it never idles.
-        sync_file_range(descriptor, (off_t)done, 2 * SYNC_PIECE, SYNC_FILE_RANGE_WRITE);
-        if (sync_file_range(descriptor, (off_t)done, SYNC_PIECE, SYNC_FILE_RANGE_WAIT_BEFORE) !=
-                0 &&
-            (errno == EIO || errno == ENOSPC)) {
-            return false; // fsync would not report it a second time
-        }
-    }
-    return fsync(descriptor) == 0;
-}
-
-bool file_sync(const char *path, const Deadline *deadline, Error *error) {
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
-    if (descriptor < 0) {
-        return fail_errno(error, CAUSE_SYSTEM, "write", path);
-    }
-    bool synced = sync_pieces(descriptor, file_size(path), deadline) ||
-                  fail_errno(error, CAUSE_SYSTEM, "write", path);
-    close(descriptor);
-    return synced;
-}
-
-bool file_move(const char *path, const char *to, Error *error) {
-    return rename(path, to) == 0 || errno == ENOENT || fail_errno(error, CAUSE_SYSTEM, "write", to);
 }

@@ -1,8 +1,7 @@
-// The place of a file that is written long after it is named.
+// Locks the path of a file that will be written later, so that a long job learns at its start
+// whether it can save its work.
 #pragma once
 #include "base/error.h"
-
-#include <stdint.h>
 
 // Holds the file beside `path` that file_aside names, which proves that the place can be written
 // and keeps other processes from it. The system lets go if the process dies. Starts as {0}.
@@ -18,8 +17,8 @@ typedef struct Destination {
 bool destination_find(Destination *destination, const char *path, Error *error);
 
 // Refuses a destination that would overwrite `source`, which the message calls "this ROLE".
-bool destination_spare(const Destination *destination, const char *source, const char *role,
-                       Error *error);
+bool destination_protect(const Destination *destination, const char *source, const char *role,
+                         Error *error);
 
 // Does nothing if the file aside is held already. Once that has been renamed, claims a new one.
 bool destination_claim(Destination *destination, Error *error);
@@ -36,22 +35,3 @@ void destination_release(Destination *destination);
 // Keeps other splits out of a folder. `lock` starts as -1, and is unlocked even after a failure.
 bool folder_lock(const char *folder, int *lock, Error *error);
 void folder_unlock(int lock);
-
-// Whether both exist and are one file, under whatever names.
-bool same_file(const char *path, const char *other);
-
-// 0 if there is no such file.
-uint64_t file_size(const char *path);
-
-// A clock time after which a long write is given up. Another thread may move it.
-typedef _Atomic double Deadline;
-
-// A short write is always finished, and NULL never passes.
-bool is_short_write(uint64_t bytes);
-bool deadline_passed(const Deadline *deadline, uint64_t bytes_done);
-
-// Syncs a file in pieces, as one fsync cannot be given up halfway.
-bool file_sync(const char *path, const Deadline *deadline, Error *error);
-
-// Renames `path`, if it exists.
-bool file_move(const char *path, const char *to, Error *error);

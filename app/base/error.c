@@ -34,6 +34,9 @@ int error_exit_code(const Error *error) {
     case CAUSE_INPUT: return 2;
     case CAUSE_NO_DEVICE:
     case CAUSE_NO_MEMORY: return 3;
-    default: return 1;
+    case CAUSE_NONE:
+    case CAUSE_SYSTEM:
+    case CAUSE_DEVICE_FAULT: break;
     }
+    return 1;
 }

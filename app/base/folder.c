@@ -1,11 +1,13 @@
 #include "base/folder.h"
 
 #include "base/memory.h"
+#include "base/text.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 static bool is_listed(const char *name, const char *ending) {
     size_t length = strlen(name), size = strlen(ending);
@@ -52,4 +54,17 @@ void listing_free(Listing *listing) {
     }
     free(listing->names);
     *listing = (Listing){0};
+}
+
+bool folder_create(const char *path, Error *error) {
+    char *partial = format_text(error, "%s/", path);
+    bool done = partial != NULL;
+    for (char *slash = partial; done && (slash = strchr(slash + 1, '/'));) {
+        *slash = '\0';
+        done = mkdir(partial, 0777) == 0 || errno == EEXIST ||
+               fail_errno(error, CAUSE_SYSTEM, "create", partial);
+        *slash = '/';
+    }
+    free(partial);
+    return done;
 }

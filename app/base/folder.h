@@ -1,4 +1,4 @@
-// The files in a folder.
+// Lists and creates folders.
 #pragma once
 #include "base/error.h"
 
@@ -14,3 +14,6 @@ typedef struct Listing {
 // frees the listing even on failure.
 bool folder_list(const char *folder, const char *ending, Listing *listing, Error *error);
 void listing_free(Listing *listing);
+
+// Creates a folder and those above it.
+bool folder_create(const char *path, Error *error);

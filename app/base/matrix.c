@@ -1,6 +1,7 @@
 #include "base/matrix.h"
 
 #include "base/memory.h"
+#include "base/text.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -1,7 +1,7 @@
 #include "base/memory.h"
 
-#include <stdarg.h>
-#include <stdio.h>
+#include "base/text.h"
+
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -66,15 +66,6 @@ bool reserve(void *array_address, size_t *capacity, size_t needed, size_t item_s
     return true;
 }
 
-char *format_text(Error *error, const char *format, ...) {
-    char *text = NULL;
-    va_list arguments;
-    va_start(arguments, format);
-    int length = vasprintf(&text, format, arguments);
-    va_end(arguments);
-    return or_error(length < 0 ? NULL : text, (double)strlen(format), error);
-}
-
 uint64_t host_memory_limit(void) {
     uint64_t physical = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
     struct rlimit limit;
@@ -82,20 +73,4 @@ uint64_t host_memory_limit(void) {
         return limit.rlim_cur;
     }
     return physical;
-}
-
-int64_t level2_cache_bytes(void) {
-    return sysconf(_SC_LEVEL2_CACHE_SIZE);
-}
-
-SizeText size_text(double bytes) {
-    static const char *const units[] = {"bytes", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
-    size_t unit = 0;
-    while (bytes >= 1024 && unit + 1 < sizeof units / sizeof *units) {
-        bytes /= 1024;
-        unit++;
-    }
-    SizeText size;
-    snprintf(size.text, sizeof size.text, "%.*f %s", unit ? 1 : 0, bytes, units[unit]);
-    return size;
 }

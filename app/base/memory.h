@@ -22,17 +22,5 @@ void clear_sparse(void *memory, size_t bytes);
 // Makes room for `needed` items in the array that `array_address` points to.
 bool reserve(void *array_address, size_t *capacity, size_t needed, size_t item_size, Error *error);
 
-// A new string, formatted like printf's.
-PRINTF_LIKE(2) char *format_text(Error *error, const char *format, ...);
-
 // The most that this process may use: the machine's memory or its address-space limit.
 uint64_t host_memory_limit(void);
-
-// The size of one core's level 2 cache; not above 0 if unknown.
-int64_t level2_cache_bytes(void);
-
-// A size for messages, such as "1.5 GiB".
-typedef struct SizeText {
-    char text[24];
-} SizeText;
-SizeText size_text(double bytes);

@@ -27,5 +27,5 @@ int stop_signal(void);
 // If that signal was SIGINT, ends the process by it: a shell leaves its loop only then.
 void pass_on_interrupt(void);
 
-// Of the terminal on stderr, or 0 if that is none.
+// The width of the terminal on stderr, or 0 if stderr is not a terminal.
 int terminal_columns(void);

@@ -6,6 +6,7 @@
 #include <sched.h>
 #include <signal.h>
 #include <string.h>
+#include <unistd.h>
 
 bool thread_start(Thread *thread, void *(*body)(void *), void *argument, Error *error) {
     sigset_t all;
@@ -46,6 +47,10 @@ bool thread_try_pin(int cpu, Error *error) {
 int cpu_count(void) {
     cpu_set_t allowed;
     return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
+}
+
+int64_t level2_cache_bytes(void) {
+    return sysconf(_SC_LEVEL2_CACHE_SIZE);
 }
 
 void reset_float_modes(void) {

@@ -1,8 +1,9 @@
-// Threads, and a lock with one condition.
+// Threads, the CPUs that they run on, and a lock with one condition.
 #pragma once
 #include "base/error.h"
 
 #include <pthread.h>
+#include <stdint.h>
 
 typedef pthread_t Thread;
 
@@ -19,6 +20,9 @@ bool thread_try_pin(int cpu, Error *error);
 
 // The CPUs that the calling thread may run on.
 int cpu_count(void);
+
+// The size of one core's level 2 cache; not above 0 if unknown.
+int64_t level2_cache_bytes(void);
 
 // Round to nearest, subnormals kept. A driver may leave other modes in the thread that called it.
 void reset_float_modes(void);

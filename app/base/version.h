@@ -2,5 +2,5 @@
 
 #define LOCKSTEP_VERSION "1.0.0"
 
-// Of the language, results and checkpoints.
+// The format version of the language, results and checkpoints.
 enum { FORMAT_VERSION = 1 };

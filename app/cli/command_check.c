@@ -1,5 +1,6 @@
 // `lockstep check`: what a workunit would do and need, without running it.
 #include "base/memory.h"
+#include "base/text.h"
 #include "cli/options.h"
 #include "cli/printing.h"
 #include "job/checkpoint.h"

@@ -1,5 +1,5 @@
 // `lockstep devices`: every device with its self-test, and why a back end is absent.
-#include "base/memory.h"
+#include "base/text.h"
 #include "cli/options.h"
 #include "cli/printing.h"
 #include "engine/selftest.h"

@@ -1,5 +1,5 @@
 // `lockstep merge`: the results of a job's parts as the result of the whole.
-#include "base/file.h"
+#include "base/path.h"
 #include "cli/options.h"
 #include "cli/printing.h"
 #include "parts/merge.h"
@@ -15,7 +15,7 @@ static json_t *gap_json(const Gap *gap) {
                      "count", (json_int_t)gap->trials.count);
 }
 
-static json_t *report_json(const Survey *survey, const Gap *gaps, size_t count) {
+static json_t *report_json(const PartIndex *survey, const Gap *gaps, size_t count) {
     json_t *missing = json_array();
     for (size_t i = 0; i < count; i++) {
         if (json_array_append_new(missing, gap_json(&gaps[i])) != 0) {
@@ -29,8 +29,8 @@ static json_t *report_json(const Survey *survey, const Gap *gaps, size_t count) 
                      "count", (json_int_t)survey->job.count, "missing", missing);
 }
 
-static bool refuse_gaps(const Options *options, const Survey *survey, const Gap *gaps, size_t count,
-                        Error *error) {
+static bool refuse_gaps(const Options *options, const PartIndex *survey, const Gap *gaps,
+                        size_t count, Error *error) {
     int64_t missing = 0;
     for (const Gap *gap = gaps; gap < gaps + count; gap++) {
         missing += gap->trials.count;
@@ -45,7 +45,7 @@ static bool refuse_gaps(const Options *options, const Survey *survey, const Gap 
                 options->operands[0], missing, survey->job.count);
 }
 
-static bool merge_surveyed(const Options *options, const Survey *survey, Error *error) {
+static bool merge_surveyed(const Options *options, const PartIndex *survey, Error *error) {
     size_t count = 0;
     Gap *gaps = merge_gaps(survey, &count, error);
     bool done = gaps &&
@@ -61,12 +61,12 @@ static bool merge_surveyed(const Options *options, const Survey *survey, Error *
 }
 
 static int merge(const Options *options, Error *error) {
-    Survey survey = {0};
+    PartIndex survey = {0};
     bool done = (options->output ||
                  fail(error, CAUSE_INPUT, "merge needs a file to write: -o RESULT.npz")) &&
-                survey_folder(options->operands[0], &survey, error) &&
+                part_index_read(options->operands[0], &survey, error) &&
                 merge_surveyed(options, &survey, error);
-    survey_free(&survey);
+    part_index_free(&survey);
     return done ? 0 : error_exit_code(error);
 }
 

@@ -1,9 +1,9 @@
 // `lockstep run`: a job with the terminal as its supervisor.
 #include "base/clock.h"
-#include "base/file.h"
 #include "base/log.h"
-#include "base/memory.h"
+#include "base/path.h"
 #include "base/terminal.h"
+#include "base/text.h"
 #include "cli/display.h"
 #include "cli/options.h"
 #include "cli/printing.h"

@@ -121,8 +121,8 @@ static bool print_csv(const void *subject, FILE *stream, Error *error) {
 static bool save_csv(const Options *options, const Array *array, Error *error) {
     OutputFile file = {0};
     bool saved = output_find(&file, options->output, options->overwrite, error) &&
-                 destination_spare(&file.destination, options->operands[0], "result", error) &&
-                 spare_any_workunit(&file.destination, error) && output_claim(&file, error) &&
+                 destination_protect(&file.destination, options->operands[0], "result", error) &&
+                 protect_any_workunit(&file.destination, error) && output_claim(&file, error) &&
                  output_print(&file, print_csv, array, error);
     output_release(&file);
     return saved;

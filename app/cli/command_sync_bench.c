@@ -1,11 +1,12 @@
 // `lockstep sync-bench`: the sync-mode experiment.
 #include "base/file.h"
-#include "base/memory.h"
 #include "base/numbers.h"
+#include "base/path.h"
+#include "base/text.h"
 #include "cli/options.h"
 #include "experiment/chart.h"
-#include "experiment/records.h"
-#include "experiment/tables.h"
+#include "experiment/experiment.h"
+#include "experiment/report.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -162,9 +163,9 @@ static bool check_export(const Options *options, int option, const Workunit *wor
     const char *saved = options->own[FROM];
     return !options->own[option] ||
            (output_find(file, options->own[option], options->overwrite, error) &&
-            (workunit ? workunit_spare(workunit, &file->destination, error)
-                      : spare_any_workunit(&file->destination, error)) &&
-            (!saved || destination_spare(&file->destination, saved, "input", error)) &&
+            (workunit ? workunit_protect_files(workunit, &file->destination, error)
+                      : protect_any_workunit(&file->destination, error)) &&
+            (!saved || destination_protect(&file->destination, saved, "input", error)) &&
             output_claim(file, error));
 }
 

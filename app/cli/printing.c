@@ -1,7 +1,7 @@
 #include "cli/printing.h"
 
 #include "base/json.h"
-#include "base/memory.h"
+#include "base/text.h"
 
 #include <math.h>
 #include <stdio.h>

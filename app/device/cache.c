@@ -1,8 +1,10 @@
 #include "device/cache.h"
 
+#include "base/atomic_file.h"
 #include "base/file.h"
 #include "base/folder.h"
 #include "base/memory.h"
+#include "base/path.h"
 
 #include <nettle/base16.h>
 #include <nettle/sha2.h>

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/numbers.h"
+#include "base/text.h"
 #include "base/thread.h"
 #include "device/tuning.h"
 

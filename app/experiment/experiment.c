@@ -6,8 +6,8 @@
 #include "base/memory.h"
 #include "experiment/busy.h"
 #include "experiment/calibration.h"
-#include "experiment/processes.h"
-#include "experiment/rows.h"
+#include "experiment/findings.h"
+#include "experiment/task.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -32,7 +32,7 @@ typedef struct Series {
     double switches[MAX_REPEATS], busy_thread_speed[MAX_REPEATS];
 } Series;
 
-static TaskRequest order_for(const Experiment *experiment, double size, double seconds) {
+static TaskRequest request_for(const Experiment *experiment, double size, double seconds) {
     TaskRequest request = {size, experiment->settings, fmin(seconds, experiment->seconds)};
     if (!experiment->workunit) {
         request.settings.kernel_seconds = 10; // never cut, so that each launch is one whole kernel
@@ -45,7 +45,7 @@ static bool time_load(void *context, Load *load, Error *error) {
     Bench *bench = context;
     const Experiment *experiment = bench->experiment;
     TaskRequest request =
-        order_for(experiment, load->size, experiment->workunit ? WARM_UP_SECONDS : PROBE_SECONDS);
+        request_for(experiment, load->size, experiment->workunit ? WARM_UP_SECONDS : PROBE_SECONDS);
     request.settings.sync = SYNC_BLOCKING;
     request.settings.queue_seconds = default_settings.queue_seconds;
     Sample warm_up;
@@ -81,7 +81,7 @@ static bool find_loads(Bench *bench, Error *error) {
 
 static bool run_row(Bench *bench, const Row *row, double size, double seconds, Sample *rates,
                     Error *error) {
-    TaskRequest request = order_for(bench->experiment, size, seconds);
+    TaskRequest request = request_for(bench->experiment, size, seconds);
     request.settings.sync = row->sync;
     request.settings.queue_seconds = row->queue_seconds;
     return processes_measure(&bench->processes, bench->processes.count, &request, rates, error);

@@ -1,4 +1,4 @@
-// One task of the experiment: a process that holds a device and times what it is told to.
+// The experiment's tasks: child processes that each hold a device and time a workload on request.
 #pragma once
 #include "base/child.h"
 #include "experiment/experiment.h"
@@ -32,11 +32,18 @@ typedef struct Sample {
     double runs; // of the whole workunit
 } Sample;
 
-typedef struct TaskReply {
-    Error error; // CAUSE_NONE if all went well
-    DeviceLabel device;
-    Sample sample;
-} TaskReply;
+// The tasks that share a device, driven together.
+typedef struct Processes {
+    Child tasks[MAX_TASKS];
+    int count;
+    DeviceLabel device; // known after the first request
+} Processes;
 
-// The body of the child, given a TaskStart. Answers each TaskRequest with a TaskReply.
-void task_serve(Channel channel, const void *start);
+// processes_stop must follow, even if this fails.
+bool processes_start(Processes *processes, int count, const TaskStart *start, Error *error);
+void processes_stop(Processes *processes);
+
+// Sends the request to the first `count` tasks, which then work at the same time. `rates` is the
+// sum of their samples, each scaled to one second.
+bool processes_measure(Processes *processes, int count, const TaskRequest *request, Sample *rates,
+                       Error *error);

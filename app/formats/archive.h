@@ -1,6 +1,6 @@
 // The container of results and checkpoints: a NumPy .npz with a member `lockstep.json`.
 #pragma once
-#include "base/destination.h"
+#include "base/atomic_file.h"
 #include "base/matrix.h"
 
 #include <jansson.h>

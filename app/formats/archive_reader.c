@@ -1,14 +1,14 @@
-// The file may come from a stranger: no size in it is believed until it has been held against the
-// caller's limit.
+// The file may come from a volunteer, so every size in it is checked against the caller's limit
+// before it is used.
 #include "formats/archive_reader.h"
 
 #include "base/json.h"
 #include "base/memory.h"
 #include "base/numbers.h"
-#include "formats/excerpt.h"
+#include "base/text.h"
 #include "formats/npy_header.h"
-#include "formats/zip_file.h"
-#include "formats/zip_member.h"
+#include "formats/source.h"
+#include "formats/zip.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -106,7 +106,7 @@ static bool is_array_name(const char *name, size_t length) {
 
 static bool outline_member(ArchiveReader *reader, const ZipEntry *entry, Error *error) {
     if (entry->size > reader->size_limit - reader->members_size) {
-        return refuse_size(reader->size_limit, error);
+        return zip_refuse_size(reader->size_limit, error);
     }
     reader->members_size += entry->size;
     bool is_manifest = entry->name_length == strlen(MANIFEST_NAME) &&
@@ -234,7 +234,7 @@ static bool data_fits(const ArchiveReader *reader, uint64_t data_limit, Error *e
     for (size_t i = 0; i < reader->outline.count; i++) {
         size += array_bytes(&reader->outline.arrays[i]);
     }
-    return size <= data_limit || refuse_size(data_limit, error) || name_file(reader, error);
+    return size <= data_limit || zip_refuse_size(data_limit, error) || name_file(reader, error);
 }
 
 bool archive_read(const char *path, uint64_t data_limit, Archive *archive, Error *error) {
@@ -247,4 +247,42 @@ bool archive_read(const char *path, uint64_t data_limit, Archive *archive, Error
         reader && data_fits(reader, data_limit, error) && archive_load(reader, archive, error);
     archive_close(reader);
     return done;
+}
+
+// Only unpacking tells how long a gzip is, so both are unpacked in turns until one ends.
+static int first_to_end(Source sources[2]) {
+    char piece[64 << 10];
+    Error ignored; // opening the archive will meet it again
+    for (int turn = 0;; turn = !turn) {
+        size_t got = 0;
+        if (!source_read(&sources[turn], piece, sizeof piece, &got, &ignored) || got == 0) {
+            return turn;
+        }
+    }
+}
+
+// No workunit says how large the files may be, so one that is known to end bounds the other.
+static int safer_to_open(const char *const paths[2]) {
+    Source sources[2];
+    Error ignored;
+    if (!source_open(&sources[0], paths[0], CAUSE_SYSTEM, &ignored)) {
+        return 0;
+    }
+    int safer = 1;
+    if (source_open(&sources[1], paths[1], CAUSE_SYSTEM, &ignored)) {
+        safer = !source_is_gzipped(&sources[0])   ? 0
+                : !source_is_gzipped(&sources[1]) ? 1
+                                                  : first_to_end(sources);
+        source_close(&sources[1]);
+    }
+    source_close(&sources[0]);
+    return safer;
+}
+
+bool archive_open_pair(const char *const paths[2], ArchiveReader *readers[2], Error *error) {
+    int safer = safer_to_open(paths);
+    uint64_t limit = INT64_MAX;
+    readers[safer] = archive_open(paths[safer], limit, error);
+    return readers[safer] && archive_size_limit(archive_outline(readers[safer]), &limit, error) &&
+           (readers[!safer] = archive_open(paths[!safer], limit, error));
 }

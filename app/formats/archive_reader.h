@@ -14,6 +14,10 @@ void archive_close(ArchiveReader *reader);
 // The `size_limit` within which any zip program can store an archive of this outline.
 bool archive_size_limit(const Archive *outline, uint64_t *size_limit, Error *error);
 
+// Opens two files when no workunit gives a size limit: the outline of one that is known to end
+// limits the other. `readers` start as NULL, and the caller closes them even on failure.
+bool archive_open_pair(const char *const paths[2], ArchiveReader *readers[2], Error *error);
+
 const char *archive_path(const ArchiveReader *reader);
 const Archive *archive_outline(const ArchiveReader *reader);
 

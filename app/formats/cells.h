@@ -1,7 +1,7 @@
 // A line of text cut into cells, and what a cell holds.
 #pragma once
+#include "base/text.h"
 #include "formats/decimal.h"
-#include "formats/excerpt.h"
 
 enum { BLANKS = ' ' }; // as a delimiter: any run of spaces and tabs
 

@@ -10,7 +10,6 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "formats/cells.h"
-#include "formats/look_ahead.h"
 #include "formats/readers.h"
 
 #include <inttypes.h>
@@ -829,7 +828,7 @@ static bool count_known(Table *table, int64_t *count) {
         smaller((int64_t)(host_memory_limit() / 2) / type_size(matrix->type), MAX_ELEMENTS);
     int64_t enough = most / matrix->cols + 2;
     int64_t rows = 0;
-    bool counted = count_rows_ahead(table->lines->source, enough, &rows, table->error);
+    bool counted = source_count_lines_ahead(table->lines->source, enough, &rows, table->error);
     *count = rows >= enough ? rows * matrix->cols : *count;
     return counted;
 }

@@ -2,8 +2,7 @@
 
 #include "base/memory.h"
 #include "base/numbers.h"
-#include "formats/excerpt.h"
-#include "formats/source.h"
+#include "base/text.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -44,7 +43,8 @@ static bool same_manifest(json_t *found, json_t *expected, const char *source, E
     return true;
 }
 
-static bool same_form(const Array *found, const Array *expected, const char *source, Error *error) {
+static bool same_type_and_shape(const Array *found, const Array *expected, const char *source,
+                                Error *error) {
     if (!found) {
         return fail(error, CAUSE_INPUT, "`%.80s` is missing, but %s has it", expected->name,
                     source);
@@ -66,7 +66,7 @@ bool same_outline(const Archive *found, const Archive *expected, const char *sou
     }
     for (size_t i = 0; i < expected->count; i++) {
         const Array *array = &expected->arrays[i];
-        if (!same_form(archive_find(found, array->name), array, source, error)) {
+        if (!same_type_and_shape(archive_find(found, array->name), array, source, error)) {
             return false;
         }
     }
@@ -138,7 +138,7 @@ bool same_elements(Stretch stretch, const void *found, const void *expected, con
                 element_text(array->type, b).text);
 }
 
-static bool blame(const ArchiveReader *reader, Error *error) {
+static bool prefix_with_path(const ArchiveReader *reader, Error *error) {
     error_prefix(error, "%s: ", archive_path(reader));
     return false;
 }
@@ -156,7 +156,8 @@ static bool same_pieces(ArchiveReader *reader, ArchiveReader *other, const Array
         char *expected = other ? found + ARCHIVE_PIECE : (char *)array->data + first * size;
         same = archive_take(reader, found, bytes, error) &&
                (!other || archive_take(other, expected, bytes, error)) &&
-               (same_elements(piece, found, expected, source, error) || blame(reader, error));
+               (same_elements(piece, found, expected, source, error) ||
+                prefix_with_path(reader, error));
     }
     free(found);
     return same;
@@ -167,50 +168,12 @@ bool same_stored_array(ArchiveReader *reader, const Array *expected, const char 
     return same_pieces(reader, NULL, expected, source, error);
 }
 
-// Only unpacking tells how long a gzip is, so two of them race. Nothing is kept.
-static int first_to_end(Source sources[2]) {
-    char piece[64 << 10];
-    Error ignored; // opening the archive will meet it again
-    for (int turn = 0;; turn = !turn) {
-        size_t got = 0;
-        if (!source_read(&sources[turn], piece, sizeof piece, &got, &ignored) || got == 0) {
-            return turn;
-        }
-    }
-}
-
-// No workunit says how large the files may be, so one that is known to end bounds the other.
-static int safer_to_open(const char *const paths[2]) {
-    Source sources[2];
-    Error ignored;
-    if (!source_open(&sources[0], paths[0], CAUSE_SYSTEM, &ignored)) {
-        return 0;
-    }
-    int safer = 1;
-    if (source_open(&sources[1], paths[1], CAUSE_SYSTEM, &ignored)) {
-        safer = !source_is_gzipped(&sources[0])   ? 0
-                : !source_is_gzipped(&sources[1]) ? 1
-                                                  : first_to_end(sources);
-        source_close(&sources[1]);
-    }
-    source_close(&sources[0]);
-    return safer;
-}
-
-static bool open_both(const char *const paths[2], ArchiveReader *readers[2], Error *error) {
-    int safer = safer_to_open(paths);
-    uint64_t limit = INT64_MAX;
-    readers[safer] = archive_open(paths[safer], limit, error);
-    return readers[safer] && archive_size_limit(archive_outline(readers[safer]), &limit, error) &&
-           (readers[!safer] = archive_open(paths[!safer], limit, error));
-}
-
 bool same_files(const char *first_path, const char *second_path, Error *error) {
     ArchiveReader *readers[2] = {NULL};
-    bool same = open_both((const char *[]){first_path, second_path}, readers, error) &&
+    bool same = archive_open_pair((const char *[]){first_path, second_path}, readers, error) &&
                 (same_outline(archive_outline(readers[0]), archive_outline(readers[1]), second_path,
                               error) ||
-                 blame(readers[0], error));
+                 prefix_with_path(readers[0], error));
     for (size_t i = 0; same && i < archive_outline(readers[0])->count; i++) {
         same = same_pieces(readers[0], readers[1], &archive_outline(readers[0])->arrays[i],
                            second_path, error);

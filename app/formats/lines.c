@@ -1,6 +1,7 @@
 #include "formats/lines.h"
 
 #include "base/memory.h"
+#include "base/text.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 #include "formats/npy_header.h"
 
-#include "formats/excerpt.h"
+#include "base/text.h"
 
 #include <ctype.h>
 #include <stdio.h>

@@ -4,9 +4,10 @@
 //   another Lockstep result, where a result is to go                    is kept under a new name
 //   anything else                                                       is refused before any work
 //
-// A command finds the file, has `destination_spare` protect what it reads, and claims the file.
-// It then does its work, writes, and releases the file.
+// A command finds the file, calls `destination_protect` for each file that it reads, and claims
+// the file. It then does its work, writes, and releases the file.
 #pragma once
+#include "base/destination.h"
 #include "formats/archive_reader.h"
 
 #include <stdio.h>

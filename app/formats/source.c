@@ -1,6 +1,7 @@
 #include "formats/source.h"
 
 #include <errno.h>
+#include <string.h>
 
 bool source_open(Source *source, const char *path, Cause unreadable, Error *error) {
     errno = ENOMEM; // zlib leaves errno alone when it runs out
@@ -49,4 +50,34 @@ bool source_peek(Source *source, Span *start, Error *error) {
     bool done = source_read(source, source->head, sizeof source->head - 1, &got, error);
     *start = source->unread = (Span){source->head, source->head + got};
     return done;
+}
+
+enum { PIECE = 32 << 10, SUSPECT_RATIO = 50 };
+
+// A fixed length and no branch, so that it vectorises.
+static int count_line_starts(const unsigned char *text) {
+    int starts = 0;
+    for (int i = 0; i < PIECE; i++) {
+        starts += ((text[i] == '\n') | (text[i] == '\r')) & (text[i + 1] > '\r');
+    }
+    return starts;
+}
+
+bool source_count_lines_ahead(Source *source, int64_t enough, int64_t *rows, Error *error) {
+    z_off_t position = gztell(source->file);
+    *rows = 0;
+    if (position < SUSPECT_RATIO * gzoffset(source->file)) {
+        return true;
+    }
+    unsigned char text[PIECE + 1] = {0};
+    for (size_t got = PIECE; got == PIECE && *rows < enough;) {
+        text[0] = text[PIECE];
+        if (!source_read(source, text + 1, PIECE, &got, error)) {
+            return false;
+        }
+        memset(text + 1 + got, 0, PIECE - got);
+        *rows += count_line_starts(text);
+    }
+    return gzseek(source->file, position, SEEK_SET) == position ||
+           fail_errno(error, source->unreadable, "reread", "the file");
 }

@@ -4,6 +4,7 @@
 #include "formats/span.h"
 
 #include <stddef.h>
+#include <stdint.h>
 #include <zlib.h>
 
 typedef struct Source {
@@ -24,3 +25,9 @@ bool source_read(Source *source, void *to, size_t size, size_t *got, Error *erro
 // Gives the first bytes of a file that has just been opened, with a NUL after them. They are read
 // again without a rewind, which a pipe would refuse.
 bool source_peek(Source *source, Span *start, Error *error);
+
+// Counts the lines to come that are not empty, until there are `enough`, and goes back to where it
+// was. That is several times faster than parsing them, so a gzipped table that expands without end
+// can be refused before it fills the memory. Gives 0 without looking unless the gzip has so far
+// expanded more than measured numbers can.
+bool source_count_lines_ahead(Source *source, int64_t enough, int64_t *rows, Error *error);

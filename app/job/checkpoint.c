@@ -1,8 +1,9 @@
 #include "job/checkpoint.h"
 
-#include "base/destination.h"
+#include "base/file.h"
 #include "base/memory.h"
 #include "base/numbers.h"
+#include "base/text.h"
 #include "job/result.h"
 
 #include <assert.h>

@@ -38,9 +38,9 @@ static bool read_workunit(Run *run, Error *error) {
 
 static bool spares_sources(const Run *run, Error *error) {
     const Destination previous = {.path = run->store.previous, .aside = run->store.previous};
-    return workunit_spare(run->workunit, &run->result.destination, error) &&
-           workunit_spare(run->workunit, &run->store.newest.destination, error) &&
-           workunit_spare(run->workunit, &previous, error);
+    return workunit_protect_files(run->workunit, &run->result.destination, error) &&
+           workunit_protect_files(run->workunit, &run->store.newest.destination, error) &&
+           workunit_protect_files(run->workunit, &previous, error);
 }
 
 static bool claim_files(Run *run, Error *error) {

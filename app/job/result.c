@@ -1,5 +1,6 @@
 #include "job/result.h"
 
+#include "base/file.h"
 #include "base/memory.h"
 #include "base/version.h"
 #include "formats/difference.h"

@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "base/memory.h"
 #include "base/thread.h"
 #include "engine/selftest.h"
 #include "job/checkpoint_store.h"

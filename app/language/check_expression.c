@@ -1,7 +1,7 @@
 // Checks names and indexing, and hands every other expression to the file for its kind.
 #include "base/numbers.h"
-#include "language/advice.h"
 #include "language/checker.h"
+#include "language/hints.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -2,6 +2,7 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/numbers.h"
+#include "base/path.h"
 #include "formats/load.h"
 #include "language/checker.h"
 

@@ -3,7 +3,7 @@
 
 #include "base/numbers.h"
 #include "formats/decimal.h"
-#include "language/advice.h"
+#include "language/hints.h"
 
 #include <math.h>
 #include <stdlib.h>

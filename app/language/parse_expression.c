@@ -1,7 +1,7 @@
 // Parses expressions, with Python's precedence. The depth of the tree is bounded here, so that
 // every later pass may recurse.
 #include "base/numbers.h"
-#include "language/advice.h"
+#include "language/hints.h"
 #include "language/parser.h"
 
 #include <string.h>

@@ -1,7 +1,7 @@
 // Parses statements. Which of them may stand where is left to the checker.
 #include "base/memory.h"
 #include "base/version.h"
-#include "language/advice.h"
+#include "language/hints.h"
 #include "language/parser.h"
 
 #include <inttypes.h>

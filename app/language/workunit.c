@@ -1,6 +1,7 @@
 // Reads a workunit, stage by stage, and answers questions about it.
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/text.h"
 #include "base/thread.h"
 #include "base/version.h"
 #include "language/checker.h"
@@ -143,15 +144,16 @@ const char *workunit_input_path(const Workunit *workunit, int input) {
     return workunit->inputs[input].path;
 }
 
-bool workunit_spare(const Workunit *workunit, const Destination *destination, Error *error) {
-    bool spared = destination_spare(destination, workunit->source.path, "workunit", error);
-    for (size_t i = 0; spared && i < workunit->input_count; i++) {
-        spared = destination_spare(destination, workunit->inputs[i].path, "input", error);
+bool workunit_protect_files(const Workunit *workunit, const Destination *destination,
+                            Error *error) {
+    bool is_safe = destination_protect(destination, workunit->source.path, "workunit", error);
+    for (size_t i = 0; is_safe && i < workunit->input_count; i++) {
+        is_safe = destination_protect(destination, workunit->inputs[i].path, "input", error);
     }
-    return spared;
+    return is_safe;
 }
 
-bool spare_any_workunit(const Destination *destination, Error *error) {
+bool protect_any_workunit(const Destination *destination, Error *error) {
     if (file_is_absent_or_empty(destination->path)) {
         return true;
     }
@@ -166,7 +168,7 @@ bool spare_any_workunit(const Destination *destination, Error *error) {
         *error = reason;
         return false;
     }
-    return !parses || destination_spare(destination, destination->path, "workunit", error);
+    return !parses || destination_protect(destination, destination->path, "workunit", error);
 }
 
 static bool is_plain_integer(const Node *node) {

@@ -44,11 +44,11 @@ const char *workunit_input_name(const Workunit *workunit, int input);
 const char *workunit_input_path(const Workunit *workunit, int input);
 
 // Refuses a destination that would overwrite the workunit's own file or an input.
-bool workunit_spare(const Workunit *workunit, const Destination *destination, Error *error);
+bool workunit_protect_files(const Workunit *workunit, const Destination *destination, Error *error);
 
 // Refuses a destination that holds any workunit, for a command that was given none and so cannot
 // tell which is the job's own.
-bool spare_any_workunit(const Destination *destination, Error *error);
+bool protect_any_workunit(const Destination *destination, Error *error);
 
 // The trials that a text names, for those who must do without checking it.
 typedef struct WrittenTrials {

@@ -1,7 +1,7 @@
 // Builds the graph statement by statement: its blocks, its loops with the values that they carry,
 // and the cuts at which the source's variables are known.
-#include "base/memory.h"
 #include "base/numbers.h"
+#include "base/text.h"
 #include "lower/builder.h"
 
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 // Joins the results of a job's parts into the very file that the uncut job gives.
 #pragma once
 #include "formats/output_file.h"
-#include "parts/survey.h"
+#include "parts/index.h"
 
 typedef struct Gap {
     Range trials;
@@ -9,7 +9,7 @@ typedef struct Gap {
 } Gap;
 
 // In the order of their trials, in new memory.
-Gap *merge_gaps(const Survey *survey, size_t *count, Error *error);
+Gap *merge_gaps(const PartIndex *index, size_t *count, Error *error);
 
-// For a survey without gaps. It holds the whole result in memory, and one piece of a part's.
-bool merge_results(const Survey *survey, const char *path, Overwrite overwrite, Error *error);
+// For a index without gaps. It holds the whole result in memory, and one piece of a part's.
+bool merge_results(const PartIndex *index, const char *path, Overwrite overwrite, Error *error);

@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/numbers.h"
+#include "base/path.h"
 #include "lower/lower.h"
 #include "parts/array_file.h"
 
@@ -221,7 +222,7 @@ static bool report(Split *split, const char *list, json_t *item, Error *error) {
 
 static bool find_file(const Split *split, OutputFile *file, const char *path, Error *error) {
     return output_find(file, path, split->request->overwrite, error) &&
-           workunit_spare(split->workunit, &file->destination, error);
+           workunit_protect_files(split->workunit, &file->destination, error);
 }
 
 // A file that holds just these bytes already, as after a split that was killed, is left as it is.

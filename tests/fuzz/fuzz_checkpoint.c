@@ -4,7 +4,6 @@
 #include "input_file.h"
 #include "job/checkpoint.h"
 
-#include "base/file.h"
 
 #include <string.h>
 

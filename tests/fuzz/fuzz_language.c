@@ -1,7 +1,7 @@
 // libFuzzer target for the language. A text is refused with its place, or else it lowers to a
 // program that keeps every promise, and a part cut from it has the same digest.
 #include "../unit/program_rules.h"
-#include "base/memory.h"
+#include "base/text.h"
 #include "input_file.h"
 #include "lower/lower.h"
 #include "parts/array_file.h"

@@ -1,7 +1,7 @@
 // What stands between a device and its first use: the known answers, the test of each generated
 // kernel, and the host's share of cold code. The device is the CPU's under another name.
-#include "base/memory.h"
 #include "base/numbers.h"
+#include "base/text.h"
 #include "engine/selftest.h"
 #include "lower/lower.h"
 #include "unit.h"

@@ -3,7 +3,7 @@
 
 #include "base/numbers.h"
 #include "experiment/calibration.h"
-#include "experiment/labels.h"
+#include "experiment/chart.h"
 #include "experiment/task.h"
 
 #include <math.h>

@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 #include "base/numbers.h"
+#include "base/text.h"
 #include "device/cpu/interpreter.h"
 
 #include <assert.h>

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/numbers.h"
+#include "base/thread.h"
 
 #include <stdlib.h>
 

@@ -2,6 +2,7 @@
 #include "device/cuda/cuda.h"
 
 #include "base/memory.h"
+#include "base/text.h"
 #include "device/gpu/variants.h"
 
 #include <stdio.h>

@@ -2,6 +2,7 @@
 #include "device/opencl/opencl.h"
 
 #include "base/memory.h"
+#include "base/text.h"
 #include "device/gpu/variants.h"
 
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-// The parts in a folder: that they are of one job, and which trials each has.
+// Lists the parts in a folder with the trials of each, and checks that they are of one job.
 #pragma once
 #include "base/folder.h"
 #include "parts/part.h"
@@ -10,7 +10,7 @@ typedef struct Part {
 } Part;
 
 // Starts as {0}.
-typedef struct Survey {
+typedef struct PartIndex {
     const char *folder;
     Range job;   // all that the parts run, or that they were cut from
     Part *parts; // in the order of their trials, of which no two share one
@@ -24,8 +24,8 @@ typedef struct Survey {
     // which must not keep a job that has been computed from being merged.
     Workunit *workunit;
     const char *workunit_name;
-} Survey;
+} PartIndex;
 
-// The caller frees the survey even on failure.
-bool survey_folder(const char *folder, Survey *survey, Error *error);
-void survey_free(Survey *survey);
+// The caller frees the index even on failure.
+bool part_index_read(const char *folder, PartIndex *index, Error *error);
+void part_index_free(PartIndex *index);

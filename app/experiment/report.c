@@ -1,15 +1,54 @@
-#include "experiment/records.h"
+#include "experiment/report.h"
 
 #include "base/file.h"
 #include "base/json.h"
 #include "base/memory.h"
 #include "base/numbers.h"
-#include "experiment/advice.h"
-#include "experiment/rows.h"
+#include "experiment/findings.h"
+#include "experiment/recommendation.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+
+// Text
+
+static void print_panel(const Findings *findings, const Row *rows, int count, FILE *stream) {
+    bool with_busy = rows->setup.busy_threads > 0;
+    fprintf(stream, "%s\n  %-8s %8s %11s %8s %7s %11s %8s %11s%s\n",
+            panel_title(findings, rows).text, "sync", "queue-ms", throughput_unit(findings),
+            "of best", "spread", "device busy", "CPU use", "switches/s",
+            with_busy ? " busy threads" : "");
+    for (const Row *row = rows; row < rows + count; row++) {
+        fprintf(stream, "  %-8s %8g %11s %7.1f%% %6.1f%% %10.1f%% %7.1f%% %11.0f",
+                sync_name(row->sync), 1e3 * row->queue_seconds, number_words(row->throughput).text,
+                100 * relative_throughput(findings, row), 100 * row->spread, 100 * row->device_busy,
+                100 * row->cores, row->switches);
+        if (with_busy) {
+            fprintf(stream, " %11.1f%%", 100 * row->busy_thread_speed);
+        }
+        fputc('\n', stream);
+    }
+    fputc('\n', stream);
+}
+
+void findings_print(const Findings *findings, FILE *stream) {
+    for (const Row *row = findings->rows; row < findings->rows + findings->count;) {
+        int count = panel_size(findings, row);
+        print_panel(findings, row, count, stream);
+        row += count;
+    }
+    for (int device = 0; device < findings->device_count; device++) {
+        Recommendation advice = recommend(findings, device);
+        fprintf(stream, "%s%s", device > 0 ? "\n" : "", advice.text);
+        if (advice.app_config[0]) {
+            fprintf(stream, "As app_config.xml, in the project's folder under BOINC:\n\n%s",
+                    advice.app_config);
+        }
+    }
+}
+
+// JSON and CSV
 
 enum { RECORD_FORMAT = 1 };
 
@@ -32,11 +71,11 @@ static json_t *row_json(const Findings *findings, const Row *row) {
     return json_pack("{ss ss ss? si si so so sf ss sf sf ss sf sf sf sf sf so}",
         "backend", device->backend,
         "device", device->name.text,
-        "workunit", is_users(findings) ? findings->workunit.text : NULL,
+        "workunit", has_own_workunit(findings) ? findings->workunit.text : NULL,
         "tasks", row->setup.tasks,
         "busy_threads", row->setup.busy_threads,
         "pin", pin_json(row),
-        "length_ms", real_if(!is_users(findings), 1e3 * row->length),
+        "length_ms", real_if(!has_own_workunit(findings), 1e3 * row->length),
         "kernel_ms", 1e3 * row->kernel_seconds,
         "sync", sync_name(row->sync),
         "queue_ms", 1e3 * row->queue_seconds,
@@ -53,7 +92,7 @@ static json_t *row_json(const Findings *findings, const Row *row) {
 
 static json_t *device_json(const Findings *findings, int device) {
     const DeviceLabel *label = &findings->devices[device];
-    Recommendation advice = advice_for(findings, device);
+    Recommendation advice = recommend(findings, device);
     // clang-format off
     return json_pack("{ss ss ss sb s{ss sf si so ss ss?}}",
         "backend", label->backend,

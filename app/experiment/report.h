@@ -1,8 +1,11 @@
-// The findings for other programs, as JSON and CSV, and back from the JSON.
+// The findings as text, JSON and CSV, and back from the JSON.
 #pragma once
-#include "experiment/experiment.h"
+#include "experiment/findings.h"
 
 #include <stdio.h>
+
+// A table for each panel, then the recommendation.
+void findings_print(const Findings *findings, FILE *stream);
 
 // {"format", "devices": [...], "rows": [...]}. Each device has its advice.
 bool findings_json(const Findings *findings, FILE *stream, Error *error);

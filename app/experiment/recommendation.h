@@ -1,6 +1,6 @@
 // What the findings recommend for a device.
 #pragma once
-#include "experiment/experiment.h"
+#include "experiment/findings.h"
 
 typedef struct Recommendation {
     const Row *row;       // has the settings: mode, queue, tasks and pin
@@ -10,4 +10,4 @@ typedef struct Recommendation {
 
 // Of the settings that are as fast as the best, within the noise, takes the one that uses least
 // CPU. Judges over all kernel lengths, with the most busy threads that were tried.
-Recommendation advice_for(const Findings *findings, int device);
+Recommendation recommend(const Findings *findings, int device);

@@ -1,7 +1,8 @@
-#include "parts/survey.h"
+#include "parts/index.h"
 
 #include "base/memory.h"
 #include "base/numbers.h"
+#include "base/text.h"
 #include "lower/lower.h"
 
 #include <inttypes.h>
@@ -22,17 +23,17 @@ static bool find_trials(const Workunit *workunit, Part *part, Error *error) {
     return lowered;
 }
 
-static bool adopt_workunit(Survey *survey, Part *part, Workunit *workunit, Error *error) {
-    if (!survey->workunit) {
-        survey->workunit = workunit;
-        survey->workunit_name = part->name;
+static bool adopt_workunit(PartIndex *index, Part *part, Workunit *workunit, Error *error) {
+    if (!index->workunit) {
+        index->workunit = workunit;
+        index->workunit_name = part->name;
     }
     bool done =
-        (strcmp(workunit_digest(workunit), workunit_digest(survey->workunit)) == 0 ||
+        (strcmp(workunit_digest(workunit), workunit_digest(index->workunit)) == 0 ||
          fail(error, CAUSE_INPUT, "%s and %s are not parts of one job: their digests differ",
-              survey->workunit_name, part->name)) &&
+              index->workunit_name, part->name)) &&
         find_trials(workunit, part, error);
-    if (workunit == survey->workunit) {
+    if (workunit == index->workunit) {
         workunit_drop_inputs(workunit);
     } else {
         workunit_free(workunit);
@@ -41,64 +42,64 @@ static bool adopt_workunit(Survey *survey, Part *part, Workunit *workunit, Error
 }
 
 // A part that some release has written stays a part, even if this one would not run it.
-static bool check_part(Survey *survey, Part *part, const PartText *text, Error *error) {
+static bool check_part(PartIndex *index, Part *part, const PartText *text, Error *error) {
     Error refusal = {0};
     Workunit *workunit =
         workunit_parse(part->path, text->text, text->size, &(WorkunitOptions){0}, &refusal);
     if (workunit) {
-        return adopt_workunit(survey, part, workunit, error);
+        return adopt_workunit(index, part, workunit, error);
     }
-    bool was_split = text->trials.known && (text->job.count > 0 || survey->record.digest[0]);
+    bool was_split = text->trials.known && (text->job.count > 0 || index->record.digest[0]);
     return (was_split && refusal.cause == CAUSE_INPUT) ||
            fail(error, refusal.cause, "%s", refusal.message);
 }
 
 // Siblings of the first part are not checked, which spares loading the same inputs for each.
-static bool read_part(Survey *survey, Part *part, Error *error) {
-    PartText later = {0}, *first = &survey->first_text, *text = first->text ? &later : first;
+static bool read_part(PartIndex *index, Part *part, Error *error) {
+    PartText later = {0}, *first = &index->first_text, *text = first->text ? &later : first;
     bool done = part_text_read(part->path, text, error);
     part->trials = (Range){text->trials.first, text->trials.count};
     done = done &&
-           ((text != first && are_siblings(text, first)) || check_part(survey, part, text, error));
+           ((text != first && are_siblings(text, first)) || check_part(index, part, text, error));
     if (done) {
-        cover(&survey->job, part->trials);
-        cover(&survey->job, text->job.count > 0 ? text->job : part->trials);
-        survey->knows_range |= text->job.count > 0 || !text->trials.present;
+        cover(&index->job, part->trials);
+        cover(&index->job, text->job.count > 0 ? text->job : part->trials);
+        index->knows_range |= text->job.count > 0 || !text->trials.present;
     }
     free(later.text);
     return done;
 }
 
 // A folder has several records once the finer parts of one part have taken its place.
-static bool read_records(Survey *survey, Error *error) {
-    bool done = folder_list(survey->folder, RECORD_ENDING, &survey->records, error);
-    for (size_t i = 0; done && i < survey->records.count; i++) {
-        char *path = format_text(error, "%s/%s", survey->folder, survey->records.names[i]);
-        done = path && record_read(path, &survey->record, error);
+static bool read_records(PartIndex *index, Error *error) {
+    bool done = folder_list(index->folder, RECORD_ENDING, &index->records, error);
+    for (size_t i = 0; done && i < index->records.count; i++) {
+        char *path = format_text(error, "%s/%s", index->folder, index->records.names[i]);
+        done = path && record_read(path, &index->record, error);
         if (done) {
-            cover(&survey->job, survey->record.job);
-            survey->knows_range = true;
+            cover(&index->job, index->record.job);
+            index->knows_range = true;
         }
         free(path);
     }
     return done;
 }
 
-static bool refuse_unknown_range(const Survey *survey, Error *error) {
+static bool refuse_unknown_range(const PartIndex *index, Error *error) {
     return fail(error, CAUSE_INPUT,
                 "%s lacks the file *" RECORD_ENDING " that split wrote, so a lost part would go "
                 "unnoticed.\nPut it back. Or, if these parts are the whole job, write "
                 "{\"first\": %" PRId64 ", \"count\": %" PRId64 "} to %s/job" RECORD_ENDING,
-                survey->folder, survey->job.first, survey->job.count, survey->folder);
+                index->folder, index->job.first, index->job.count, index->folder);
 }
 
-static bool add_part(Survey *survey, const char *folder, const char *name, Error *error) {
-    Part *part = &survey->parts[survey->count++];
+static bool add_part(PartIndex *index, const char *folder, const char *name, Error *error) {
+    Part *part = &index->parts[index->count++];
     part->name = name;
     part->result_path =
         format_text(error, "%s/%.*s.npz", folder, (int)(strlen(name) - strlen(".wu")), name);
     part->path = part->result_path ? format_text(error, "%s/%s", folder, name) : NULL;
-    return part->path && read_part(survey, part, error);
+    return part->path && read_part(index, part, error);
 }
 
 static int by_first_trial(const void *left, const void *right) {
@@ -107,42 +108,42 @@ static int by_first_trial(const void *left, const void *right) {
     return order ? order : strcmp(a->name, b->name);
 }
 
-bool survey_folder(const char *folder, Survey *survey, Error *error) {
-    const Listing *listing = &survey->listing;
-    survey->folder = folder;
-    if (!folder_list(folder, ".wu", &survey->listing, error)) {
+bool part_index_read(const char *folder, PartIndex *index, Error *error) {
+    const Listing *listing = &index->listing;
+    index->folder = folder;
+    if (!folder_list(folder, ".wu", &index->listing, error)) {
         return false;
     }
     if (listing->count == 0) {
         return fail(error, CAUSE_INPUT, "%s holds no parts: expected NAME.wu beside each NAME.npz",
                     folder);
     }
-    survey->parts = allocate(listing->count, sizeof(Part), error);
-    bool done = survey->parts && read_records(survey, error);
+    index->parts = allocate(listing->count, sizeof(Part), error);
+    bool done = index->parts && read_records(index, error);
     for (size_t i = 0; done && i < listing->count; i++) {
-        done = add_part(survey, folder, listing->names[i], error);
+        done = add_part(index, folder, listing->names[i], error);
     }
     if (done) {
-        qsort(survey->parts, survey->count, sizeof(Part), by_first_trial);
+        qsort(index->parts, index->count, sizeof(Part), by_first_trial);
     }
-    for (size_t i = 1; done && i < survey->count; i++) {
-        const Part *before = &survey->parts[i - 1], *part = &survey->parts[i];
+    for (size_t i = 1; done && i < index->count; i++) {
+        const Part *before = &index->parts[i - 1], *part = &index->parts[i];
         done =
             range_end(before->trials) <= part->trials.first ||
             fail(error, CAUSE_INPUT, "trial %" PRId64 " is in both %s and %s; remove one of them",
                  part->trials.first, before->name, part->name);
     }
-    return done && (survey->knows_range || refuse_unknown_range(survey, error));
+    return done && (index->knows_range || refuse_unknown_range(index, error));
 }
 
-void survey_free(Survey *survey) {
-    for (size_t i = 0; i < survey->count; i++) {
-        free(survey->parts[i].path);
-        free(survey->parts[i].result_path);
+void part_index_free(PartIndex *index) {
+    for (size_t i = 0; i < index->count; i++) {
+        free(index->parts[i].path);
+        free(index->parts[i].result_path);
     }
-    free(survey->parts);
-    listing_free(&survey->listing);
-    listing_free(&survey->records);
-    free(survey->first_text.text);
-    workunit_free(survey->workunit);
+    free(index->parts);
+    listing_free(&index->listing);
+    listing_free(&index->records);
+    free(index->first_text.text);
+    workunit_free(index->workunit);
 }

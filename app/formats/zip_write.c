@@ -1,8 +1,7 @@
-#include "formats/zip_writer.h"
-
+// Writes a zip. Equal members give equal bytes.
 #include "base/memory.h"
 #include "base/numbers.h"
-#include "formats/zip_format.h"
+#include "formats/zip.h"
 
 #include <errno.h>
 #include <libdeflate.h>
@@ -16,31 +15,31 @@ enum {
 };
 
 // Little-endian numbers, one after another.
-typedef struct Record {
+typedef struct ZipRecord {
     unsigned char bytes[128];
     size_t size;
-} Record;
+} ZipRecord;
 
 typedef struct Member {
     const char *name;
     uint64_t offset, size;
     uint32_t checksum;
-    Record extra;
+    ZipRecord extra;
 } Member;
 
-static void put(Record *record, int width, uint64_t value) {
+static void put(ZipRecord *record, int width, uint64_t value) {
     for (int byte = 0; byte < width; byte++) {
         record->bytes[record->size++] = (unsigned char)(value >> 8 * byte);
     }
 }
 
 // All ones stand for a number that a zip64 record holds.
-static void put_clipped(Record *record, int width, uint64_t value) {
+static void put_clipped(ZipRecord *record, int width, uint64_t value) {
     put(record, width, value >> 8 * width ? UINT64_MAX : value);
 }
 
-static Record wide_numbers(uint64_t size, uint64_t offset) {
-    Record extra = {0};
+static ZipRecord wide_numbers(uint64_t size, uint64_t offset) {
+    ZipRecord extra = {0};
     int count = 2 * (size >= UINT32_MAX) + (offset >= UINT32_MAX);
     if (count > 0) {
         put(&extra, 2, WIDE_NUMBERS);
@@ -57,7 +56,7 @@ static Record wide_numbers(uint64_t size, uint64_t offset) {
 }
 
 // The fields that a member's header and its directory entry share.
-static void describe(Record *record, const Member *member) {
+static void describe(ZipRecord *record, const Member *member) {
     bool wide = member->size >= UINT32_MAX || member->offset >= UINT32_MAX;
     put(record, 2, wide ? WIDE_VERSION : PLAIN_VERSION);
     put(record, 4, 0); // no flags, no compression
@@ -75,7 +74,7 @@ static bool write_bytes(ZipWriter *zip, const void *bytes, size_t size) {
 }
 
 static bool write_header(ZipWriter *zip, const Member *member) {
-    Record header = {0};
+    ZipRecord header = {0};
     put(&header, 4, LOCAL_HEADER);
     describe(&header, member);
     return write_bytes(zip, header.bytes, header.size) &&
@@ -116,7 +115,7 @@ static bool add_to_directory(ZipWriter *zip, const void *bytes, size_t size) {
 
 static bool list_member(ZipWriter *zip, Member *member) {
     member->extra = wide_numbers(member->size, member->offset);
-    Record entry = {0};
+    ZipRecord entry = {0};
     put(&entry, 4, DIRECTORY_ENTRY);
     put(&entry, 2, 0); // made by no particular system
     describe(&entry, member);
@@ -145,7 +144,7 @@ bool zip_add(ZipWriter *zip, const char *name, const void *head, size_t head_siz
            list_member(zip, &member);
 }
 
-static void put_wide_end(Record *end, const ZipWriter *zip) {
+static void put_wide_end(ZipRecord *end, const ZipWriter *zip) {
     put(end, 4, WIDE_END_RECORD);
     put(end, 8, 44); // the bytes that follow in this record
     put(end, 2, WIDE_VERSION);
@@ -162,7 +161,7 @@ static void put_wide_end(Record *end, const ZipWriter *zip) {
 }
 
 bool zip_finish(ZipWriter *zip) {
-    Record end = {0};
+    ZipRecord end = {0};
     if (zip->size >= UINT32_MAX || zip->member_count >= UINT16_MAX) {
         put_wide_end(&end, zip);
     }

@@ -1,5 +1,5 @@
 // Habits from NumPy, Python and MATLAB, and near misses in spelling.
-#include "language/advice.h"
+#include "language/hints.h"
 
 #include "base/numbers.h"
 

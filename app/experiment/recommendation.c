@@ -1,6 +1,6 @@
-#include "experiment/advice.h"
+#include "experiment/recommendation.h"
 
-#include "experiment/rows.h"
+#include "experiment/findings.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -43,8 +43,8 @@ static int changes_from_defaults(const Row *row) {
            (row->setup.tasks > 1) + (row->setup.pin != UNPINNED);
 }
 
-// The lower the better. On a CPU device, the CPU use is the work and no burden.
-static double burden(const Findings *findings, const Score *score) {
+// The lower the better. On a CPU device, the CPU use is the work and no cpu_cost.
+static double cpu_cost(const Findings *findings, const Score *score) {
     bool is_gpu = findings->devices[score->row->setup.device].is_gpu;
     return (is_gpu ? score->cores : 0) + SAME_CORES * changes_from_defaults(score->row);
 }
@@ -78,7 +78,7 @@ static Score lightest_near(const Findings *findings, const Score *fastest) {
         Score score = score_of(findings, row);
         double noise = fmax(SAME_SPEED, (fastest->spread + score.spread) / 2);
         if (same_conditions(row, fastest->row) && score.speed >= fastest->speed * (1 - noise) &&
-            burden(findings, &score) < burden(findings, &lightest)) {
+            cpu_cost(findings, &score) < cpu_cost(findings, &lightest)) {
             lightest = score;
         }
     }
@@ -127,9 +127,10 @@ static Words remarks(const DeviceLabel *device, const Score *score) {
     return words;
 }
 
-static void write_text(Recommendation *advice, const Findings *findings, const Score *score) {
+static void write_text(Recommendation *recommendation, const Findings *findings,
+                       const Score *score) {
     const DeviceLabel *device = &findings->devices[score->row->setup.device];
-    snprintf(advice->text, sizeof advice->text,
+    snprintf(recommendation->text, sizeof recommendation->text,
              "On %s (%s), use %s.\n"
              "On average that gave %.1f%% of the best throughput for %.1f%% of a core.\n%s%s",
              device->name.text, device->backend, settings_words(score->row).text,
@@ -150,7 +151,7 @@ static const char *plan_class(const DeviceLabel *device) {
     return backend == &cuda_backend ? "cuda_lockstep" : "mt_lockstep";
 }
 
-static void write_app_config(Recommendation *advice, const DeviceLabel *device,
+static void write_app_config(Recommendation *recommendation, const DeviceLabel *device,
                              const Score *score) {
     const Row *row = score->row;
     char pin[32] = "";
@@ -163,7 +164,7 @@ static void write_app_config(Recommendation *advice, const DeviceLabel *device,
                  floor(100.0 / row->setup.tasks) / 100,
                  fmin(fmax(ceil(20 * score->cores / row->setup.tasks), 1), 20) / 20);
     }
-    snprintf(advice->app_config, sizeof advice->app_config,
+    snprintf(recommendation->app_config, sizeof recommendation->app_config,
              "<app_config>\n"
              "  <app_version>\n"
              "    <app_name>lockstep</app_name>\n"
@@ -174,13 +175,13 @@ static void write_app_config(Recommendation *advice, const DeviceLabel *device,
              plan_class(device), sync_name(row->sync), 1e3 * row->queue_seconds, pin, shares);
 }
 
-Recommendation advice_for(const Findings *findings, int device) {
+Recommendation recommend(const Findings *findings, int device) {
     Score fastest = fastest_like(findings, busiest_row(findings, device));
     Score chosen = lightest_near(findings, &fastest);
-    Recommendation advice = {.row = chosen.row};
-    write_text(&advice, findings, &chosen);
+    Recommendation recommendation = {.row = chosen.row};
+    write_text(&recommendation, findings, &chosen);
     if (plan_class(&findings->devices[device])) {
-        write_app_config(&advice, &findings->devices[device], &chosen);
+        write_app_config(&recommendation, &findings->devices[device], &chosen);
     }
-    return advice;
+    return recommendation;
 }

@@ -1,4 +1,4 @@
-#include "boinc_wrapper/choices.h"
+#include "boinc_wrapper/preferences.h"
 
 #include "base/file.h"
 #include "base/log.h"
@@ -11,7 +11,7 @@
 #define BLANKS " \t\r\n"
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
-enum { LONGEST_CHOICE = 64 };
+enum { LONGEST_PREFERENCE = 64 };
 
 static const char *trimmed(char *text) {
     text += strspn(text, BYTE_ORDER_MARK BLANKS);
@@ -21,14 +21,14 @@ static const char *trimmed(char *text) {
     return text;
 }
 
-bool choose_backend(DeviceRequest *request, Error *error) {
+bool apply_backend_file(DeviceRequest *request, Error *error) {
     if (request->backend || !file_exists(BACKEND_FILE)) {
         return true;
     }
     char path[TASK_PATH_BYTES];
     api_resolve(BACKEND_FILE, path, sizeof path);
     size_t size = 0;
-    char *text = file_read(path, LONGEST_CHOICE, &size, error);
+    char *text = file_read(path, LONGEST_PREFERENCE, &size, error);
     if (!text) {
         return false;
     }
@@ -42,12 +42,12 @@ bool choose_backend(DeviceRequest *request, Error *error) {
 }
 
 // A project's web form leaves an element empty until the volunteer fills it in.
-static bool preference(const char *element, char text[LONGEST_CHOICE]) {
-    return api_preference(element, text, LONGEST_CHOICE) && text[0];
+static bool preference(const char *element, char text[LONGEST_PREFERENCE]) {
+    return api_preference(element, text, LONGEST_PREFERENCE) && text[0];
 }
 
 static void prefer_sync(Task *task) {
-    char text[LONGEST_CHOICE];
+    char text[LONGEST_PREFERENCE];
     Error error;
     if (!preference("lockstep_sync", text)) {
         return;
@@ -61,7 +61,7 @@ static void prefer_sync(Task *task) {
 
 static void prefer_milliseconds(const char *element, double least, double *seconds) {
     static const double MOST = 1000;
-    char text[LONGEST_CHOICE];
+    char text[LONGEST_PREFERENCE];
     if (!preference(element, text)) {
         return;
     }
@@ -75,7 +75,7 @@ static void prefer_milliseconds(const char *element, double least, double *secon
     }
 }
 
-void choose_from_preferences(Task *task) {
+void apply_project_preferences(Task *task) {
     if (!task->sync_source) {
         prefer_sync(task);
     }

@@ -1,0 +1,151 @@
+#include "base/atomic_file.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/numbers.h"
+#include "base/path.h"
+#include "base/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { SYNC_PIECE = 16 << 20 };
+
+char *file_aside(const char *path, Error *error) {
+    return format_text(error, "%s.part", path);
+}
+
+static bool sync_path(const char *path) {
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0) {
+        return false;
+    }
+    bool synced = fsync(descriptor) == 0;
+    int code = errno;
+    close(descriptor);
+    errno = code;
+    return synced;
+}
+
+bool file_commit(const char *aside, const char *path, Error *error) {
+    char *folder = path_beside(path, ".", error);
+    bool done = folder && ((sync_path(aside) && rename(aside, path) == 0) ||
+                           fail_errno(error, CAUSE_SYSTEM, "write", path));
+    if (done) {
+        sync_path(folder); // some file systems cannot sync a folder; the file is whole anyway
+    } else {
+        remove(aside);
+    }
+    free(folder);
+    return done;
+}
+
+static bool write_plainly(const char *path, const void *bytes, size_t size) {
+    FILE *file = fopen(path, "wb");
+    if (!file) {
+        return false;
+    }
+    bool written = fwrite(bytes, 1, size, file) == size;
+    return fclose(file) == 0 && written;
+}
+
+bool file_write(const char *path, const void *bytes, size_t size, Error *error) {
+    char *aside = file_aside(path, error);
+    if (!aside) {
+        return false;
+    }
+    bool done = write_plainly(aside, bytes, size);
+    if (done) {
+        done = file_commit(aside, path, error);
+    } else {
+        error_from_errno(error, CAUSE_SYSTEM, "write", path);
+        remove(aside);
+    }
+    free(aside);
+    return done;
+}
+
+// A long name is cut, so that the tag cannot push it beyond the file system's limit.
+static char *tagged_path(const char *path, const char *tag, int number, Error *error) {
+    enum { LONGEST_STEM = 200, LONGEST_EXTENSION = 16 };
+    const char *name = path_name(path), *end = name + strlen(name), *dot = strrchr(name, '.');
+    const char *extension = dot && dot > name && end - dot <= LONGEST_EXTENSION ? dot : end;
+    int kept = (int)(name - path + smaller(extension - name, LONGEST_STEM));
+    return number == 1 ? format_text(error, "%.*s.%s%s", kept, path, tag, extension)
+                       : format_text(error, "%.*s.%s-%d%s", kept, path, tag, number, extension);
+}
+
+static bool create_new(const char *path) {
+    int descriptor = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    return descriptor >= 0 && close(descriptor) == 0;
+}
+
+// Creates the file, empty, as a rename alone would replace one that took the name meanwhile.
+static char *reserve_tagged_path(const char *path, const char *tag, Error *error) {
+    for (int number = 1;; number++) {
+        char *tagged = tagged_path(path, tag, number, error);
+        if (!tagged || create_new(tagged)) {
+            return tagged;
+        }
+        bool taken = errno == EEXIST || fail_errno(error, CAUSE_SYSTEM, "write", tagged);
+        free(tagged);
+        if (!taken) {
+            return NULL;
+        }
+    }
+}
+
+char *file_rename_beside(const char *path, const char *tag, Error *error) {
+    char *tagged = reserve_tagged_path(path, tag, error);
+    if (tagged && rename(path, tagged) != 0) {
+        error_from_errno(error, CAUSE_SYSTEM, "rename", path);
+        remove(tagged);
+        free(tagged);
+        return NULL;
+    }
+    return tagged;
+}
+
+bool file_move(const char *path, const char *to, Error *error) {
+    return rename(path, to) == 0 || errno == ENOENT || fail_errno(error, CAUSE_SYSTEM, "write", to);
+}
+
+bool is_short_write(uint64_t bytes) {
+    return bytes < SYNC_PIECE;
+}
+
+bool deadline_passed(const Deadline *deadline, uint64_t bytes_done) {
+    return deadline && !is_short_write(bytes_done) && clock_seconds() > *deadline;
+}
+
+static bool sync_pieces(int descriptor, uint64_t size, const Deadline *deadline) {
+    for (uint64_t done = 0; done + SYNC_PIECE < size; done += SYNC_PIECE) {
+        if (deadline_passed(deadline, done)) {
+            errno = ETIMEDOUT;
+            return false;
+        }
+        // The disk gets the next piece before the wait for this one, so that it never idles.
+        sync_file_range(descriptor, (off_t)done, 2 * SYNC_PIECE, SYNC_FILE_RANGE_WRITE);
+        if (sync_file_range(descriptor, (off_t)done, SYNC_PIECE, SYNC_FILE_RANGE_WAIT_BEFORE) !=
+                0 &&
+            (errno == EIO || errno == ENOSPC)) {
+            return false; // fsync would not report it a second time
+        }
+    }
+    return fsync(descriptor) == 0;
+}
+
+bool file_sync(const char *path, const Deadline *deadline, Error *error) {
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0) {
+        return fail_errno(error, CAUSE_SYSTEM, "write", path);
+    }
+    bool synced = sync_pieces(descriptor, file_size(path), deadline) ||
+                  fail_errno(error, CAUSE_SYSTEM, "write", path);
+    close(descriptor);
+    return synced;
+}

@@ -12,8 +12,10 @@ static inline bool store_integer(Type type, void *data, int64_t index, int64_t v
     case TYPE_F32: ((float *)data)[index] = (float)value; return true;
     case TYPE_F64: ((double *)data)[index] = (double)value; return true;
     case TYPE_I32: ((int32_t *)data)[index] = (int32_t)value; return value == (int32_t)value;
-    default: ((int64_t *)data)[index] = value; return true;
+    case TYPE_I64: ((int64_t *)data)[index] = value; return true;
+    case TYPE_COUNT: break;
     }
+    return false;
 }
 
 static inline bool store_real(Type type, void *data, int64_t index, double value) {
@@ -22,10 +24,13 @@ static inline bool store_real(Type type, void *data, int64_t index, double value
         ((float *)data)[index] = (float)value;
         return !isinf((float)value) || isinf(value);
     case TYPE_F64: ((double *)data)[index] = value; return true;
-    default:
+    case TYPE_I32:
+    case TYPE_I64:
         return value >= -0x1p63 && value < 0x1p63 && (double)(int64_t)value == value &&
                store_integer(type, data, index, (int64_t)value);
+    case TYPE_COUNT: break;
     }
+    return false;
 }
 
 // The type to suggest for a value that `type` cannot hold.

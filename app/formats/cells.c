@@ -33,7 +33,7 @@ static const char *find_closing_quote(const char *at, const char *end) {
     return at;
 }
 
-bool cell_next_any(Span *rest, char delimiter, unsigned liberties, Cell *cell) {
+bool cell_next_any(Span *rest, char delimiter, unsigned parse_flags, TextCell *cell) {
     if (!rest->start) {
         return false;
     }
@@ -49,7 +49,7 @@ bool cell_next_any(Span *rest, char delimiter, unsigned liberties, Cell *cell) {
     if (cell->quoted) {
         cell->text = trim_end((Span){skip_padding(start + 1, closing, BLANKS), closing});
     }
-    cell->is_number = decimal_parse(cell->text, liberties, &cell->number);
+    cell->is_number = decimal_parse(cell->text, parse_flags, &cell->number);
     rest->start = end < rest->end ? end + 1 : NULL;
     return true;
 }
@@ -61,9 +61,9 @@ static const char *skip_digits(const char *at, const char *end) {
     return at;
 }
 
-void cell_parse_grouped(Cell *cell, char mark) {
+void cell_parse_grouped(TextCell *cell, char mark) {
     enum { GROUP = 3 };
-    const unsigned liberties = ALLOW_FORTRAN_EXPONENT | ALLOW_COMMA;
+    const unsigned parse_flags = ALLOW_FORTRAN_EXPONENT | ALLOW_COMMA;
     const char *end = cell->text.end, *first = cell->text.start;
     first += first < end && (*first == '-' || *first == '+');
     const char *at = skip_digits(first, end), group_mark = mark == ',' ? '.' : ',';
@@ -79,7 +79,7 @@ void cell_parse_grouped(Cell *cell, char mark) {
             text = (Span){plain, mempcpy(to, at, (size_t)(end - at))};
         }
     }
-    cell->is_number = decimal_parse(text, liberties, &cell->number) &&
+    cell->is_number = decimal_parse(text, parse_flags, &cell->number) &&
                       (!cell->number.mark || cell->number.mark == mark);
 }
 
@@ -168,7 +168,7 @@ static bool is_placeholder(Span text) {
            (*text.start == '#' && starts_with_spreadsheet_error(text));
 }
 
-CellKind cell_kind(const Cell *cell) {
+CellKind cell_kind(const TextCell *cell) {
     Span text = cell->text;
     return cell->is_number                                   ? CELL_NUMBER
            : text.start == text.end                          ? CELL_EMPTY

@@ -5,17 +5,17 @@
 
 enum { BLANKS = ' ' }; // as a delimiter: any run of spaces and tabs
 
-typedef struct Cell {
+typedef struct TextCell {
     Span text; // without the blanks and quotes around it
     bool quoted, is_number;
     Decimal number;
-} Cell;
+} TextCell;
 
 // Takes the next cell from `rest`, whose start becomes NULL after the last.
-bool cell_next_any(Span *rest, char delimiter, unsigned liberties, Cell *cell);
+bool cell_next_any(Span *rest, char delimiter, unsigned parse_flags, TextCell *cell);
 
 // The same, in one pass over a cell that is a bare number.
-static inline bool cell_next(Span *rest, char delimiter, unsigned liberties, Cell *cell) {
+static inline bool cell_next(Span *rest, char delimiter, unsigned parse_flags, TextCell *cell) {
     if (!rest->start) {
         return false;
     }
@@ -23,9 +23,9 @@ static inline bool cell_next(Span *rest, char delimiter, unsigned liberties, Cel
     while (start < rest->end && *start == ' ') {
         start++;
     }
-    const char *end = decimal_scan((Span){start, rest->end}, liberties, &cell->number);
+    const char *end = decimal_scan((Span){start, rest->end}, parse_flags, &cell->number);
     if (!end || (end < rest->end && *end != delimiter && !(delimiter == BLANKS && *end == '\t'))) {
-        return cell_next_any(rest, delimiter, liberties, cell);
+        return cell_next_any(rest, delimiter, parse_flags, cell);
     }
     cell->text = (Span){start, end};
     cell->quoted = false;
@@ -34,12 +34,12 @@ static inline bool cell_next(Span *rest, char delimiter, unsigned liberties, Cel
     return true;
 }
 
-static inline Excerpt cell_excerpt(const Cell *cell) {
+static inline Excerpt cell_excerpt(const TextCell *cell) {
     return excerpt(cell->text.start, span_length(cell->text));
 }
 
 // Reads the cell again, knowing its decimal mark. The other mark may then group thousands.
-void cell_parse_grouped(Cell *cell, char mark);
+void cell_parse_grouped(TextCell *cell, char mark);
 
 typedef enum CellKind {
     CELL_EMPTY,
@@ -50,10 +50,10 @@ typedef enum CellKind {
     CELL_BOOL,
     CELL_DATE, // or a time of day
     CELL_WORD,
+    CELL_KINDS,
 } CellKind;
-enum { CELL_KINDS = CELL_WORD + 1 };
 
-CellKind cell_kind(const Cell *cell);
+CellKind cell_kind(const TextCell *cell);
 
 // Whether text that starts with `#` is an error such as #N/A or #DIV/0!, and so no comment.
 bool starts_with_spreadsheet_error(Span text);

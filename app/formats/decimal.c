@@ -140,18 +140,18 @@ static inline bool scan_sign(const char **at, const char *end) {
     return negative;
 }
 
-static bool allows_d(Span exponent, unsigned liberties, char mark) {
+static bool allows_d(Span exponent, unsigned parse_flags, char mark) {
     bool has_sign = span_starts_with(exponent, "d+") || span_starts_with(exponent, "d-");
-    return (liberties & ALLOW_D_EXPONENT) ||
-           ((liberties & ALLOW_FORTRAN_EXPONENT) && (mark || has_sign));
+    return (parse_flags & ALLOW_D_EXPONENT) ||
+           ((parse_flags & ALLOW_FORTRAN_EXPONENT) && (mark || has_sign));
 }
 
 // Gives `start` if no exponent is there.
-static inline const char *scan_exponent(const char *start, const char *end, unsigned liberties,
+static inline const char *scan_exponent(const char *start, const char *end, unsigned parse_flags,
                                         char mark, Digits *number) {
     const int64_t beyond_any_line = INT64_C(1) << 56;
     char letter = start < end ? (char)(*start | 0x20) : '\0';
-    if (letter != 'e' && !(letter == 'd' && allows_d((Span){start, end}, liberties, mark))) {
+    if (letter != 'e' && !(letter == 'd' && allows_d((Span){start, end}, parse_flags, mark))) {
         return start;
     }
     const char *at = start + 1;
@@ -175,13 +175,13 @@ static const char *scan_word(const char *at, const char *end, bool negative, Dec
     return is_nan || span_is(word, "inf") || span_is(word, "infinity") ? word.end : NULL;
 }
 
-const char *decimal_scan_any(Span text, unsigned liberties, Decimal *number) {
+const char *decimal_scan_any(Span text, unsigned parse_flags, Decimal *number) {
     *number = (Decimal){0};
     const char *at = text.start;
     bool negative = scan_sign(&at, text.end);
     Digits digits = {.digits.start = at};
     at = scan_digits(at, text.end, &digits);
-    if (at < text.end && (*at == '.' || (*at == ',' && (liberties & ALLOW_COMMA)))) {
+    if (at < text.end && (*at == '.' || (*at == ',' && (parse_flags & ALLOW_COMMA)))) {
         number->mark = *at++;
         const char *fraction = at;
         at = scan_digits(at, text.end, &digits);
@@ -193,7 +193,7 @@ const char *decimal_scan_any(Span text, unsigned liberties, Decimal *number) {
         return scan_word(at, text.end, negative, number);
     }
     digits.digits.end = at;
-    at = scan_exponent(at, text.end, liberties, number->mark, &digits);
+    at = scan_exponent(at, text.end, parse_flags, number->mark, &digits);
     number->value = round_digits(&digits) * (1 - 2 * negative); // signs defeat branch prediction
     number->whole = at == digits.digits.end && !number->mark;
     number->fits = number->whole && digits.significant <= EXACT_DIGITS &&
@@ -202,7 +202,7 @@ const char *decimal_scan_any(Span text, unsigned liberties, Decimal *number) {
     return at;
 }
 
-bool decimal_parse(Span text, unsigned liberties, Decimal *number) {
-    const char *end = decimal_scan_any(text, liberties, number);
+bool decimal_parse(Span text, unsigned parse_flags, Decimal *number) {
+    const char *end = decimal_scan_any(text, parse_flags, number);
     return end && end == text.end;
 }

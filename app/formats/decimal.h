@@ -3,12 +3,12 @@
 #include "formats/cast.h"
 #include "formats/span.h"
 
-// Forms beyond C's.
-typedef enum Liberty {
+// Spellings to accept besides C's. They are combined with `|`.
+typedef enum ParseFlag {
     ALLOW_COMMA = 1,
     ALLOW_D_EXPONENT = 2,
     ALLOW_FORTRAN_EXPONENT = 4, // D after a decimal mark or before a sign; `1D2` may be a label
-} Liberty;
+} ParseFlag;
 
 typedef struct Decimal {
     double value;
@@ -19,23 +19,23 @@ typedef struct Decimal {
 } Decimal;
 
 // Whether all of `text` is one number. `inf`, `infinity` and `nan` are numbers.
-bool decimal_parse(Span text, unsigned liberties, Decimal *number);
+bool decimal_parse(Span text, unsigned parse_flags, Decimal *number);
 
 // Reads the number that `text` starts with. Gives its end, or NULL.
-const char *decimal_scan_any(Span text, unsigned liberties, Decimal *number);
+const char *decimal_scan_any(Span text, unsigned parse_flags, Decimal *number);
 
 // The same, but twice as fast for the short whole numbers of indices, counts and pixels.
-static inline const char *decimal_scan(Span text, unsigned liberties, Decimal *number) {
+static inline const char *decimal_scan(Span text, unsigned parse_flags, Decimal *number) {
     enum { SHORT_DIGITS = 9 };
     const char *at = text.start;
     int64_t integer = 0;
     for (; at < text.end && at - text.start < SHORT_DIGITS && *at >= '0' && *at <= '9'; at++) {
         integer = integer * 10 + (*at - '0');
     }
-    bool ends =
-        at == text.end || is_blank(*at) || *at == ';' || (*at == ',' && !(liberties & ALLOW_COMMA));
+    bool ends = at == text.end || is_blank(*at) || *at == ';' ||
+                (*at == ',' && !(parse_flags & ALLOW_COMMA));
     if (at == text.start || !ends) {
-        return decimal_scan_any(text, liberties, number);
+        return decimal_scan_any(text, parse_flags, number);
     }
     *number = (Decimal){(double)integer, integer, .whole = true, .fits = true};
     return at;

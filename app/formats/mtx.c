@@ -27,8 +27,8 @@ typedef struct Market {
     Field field;
     Symmetry symmetry;
     int64_t entries;
-    Cell words[MAX_WORDS]; // of the present line
-    int word_count;        // 0 at the end of the file
+    TextCell words[MAX_WORDS]; // of the present line
+    int word_count;            // 0 at the end of the file
 } Market;
 
 #define refuse(market, ...) fail((market)->error, CAUSE_INPUT, __VA_ARGS__)
@@ -41,7 +41,7 @@ static bool next_words(Market *market, bool comments) {
             return false;
         }
         Span rest = line;
-        Cell *word = market->words;
+        TextCell *word = market->words;
         while (word < market->words + MAX_WORDS &&
                cell_next(&rest, BLANKS, ALLOW_D_EXPONENT, word) &&
                !(comments && !word->quoted && *word->text.start == '%')) {
@@ -105,7 +105,7 @@ static bool read_banner(Market *market) {
 }
 
 static inline bool read_number(Market *market, int place, bool is_real, Widest *value) {
-    const Cell *word = &market->words[place];
+    const TextCell *word = &market->words[place];
     if (!word->is_number) {
         return refuse(market, "`%s` is not a number", cell_excerpt(word).text);
     }

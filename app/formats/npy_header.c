@@ -10,7 +10,8 @@
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "arrays are stored as they lie");
 
 enum { MAGIC_SIZE = 6, PREFIX_SIZE = 10, ALIGNMENT = 64, MAX_TEXT = UINT16_MAX };
-enum { HAS_DESCR = 1, HAS_ORDER = 2, HAS_SHAPE = 4, HAS_ALL = 7 };
+typedef enum HeaderKey { HAS_DESCR = 1, HAS_ORDER = 2, HAS_SHAPE = 4 } HeaderKey;
+enum { HAS_ALL = HAS_DESCR | HAS_ORDER | HAS_SHAPE };
 
 static const char MAGIC[] = "\x93NUMPY";
 
@@ -87,14 +88,14 @@ static bool parse_entry(const char **at, NpyHeader *header, unsigned *seen, Erro
                                                               : 0;
     entry &= ~*seen;
     *seen |= entry;
-    switch (entry) {
+    switch ((HeaderKey)entry) {
     case HAS_DESCR: return parse_descr(at, header, error);
     case HAS_SHAPE: return parse_shape(at, header, error);
     case HAS_ORDER:
         header->fortran_order = accept(at, "True");
         return header->fortran_order || accept(at, "False") || malformed(error);
-    default: return malformed(error);
     }
+    return malformed(error); // an unknown key, or one given twice
 }
 
 static bool parse_dictionary(const char *at, const char *end, NpyHeader *header, Error *error) {

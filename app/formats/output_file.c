@@ -21,7 +21,7 @@ bool looks_like_ours(const char *path) {
              memmem(head, sizeof head, CHECKPOINT_START, strlen(CHECKPOINT_START))));
 }
 
-static Holding classify(const char *path, const Archive *outline) {
+static OccupantKind classify(const char *path, const Archive *outline) {
     if (!outline || !archive_digest(outline)) {
         return looks_like_ours(path) ? HOLDS_DAMAGED : HOLDS_FOREIGN;
     }
@@ -165,7 +165,7 @@ bool output_commit(OutputFile *file, Error *error) {
            file_commit(destination->aside, destination->path, error);
 }
 
-static bool print_aside(const Destination *destination, Printer *print, const void *subject,
+static bool print_aside(const Destination *destination, FilePrinter *print, const void *subject,
                         Error *error) {
     FILE *stream = fopen(destination->aside, "we");
     if (!stream) {
@@ -177,7 +177,7 @@ static bool print_aside(const Destination *destination, Printer *print, const vo
     return printed && (written || fail_errno(error, CAUSE_SYSTEM, "write", destination->path));
 }
 
-bool output_print(OutputFile *file, Printer *print, const void *subject, Error *error) {
+bool output_print(OutputFile *file, FilePrinter *print, const void *subject, Error *error) {
     return output_lock(file, error) && print_aside(&file->destination, print, subject, error) &&
            output_commit(file, error);
 }

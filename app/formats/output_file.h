@@ -40,24 +40,24 @@ bool output_check(const OutputFile *file, Error *error);
 bool output_commit(OutputFile *file, Error *error);
 
 // Both write aside and commit. `print` need not look for errors of the stream.
-typedef bool Printer(const void *subject, FILE *stream, Error *error);
-bool output_print(OutputFile *file, Printer *print, const void *subject, Error *error);
+typedef bool FilePrinter(const void *subject, FILE *stream, Error *error);
+bool output_print(OutputFile *file, FilePrinter *print, const void *subject, Error *error);
 bool output_write_archive(OutputFile *file, const Archive *archive, Error *error);
 
 void output_release(OutputFile *file);
 
 // What a path holds.
-typedef enum Holding {
+typedef enum OccupantKind {
     HOLDS_NOTHING, // no file, or an empty one
     HOLDS_RESULT,
     HOLDS_CHECKPOINT,
     HOLDS_DAMAGED, // begins as a result or checkpoint does, but cannot be opened
     HOLDS_FOREIGN,
-} Holding;
+} OccupantKind;
 
 // The outline is that of a result or checkpoint, and else NULL. The caller closes the reader.
 typedef struct Occupant {
-    Holding holding;
+    OccupantKind holding;
     ArchiveReader *reader;
     const Archive *outline;
 } Occupant;

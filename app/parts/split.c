@@ -21,13 +21,13 @@
 enum { NAME_ROOM = 65, STEM_LENGTH = 48 };
 static const char LETTERS[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789";
 
-typedef struct Name {
+typedef struct FileName {
     char text[NAME_ROOM];
-} Name;
+} FileName;
 
 // The file of one loaded array.
 typedef struct ArrayFile {
-    Name name;
+    FileName name;
     bool gzip;
     bool is_new; // this split has put it there
 } ArrayFile;
@@ -38,7 +38,7 @@ typedef struct Split {
     Range job;
     double setup_flops, trial_flops;
     int64_t parts;
-    Name stem;
+    FileName stem;
     LoadedArray *arrays;
     ArrayFile *array_files;   // the name is empty for an array that needs no file of its own
     const char **array_names; // into `array_files`
@@ -49,13 +49,13 @@ typedef struct Split {
 } Split;
 
 // The start of a file's name, without its extension, in characters that are safe everywhere.
-static Name stem_of(const char *path) {
+static FileName stem_of(const char *path) {
     const char *name = path_name(path);
     size_t length = strlen(name);
     length -= length > 3 && strcasecmp(name + length - 3, ".gz") == 0 ? 3 : 0;
     const char *dot = memrchr(name, '.', length);
     length = (size_t)smaller(dot && dot > name ? dot - name : (int64_t)length, STEM_LENGTH);
-    Name stem = {"x"};
+    FileName stem = {"x"};
     size_t used = length > 0 && strchr(LETTERS, name[0]) ? 0 : 1;
     for (size_t i = 0; i < length; i++) {
         bool lone_dot = name[i] == '.' && i + 1 < length && name[i + 1] != '.';
@@ -95,7 +95,7 @@ static bool is_worth_gzip(const LoadedArray *array) {
 
 static const char *name_array(Split *split, size_t array) {
     ArrayFile *file = &split->array_files[array];
-    const Name stem = stem_of(split->arrays[array].name);
+    const FileName stem = stem_of(split->arrays[array].name);
     file->gzip = is_worth_gzip(&split->arrays[array]);
     const char *extension = file->gzip ? ".npy.gz" : ".npy";
     snprintf(file->name.text, NAME_ROOM, "%s%s", stem.text, extension);
@@ -247,8 +247,8 @@ static bool write_arrays(Split *split, Error *error) {
     return done;
 }
 
-static bool write_text(const Split *split, const char *path, Printer *print, const void *subject,
-                       Error *error) {
+static bool write_text(const Split *split, const char *path, FilePrinter *print,
+                       const void *subject, Error *error) {
     OutputFile file = {.original = split->request->path};
     bool done = find_file(split, &file, path, error) && output_claim(&file, error) &&
                 output_print(&file, print, subject, error);

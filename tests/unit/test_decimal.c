@@ -9,8 +9,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-static bool parse(const char *text, unsigned liberties, Decimal *number) {
-    return decimal_parse((Span){text, text + strlen(text)}, liberties, number);
+static bool parse(const char *text, unsigned parse_flags, Decimal *number) {
+    return decimal_parse((Span){text, text + strlen(text)}, parse_flags, number);
 }
 
 static void expect_as_strtod(const char *text) {

@@ -8,14 +8,14 @@ static bool refuse_arguments(Checker *checker, const Node *node, int32_t at) {
     const char *option = rule->option == FORM_TYPE   ? "[, TYPE]"
                          : rule->option == FORM_AXIS ? "[, axis=0 or 1]"
                                                      : "";
-    const char *advice = node->form == FORM_MIN   ? "; minimum(A, B) compares two values"
-                         : node->form == FORM_MAX ? "; maximum(A, B) compares two values"
-                         : node->form == FORM_LOAD
-                             ? "; a table's arguments, such as header=1, come last"
-                             : "";
+    const char *hint = node->form == FORM_MIN   ? "; minimum(A, B) compares two values"
+                       : node->form == FORM_MAX ? "; maximum(A, B) compares two values"
+                       : node->form == FORM_LOAD
+                           ? "; a table's arguments, such as header=1, come last"
+                           : "";
     return refuse(checker, at, "wrong arguments: write %s(%s%s)%s%s", rule->word, rule->params,
                   option, rule->option == FORM_TYPE ? ", where TYPE is f32, f64, i32 or i64" : "",
-                  advice);
+                  hint);
 }
 
 static bool check_arguments(Checker *checker, const Node *node) {
@@ -43,7 +43,8 @@ static Node *option_of(const Node *call) {
 
 static int type_option(const Node *call, int otherwise) {
     const Node *option = option_of(call);
-    return option && option->form == FORM_TYPE ? option->name->function - FORM_F32 : otherwise;
+    return option && option->form == FORM_TYPE ? (int)form_rules[option->name->function].type
+                                               : otherwise;
 }
 
 static bool check_dimension(Checker *checker, Node *size) {
@@ -154,7 +155,7 @@ static bool check_same_size(Checker *checker, Node *node) {
     bool checked = check_value(checker, node->operands);
     node->shape = node->operands->shape;
     if (form_rules[node->form].family == FAMILY_CAST) {
-        node->shape.type = node->form - FORM_F32;
+        node->shape.type = form_rules[node->form].type;
     } else {
         node->shape.scalar = false;
     }

@@ -58,7 +58,7 @@ static bool refuse_unknown_name(Checker *checker, const Node *node) {
                       form_rules[name->function].params);
     }
     return refuse(checker, node->at, "unknown name '%s'%s", name->text,
-                  advise_on_word(&checker->workunit->syntax, name->text, ROLE_VALUE).text);
+                  hint_for_word(&checker->workunit->syntax, name->text, ROLE_VALUE).text);
 }
 
 static bool check_name(Checker *checker, Node *node) {
@@ -158,7 +158,7 @@ static bool check_transpose(Checker *checker, Node *node) {
 }
 
 bool check_expression(Checker *checker, Node *node) {
-    switch (node->form) {
+    switch ((Form)node->form) {
     case FORM_NUMBER: return true;
     case FORM_TEXT:
         node->meaning = MEANING_TEXT;
@@ -173,11 +173,19 @@ bool check_expression(Checker *checker, Node *node) {
     case FORM_INDEX: return check_index(checker, node);
     case FORM_TRANSPOSE: return check_transpose(checker, node);
     case FORM_POWER: return check_power(checker, node);
-    case FORM_PRODUCT: return check_product(checker, node);
-    default:
-        return node->form >= FIRST_FUNCTION ? check_call(checker, node)
-                                            : check_elementwise(checker, node);
+    case FORM_PRODUCT:
+        return check_product(checker, node);
+        // clang-format off
+    OPERATORS(FORM_CASE) return check_elementwise(checker, node);
+    CALLS(FORM_CASE) return check_call(checker, node);
+    // clang-format on
+    case FORM_OMITTED: // the index or the call that holds these three checks them itself
+    case FORM_SLICE:
+    case FORM_KEYWORD:
+    case FORM_NONE:
+    case FORM_COUNT: break;
     }
+    return refuse(checker, node->at, "expected a value");
 }
 
 bool check_value(Checker *checker, Node *node) {

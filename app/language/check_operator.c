@@ -1,6 +1,5 @@
 // Checks operators and element-wise functions: their types, broadcasting, and constant results.
 #include "language/checker.h"
-#include "language/fold.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -213,14 +212,14 @@ bool check_product(Checker *checker, Node *node) {
         return false;
     }
     if (a->shape.cols != b->shape.rows) {
-        const char *advice = a->shape.scalar || b->shape.scalar ? "; * multiplies by a scalar"
-                             : a->shape.cols == b->shape.cols || a->shape.rows == b->shape.rows
-                                 ? "; is a .T missing?"
-                                 : "";
+        const char *hint = a->shape.scalar || b->shape.scalar ? "; * multiplies by a scalar"
+                           : a->shape.cols == b->shape.cols || a->shape.rows == b->shape.rows
+                               ? "; is a .T missing?"
+                               : "";
         return refuse(checker, node->at,
                       "cannot multiply %d x %d by %d x %d: the left's columns must match the "
                       "right's rows%s",
-                      a->shape.rows, a->shape.cols, b->shape.rows, b->shape.cols, advice);
+                      a->shape.rows, a->shape.cols, b->shape.rows, b->shape.cols, hint);
     }
     const Node *leader = leading_operand(a, b);
     return check_same_type(checker, node, a, b) &&

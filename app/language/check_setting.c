@@ -79,8 +79,8 @@ static bool set_number(Checker *checker, const Clause *param, const char *settin
 static bool set_text(Checker *checker, Node *value, const char *text) {
     size_t length = strlen(text);
     size_t quoted = length >= 2 && text[0] == '"' && text[length - 1] == '"';
-    value->text =
-        syntax_name(&checker->workunit->syntax, text + quoted, length - 2 * quoted, checker->error);
+    value->text = name_intern(&checker->workunit->syntax.names, text + quoted, length - 2 * quoted,
+                              checker->error);
     return value->text != NULL;
 }
 

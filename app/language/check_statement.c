@@ -17,7 +17,7 @@ static bool check_top_level(Checker *checker, const Clause *clause) {
                   clause_words[clause->kind], clause_line(checker, checker->loop));
 }
 
-static bool refuse_defined(Checker *checker, const Clause *clause, const char *advice) {
+static bool refuse_defined(Checker *checker, const Clause *clause, const char *hint) {
     int32_t earlier = clause->name->defined_by;
     ClauseKind kind = checker->clauses[earlier].kind;
     return refuse(checker, clause->name_at, "'%s' is already %s, from line %d; %s",
@@ -25,7 +25,7 @@ static bool refuse_defined(Checker *checker, const Clause *clause, const char *a
                   kind == CLAUSE_PARAM        ? "a param"
                   : kind == CLAUSE_ASSIGNMENT ? "a variable"
                                               : "a loop's index",
-                  clause_line(checker, earlier), advice);
+                  clause_line(checker, earlier), hint);
 }
 
 static bool define_new_name(Checker *checker, const Clause *clause) {
@@ -200,8 +200,12 @@ static bool check_clause(Checker *checker, Clause *clause) {
     case CLAUSE_SEED: return check_seed(checker, clause);
     case CLAUSE_ASSIGNMENT: return check_assignment(checker, clause);
     case CLAUSE_OUTPUT: return check_output(checker, clause);
-    default: return open_loop(checker, clause);
+    case CLAUSE_REPEAT:
+    case CLAUSE_TRIALS: return open_loop(checker, clause);
+    case CLAUSE_END: // checked above
+    case CLAUSE_KINDS: break;
     }
+    return true;
 }
 
 static bool check_clauses(Checker *checker) {

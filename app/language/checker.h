@@ -85,10 +85,6 @@ bool check_counts(Checker *checker);
 // type of `total`. A hint to cast `total` would lead to a count in f32.
 bool check_count_type(Checker *checker, const Node *count, const Node *total);
 
-static inline bool form_compares(Form form) {
-    return form >= FORM_LESS && form <= FORM_NOT_EQUAL;
-}
-
 // For messages.
 typedef struct ShapeText {
     char text[48];
@@ -102,3 +98,8 @@ static inline Quote quote_node(const Checker *checker, const Node *node) {
 static inline int clause_line(const Checker *checker, int32_t clause) {
     return source_line(checker->source, checker->clauses[clause].at);
 }
+
+// fold.c. Works out an operator or element-wise function of constants, in i64 or f64, where
+// overflow and division by zero are errors. With a single operand it ignores `b`. Gives NULL, or
+// what is wrong.
+const char *fold_constants(Form form, Number a, Number b, Number *result);

@@ -60,12 +60,14 @@ static void put_number(Hash *hash, const Node *node) {
 }
 
 static void put_node(Hash *hash, const Workunit *workunit, const Node *node) {
-    switch (node->form) {
-    case FORM_NUMBER: put_number(hash, node); return;
-    case FORM_NAME:
-    case FORM_TYPE: put_word(hash, node->name->text); return;
-    case FORM_OMITTED: put_word(hash, form_rules[FORM_OMITTED].word); return;
-    default: break;
+    if (node->form == FORM_NUMBER) {
+        put_number(hash, node);
+        return;
+    }
+    if (node->form == FORM_NAME || node->form == FORM_TYPE || node->form == FORM_OMITTED) {
+        put_word(hash,
+                 node->form == FORM_OMITTED ? form_rules[FORM_OMITTED].word : node->name->text);
+        return;
     }
     put_word(hash, "(");
     put(hash, form_rules[node->form].word);

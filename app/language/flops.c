@@ -38,7 +38,7 @@ typedef struct Read {
     int64_t first, down, across;
 } Read;
 
-typedef struct Pass {
+typedef struct CountedPass {
     Shape shape;
     int work;      // operations for each element
     int steps;     // 1 if it only reads
@@ -47,7 +47,7 @@ typedef struct Pass {
     bool compares; // its last step is a comparison
     int read_count;
     Read reads[PASS_INPUTS + PASS_CONSTANTS]; // all different
-} Pass;
+} CountedPass;
 
 // After `B = A`, a pass that reads both names holds one input, not two.
 typedef struct Alias {
@@ -56,27 +56,27 @@ typedef struct Alias {
     uint64_t which;
 } Alias;
 
-typedef struct Tally {
+typedef struct FlopCounter {
     const Workunit *workunit;
     double flops; // so far in one round of the innermost loop
     uint64_t passes;
     int alias_count;
     Alias aliases[MAX_ALIASES];
-} Tally;
+} FlopCounter;
 
-static Pass expression(Tally *tally, const Node *node);
+static CountedPass expression(FlopCounter *counter, const Node *node);
 
-static Pass reading(Shape shape, Read read) {
+static CountedPass reading(Shape shape, Read read) {
     read.down *= shape.rows > 1;
     read.across *= shape.cols > 1;
-    return (Pass){.shape = shape, .steps = 1, .read_count = 1, .reads = {read}};
+    return (CountedPass){.shape = shape, .steps = 1, .read_count = 1, .reads = {read}};
 }
 
-static Pass matrix(Shape shape, Origin origin, uint64_t which) {
+static CountedPass matrix(Shape shape, Origin origin, uint64_t which) {
     return reading(shape, (Read){origin, which, 0, shape.cols, 1});
 }
 
-static Pass constant(Shape shape, Number number) {
+static CountedPass constant(Shape shape, Number number) {
     return reading(shape, (Read){CONSTANT, number_bits(number_cast(number, shape.type)), 0, 0, 0});
 }
 
@@ -89,28 +89,28 @@ static bool same_read(const Read *a, const Read *b) {
            a->down == b->down && a->across == b->across;
 }
 
-static bool only_reads(const Pass *pass, Origin origin) {
+static bool only_reads(const CountedPass *pass, Origin origin) {
     return pass->steps == 1 && !pass->casts && pass->reads[0].origin == origin;
 }
 
-static Number constant_value(const Pass *pass) {
+static Number constant_value(const CountedPass *pass) {
     return number_of_bits(pass->shape.type, pass->reads[0].which);
 }
 
 // Counts `work` for each element of a new matrix, and starts a pass that reads the matrix.
-static Pass compute(Tally *tally, Shape shape, double work) {
-    tally->flops += (double)shape_elements(shape) * work;
-    return matrix(shape, EARLIER_PASS, tally->passes++);
+static CountedPass compute(FlopCounter *counter, Shape shape, double work) {
+    counter->flops += (double)shape_elements(shape) * work;
+    return matrix(shape, EARLIER_PASS, counter->passes++);
 }
 
-static Pass end_pass(Tally *tally, Pass pass) {
-    return compute(tally, pass.shape, pass.work);
+static CountedPass end_pass(FlopCounter *counter, CountedPass pass) {
+    return compute(counter, pass.shape, pass.work);
 }
 
 // Element-wise work
 
 // A pass has one type, so it can cast only as it reads, and only once.
-static Pass cast(Tally *tally, Pass pass, Type type) {
+static CountedPass cast(FlopCounter *counter, CountedPass pass, Type type) {
     if (pass.shape.type == type) {
         return pass;
     }
@@ -119,18 +119,18 @@ static Pass cast(Tally *tally, Pass pass, Type type) {
         pass.shape.type = type;
         return constant(pass.shape, number);
     }
-    pass = pass.steps > 1 || pass.casts ? end_pass(tally, pass) : pass;
+    pass = pass.steps > 1 || pass.casts ? end_pass(counter, pass) : pass;
     pass.shape.type = type;
     pass.casts = true;
     return pass;
 }
 
-static Pass operand_as(Tally *tally, const Node *node, int place) {
-    return cast(tally, expression(tally, node_operand(node, place)), node->shape.type);
+static CountedPass operand_as(FlopCounter *counter, const Node *node, int place) {
+    return cast(counter, expression(counter, node_operand(node, place)), node->shape.type);
 }
 
-static Pass add_step(Tally *tally, Pass pass, int work) {
-    pass = pass.steps == PASS_STEPS ? end_pass(tally, pass) : pass;
+static CountedPass add_step(FlopCounter *counter, CountedPass pass, int work) {
+    pass = pass.steps == PASS_STEPS ? end_pass(counter, pass) : pass;
     pass.steps++;
     pass.work += work;
     pass.compares = false;
@@ -138,7 +138,7 @@ static Pass add_step(Tally *tally, Pass pass, int work) {
 }
 
 // Gives false if the pass has no room for it.
-static bool add_read(Pass *pass, const Read *read) {
+static bool add_read(CountedPass *pass, const Read *read) {
     int alike = 0;
     int inputs = 0;
     for (const Read *held = pass->reads; held < pass->reads + pass->read_count; held++) {
@@ -157,15 +157,16 @@ static bool add_read(Pass *pass, const Read *read) {
 }
 
 // Gives false if one pass cannot hold the parts and an operation on them.
-static bool join(Pass *whole, Shape shape, const Pass *parts, int count) {
+static bool join(CountedPass *whole, Shape shape, const CountedPass *parts, int count) {
     // Where both operands are computed, one waits for the other, and fetching it takes a step.
     // The condition of `where` waits for both.
     bool both = parts[0].steps > 1 && parts[1].steps > 1;
     int waiting = (int)larger(larger(parts[0].waiting, parts[1].waiting),
                               smaller(parts[0].waiting, parts[1].waiting) + both);
-    *whole = (Pass){.shape = shape, .work = 1, .steps = both, .waiting = waiting + (count == 3)};
+    *whole =
+        (CountedPass){.shape = shape, .work = 1, .steps = both, .waiting = waiting + (count == 3)};
     bool fits = true;
-    for (const Pass *part = parts; part < parts + count; part++) {
+    for (const CountedPass *part = parts; part < parts + count; part++) {
         whole->work += part->work;
         whole->steps += part->steps;
         for (int i = 0; i < part->read_count; i++) {
@@ -178,35 +179,35 @@ static bool join(Pass *whole, Shape shape, const Pass *parts, int count) {
 
 // One operation on two operands, and for `where` a condition after them. Until they fit one pass,
 // the part with the most steps ends its own.
-static Pass combine(Tally *tally, Shape shape, Pass *parts, int count) {
+static CountedPass combine(FlopCounter *counter, Shape shape, CountedPass *parts, int count) {
     int64_t elements = shape_elements(shape);
-    for (Pass *part = parts; part < parts + count && elements >= LARGE_PASS; part++) {
+    for (CountedPass *part = parts; part < parts + count && elements >= LARGE_PASS; part++) {
         if (part->steps > 1 && shape_elements(part->shape) <= elements / 4) {
-            *part = end_pass(tally, *part);
+            *part = end_pass(counter, *part);
         }
     }
-    Pass whole;
+    CountedPass whole;
     while (!join(&whole, shape, parts, count)) {
-        Pass *longest = parts;
-        for (Pass *part = parts; part < parts + count; part++) {
+        CountedPass *longest = parts;
+        for (CountedPass *part = parts; part < parts + count; part++) {
             longest = part->steps > longest->steps ? part : longest;
         }
-        *longest = end_pass(tally, *longest);
+        *longest = end_pass(counter, *longest);
     }
     return whole;
 }
 
-static Pass combine_with(Tally *tally, Pass pass, int64_t number) {
-    Pass parts[] = {pass, constant(scalar_shape(pass.shape.type), integer_number(number))};
-    return combine(tally, pass.shape, parts, 2);
+static CountedPass combine_with(FlopCounter *counter, CountedPass pass, int64_t number) {
+    CountedPass parts[] = {pass, constant(scalar_shape(pass.shape.type), integer_number(number))};
+    return combine(counter, pass.shape, parts, 2);
 }
 
-static Pass binary(Tally *tally, const Node *node) {
+static CountedPass binary(FlopCounter *counter, const Node *node) {
     const Form form = node->form;
     const bool mirrored = form == FORM_GREATER || form == FORM_GREATER_EQUAL; // a > b is b < a
-    Pass parts[2];
-    parts[mirrored] = operand_as(tally, node, 0);
-    parts[!mirrored] = operand_as(tally, node, 1);
+    CountedPass parts[2];
+    parts[mirrored] = operand_as(counter, node, 0);
+    parts[!mirrored] = operand_as(counter, node, 1);
     if ((form == FORM_MODULO || form == FORM_FLOOR_DIVIDE) && only_reads(&parts[1], CONSTANT)) {
         int64_t divisor = constant_value(&parts[1]).integer;
         if (divisor > 0 && (divisor & (divisor - 1)) == 0) { // the pass holds a mask or a shift
@@ -214,15 +215,14 @@ static Pass binary(Tally *tally, const Node *node) {
                 form == FORM_MODULO ? divisor - 1 : __builtin_ctzll((uint64_t)divisor);
         }
     }
-    Pass pass = combine(tally, node->shape, parts, 2);
-    pass.compares = form == FORM_LESS || form == FORM_LESS_EQUAL || mirrored ||
-                    form == FORM_EQUAL || form == FORM_NOT_EQUAL;
+    CountedPass pass = combine(counter, node->shape, parts, 2);
+    pass.compares = form_compares(form);
     return pass;
 }
 
 // A condition is cast to the result's type. Where that could turn it into 0, `!= 0` comes first.
-static Pass where(Tally *tally, const Node *node) {
-    Pass condition = expression(tally, node->operands);
+static CountedPass where(FlopCounter *counter, const Node *node) {
+    CountedPass condition = expression(counter, node->operands);
     const Type from = condition.shape.type;
     const Type to = node->shape.type;
     bool safe = from == to || from == TYPE_I32 || to == TYPE_F64 ||
@@ -231,26 +231,26 @@ static Pass where(Tally *tally, const Node *node) {
         bool truth = !number_is_zero(constant_value(&condition));
         condition = constant(condition.shape, integer_number(truth));
     } else if (!safe) {
-        condition = combine_with(tally, condition, 0);
+        condition = combine_with(counter, condition, 0);
     }
-    Pass parts[3];
-    parts[2] = cast(tally, condition, to);
-    parts[0] = operand_as(tally, node, 1);
-    parts[1] = operand_as(tally, node, 2);
-    return combine(tally, node->shape, parts, 3);
+    CountedPass parts[3];
+    parts[2] = cast(counter, condition, to);
+    parts[0] = operand_as(counter, node, 1);
+    parts[1] = operand_as(counter, node, 2);
+    return combine(counter, node->shape, parts, 3);
 }
 
-static Pass pattern(Tally *tally, const Node *node) {
+static CountedPass pattern(FlopCounter *counter, const Node *node) {
     const Form form = node->form;
     if (form == FORM_ZEROS || form == FORM_ONES) {
         return constant(node->shape, integer_number(form == FORM_ONES));
     }
-    Pass pass = reading(node->shape, form == FORM_ROW_INDEX   ? ramp(0, 1, 0)
-                                     : form == FORM_COL_INDEX ? ramp(0, 0, 1)
-                                                              : ramp(0, 1, -1));
+    CountedPass pass = reading(node->shape, form == FORM_ROW_INDEX   ? ramp(0, 1, 0)
+                                            : form == FORM_COL_INDEX ? ramp(0, 0, 1)
+                                                                     : ramp(0, 1, -1));
     pass.casts = node->shape.type != TYPE_I64;
     if (form == FORM_IDENTITY) { // i - j == 0
-        pass = combine_with(tally, pass, 0);
+        pass = combine_with(counter, pass, 0);
         pass.compares = true;
     }
     return pass;
@@ -259,7 +259,7 @@ static Pass pattern(Tally *tally, const Node *node) {
 // Rearranging, which leaves a pass open wherever strides can follow it
 
 // Element (i, j) becomes the former element (row[i, j], col[i, j]), for two ramps.
-static Pass pick(Pass pass, Shape shape, Read row, Read col) {
+static CountedPass pick(CountedPass pass, Shape shape, Read row, Read col) {
     for (Read *read = pass.reads; read < pass.reads + pass.read_count; read++) {
         const Read old = *read;
         read->first += row.first * old.down + col.first * old.across;
@@ -270,15 +270,15 @@ static Pass pick(Pass pass, Shape shape, Read row, Read col) {
     return pass;
 }
 
-static Pass reshape(Tally *tally, Pass pass, Shape shape) {
+static CountedPass reshape(FlopCounter *counter, CountedPass pass, Shape shape) {
     const Shape old = pass.shape;
-    Pass reshaped = pass;
+    CountedPass reshaped = pass;
     reshaped.shape = shape;
     for (int i = 0; i < pass.read_count && shape.rows != old.rows; i++) {
         Read *read = &reshaped.reads[i];
         int64_t stride = old.cols == 1 ? read->down : read->across;
         if (old.rows > 1 && read->down != stride * old.cols) {
-            return compute(tally, shape, pass.work);
+            return compute(counter, shape, pass.work);
         }
         read->down = shape.rows > 1 ? stride * shape.cols : 0;
         read->across = shape.cols > 1 ? stride : 0;
@@ -287,9 +287,9 @@ static Pass reshape(Tally *tally, Pass pass, Shape shape) {
 }
 
 // Gives a ramp if the index is one that stays within `length`, and otherwise ends its pass.
-static Read subscript(Tally *tally, const Node *node, int64_t length) {
-    Pass pass = node->form == FORM_SLICE ? reading(node->shape, ramp(node->first, 1, 1))
-                                         : expression(tally, node);
+static Read subscript(FlopCounter *counter, const Node *node, int64_t length) {
+    CountedPass pass = node->form == FORM_SLICE ? reading(node->shape, ramp(node->first, 1, 1))
+                                                : expression(counter, node);
     if (only_reads(&pass, CONSTANT)) {
         return ramp((constant_value(&pass).integer % length + length) % length, 0, 0);
     }
@@ -298,24 +298,24 @@ static Read subscript(Tally *tally, const Node *node, int64_t length) {
     int64_t across = (pass.shape.cols - 1) * read.across;
     bool within = read.first + smaller(down, 0) + smaller(across, 0) >= 0 &&
                   read.first + larger(down, 0) + larger(across, 0) < length;
-    return only_reads(&pass, RAMP) && within ? read : end_pass(tally, pass).reads[0];
+    return only_reads(&pass, RAMP) && within ? read : end_pass(counter, pass).reads[0];
 }
 
-static Pass indexing(Tally *tally, const Node *node) {
-    Pass pass = expression(tally, node->operands);
-    Read row = subscript(tally, node_operand(node, 1), pass.shape.rows);
-    Read col = subscript(tally, node_operand(node, 2), pass.shape.cols);
+static CountedPass indexing(FlopCounter *counter, const Node *node) {
+    CountedPass pass = expression(counter, node->operands);
+    Read row = subscript(counter, node_operand(node, 1), pass.shape.rows);
+    Read col = subscript(counter, node_operand(node, 2), pass.shape.cols);
     if (row.origin == RAMP && col.origin == RAMP) {
         return pick(pass, node->shape, row, col);
     }
-    end_pass(tally, pass);
-    return compute(tally, node->shape, 0);
+    end_pass(counter, pass);
+    return compute(counter, node->shape, 0);
 }
 
 // Reductions
 
 // Whether the pass reads two-dimensional matrices, and all of them lie column by column.
-static bool lies_by_columns(const Pass *pass) {
+static bool lies_by_columns(const CountedPass *pass) {
     int matrices = 0;
     int by_columns = 0;
     for (const Read *read = pass->reads; read < pass->reads + pass->read_count; read++) {
@@ -329,42 +329,42 @@ static bool lies_by_columns(const Pass *pass) {
 
 // Each term counts one. A pass leaves a partial result for each group of terms, and those are the
 // terms of the next pass. A single term needs no pass.
-static Pass reduce(Tally *tally, Pass pass, Shape shape) {
+static CountedPass reduce(FlopCounter *counter, CountedPass pass, Shape shape) {
     int64_t terms = shape_elements(pass.shape) / shape_elements(shape);
     if (terms == 1) {
-        return cast(tally, pass, shape.type);
+        return cast(counter, pass, shape.type);
     }
     bool along = shape_elements(shape) == 1 || (shape.rows == 1) == lies_by_columns(&pass);
     for (int work = pass.work + 1; terms > 1; work = 1) {
-        pass = compute(tally, shape, (double)terms * work);
+        pass = compute(counter, shape, (double)terms * work);
         terms = divide_up(terms, along ? GROUP_ALONG : GROUP_ACROSS);
     }
     return pass;
 }
 
-static Pass reduction(Tally *tally, const Node *node) {
-    Pass pass = expression(tally, node->operands);
+static CountedPass reduction(FlopCounter *counter, const Node *node) {
+    CountedPass pass = expression(counter, node->operands);
     const Shape shape = node->shape;
     if (node->form == FORM_NORM) { // the root of a sum of squares
-        return add_step(tally, reduce(tally, add_step(tally, pass, 1), shape), 1);
+        return add_step(counter, reduce(counter, add_step(counter, pass, 1), shape), 1);
     }
     if (node->form == FORM_MEAN) {
         int64_t terms = shape_elements(pass.shape) / shape_elements(shape);
-        return combine_with(tally, reduce(tally, pass, shape), terms);
+        return combine_with(counter, reduce(counter, pass, shape), terms);
     }
     if (node->form == FORM_TRACE) {
         Shape diagonal = {.rows = 1, .cols = pass.shape.cols, .type = pass.shape.type};
         pass = pick(pass, diagonal, ramp(0, 0, 1), ramp(0, 0, 1));
     }
-    return reduce(tally, pass, shape);
+    return reduce(counter, pass, shape);
 }
 
 // Variables
 
-static Pass variable(const Tally *tally, const Node *node) {
-    for (const Alias *alias = tally->aliases; alias < tally->aliases + tally->alias_count;
+static CountedPass variable(const FlopCounter *counter, const Node *node) {
+    for (const Alias *alias = counter->aliases; alias < counter->aliases + counter->alias_count;
          alias++) {
-        if (alias->assignment == &tally->workunit->syntax.clauses[node->assignment]) {
+        if (alias->assignment == &counter->workunit->syntax.clauses[node->assignment]) {
             return matrix(node->shape, alias->origin, alias->which);
         }
     }
@@ -372,7 +372,7 @@ static Pass variable(const Tally *tally, const Node *node) {
 }
 
 // Whether the pass only reads all of a matrix, in order, and no loop carries that matrix round.
-static bool reads_whole_matrix(const Workunit *workunit, const Pass *pass) {
+static bool reads_whole_matrix(const Workunit *workunit, const CountedPass *pass) {
     const Read *read = pass->reads;
     int64_t elements = 0;
     if (only_reads(pass, KNOWN)) {
@@ -381,103 +381,103 @@ static bool reads_whole_matrix(const Workunit *workunit, const Pass *pass) {
     } else if (only_reads(pass, VARIABLE) && !workunit->syntax.clauses[read->which].carried) {
         elements = shape_elements(workunit->syntax.clauses[read->which].value->shape);
     }
-    const Pass in_order = matrix(pass->shape, read->origin, read->which);
+    const CountedPass in_order = matrix(pass->shape, read->origin, read->which);
     return elements == shape_elements(pass->shape) && same_read(read, in_order.reads);
 }
 
-static void assign(Tally *tally, const Clause *clause) {
-    const Pass pass = expression(tally, clause->value);
-    end_pass(tally, pass);
-    if (clause->carried || !reads_whole_matrix(tally->workunit, &pass)) {
+static void assign(FlopCounter *counter, const Clause *clause) {
+    const CountedPass pass = expression(counter, clause->value);
+    end_pass(counter, pass);
+    if (clause->carried || !reads_whole_matrix(counter->workunit, &pass)) {
         return;
     }
-    const int64_t now = clause - tally->workunit->syntax.clauses;
+    const int64_t now = clause - counter->workunit->syntax.clauses;
     int place = 0; // the first whose alias is out of use
-    while (place < tally->alias_count && tally->aliases[place].assignment->last_use > now) {
+    while (place < counter->alias_count && counter->aliases[place].assignment->last_use > now) {
         place++;
     }
     if (place < MAX_ALIASES) {
-        tally->aliases[place] = (Alias){clause, pass.reads[0].origin, pass.reads[0].which};
-        tally->alias_count += place == tally->alias_count;
+        counter->aliases[place] = (Alias){clause, pass.reads[0].origin, pass.reads[0].which};
+        counter->alias_count += place == counter->alias_count;
     }
 }
 
 // Expressions and statements
 
-static Pass rearrangement(Tally *tally, const Node *node) {
+static CountedPass rearrangement(FlopCounter *counter, const Node *node) {
     const Shape shape = node->shape;
-    const Pass pass = expression(tally, node->operands);
+    const CountedPass pass = expression(counter, node->operands);
     return node->form == FORM_TRANSPOSE ? pick(pass, shape, ramp(0, 0, 1), ramp(0, 1, 0))
            : node->form == FORM_FLIPUD
                ? pick(pass, shape, ramp(shape.rows - 1, -1, 0), ramp(0, 0, 1))
            : node->form == FORM_FLIPLR
                ? pick(pass, shape, ramp(0, 1, 0), ramp(shape.cols - 1, 0, -1))
-               : reshape(tally, pass, shape);
+               : reshape(counter, pass, shape);
 }
 
-static Pass product(Tally *tally, const Node *node) {
-    const Pass left = expression(tally, node->operands);
-    end_pass(tally, left);
-    end_pass(tally, expression(tally, node->operands->next));
-    return compute(tally, node->shape, 2.0 * left.shape.cols);
+static CountedPass product(FlopCounter *counter, const Node *node) {
+    const CountedPass left = expression(counter, node->operands);
+    end_pass(counter, left);
+    end_pass(counter, expression(counter, node->operands->next));
+    return compute(counter, node->shape, 2.0 * left.shape.cols);
 }
 
-static Pass computed(Tally *tally, const Node *node) {
+static CountedPass computed(FlopCounter *counter, const Node *node) {
     switch (form_rules[node->form].family) {
     case FAMILY_ELEMENTWISE:
-        return node->operands->next ? binary(tally, node)
-                                    : add_step(tally, expression(tally, node->operands), 1);
+        return node->operands->next ? binary(counter, node)
+                                    : add_step(counter, expression(counter, node->operands), 1);
     case FAMILY_POWER:
-        return add_step(tally, expression(tally, node->operands),
+        return add_step(counter, expression(counter, node->operands),
                         (int)larger(node_integer(node->operands->next) - 1, 0));
-    case FAMILY_WHERE: return where(tally, node);
-    case FAMILY_CAST: return operand_as(tally, node, 0);
-    case FAMILY_PATTERN: return pattern(tally, node);
-    case FAMILY_RANDOM: return compute(tally, node->shape, 1);
-    case FAMILY_REARRANGEMENT: return rearrangement(tally, node);
-    case FAMILY_INDEX: return indexing(tally, node);
-    case FAMILY_REDUCTION: return reduction(tally, node);
-    case FAMILY_PRODUCT: return product(tally, node);
+    case FAMILY_WHERE: return where(counter, node);
+    case FAMILY_CAST: return operand_as(counter, node, 0);
+    case FAMILY_PATTERN: return pattern(counter, node);
+    case FAMILY_RANDOM: return compute(counter, node->shape, 1);
+    case FAMILY_REARRANGEMENT: return rearrangement(counter, node);
+    case FAMILY_INDEX: return indexing(counter, node);
+    case FAMILY_REDUCTION: return reduction(counter, node);
+    case FAMILY_PRODUCT: return product(counter, node);
     case FAMILY_OTHER: break; // the checker has given these their meanings
     }
     assert(false);
-    return (Pass){0};
+    return (CountedPass){0};
 }
 
 // Counts the passes that end within an expression, and gives the one that is still open.
-static Pass expression(Tally *tally, const Node *node) {
+static CountedPass expression(FlopCounter *counter, const Node *node) {
     switch ((Meaning)node->meaning) {
     case MEANING_CONSTANT: return constant(node->shape, node_number(node));
     case MEANING_MATRIX: return matrix(node->shape, KNOWN, node->matrix);
-    case MEANING_VARIABLE: return variable(tally, node);
+    case MEANING_VARIABLE: return variable(counter, node);
     case MEANING_LOOP_INDEX: return matrix(node->shape, LOOP_INDEX, node->loop_depth);
     case MEANING_TEXT: // never a value
     case MEANING_COMPUTED: break;
     }
-    return computed(tally, node);
+    return computed(counter, node);
 }
 
 Flops workunit_flops(const Workunit *workunit, int64_t trial_count) {
     const Clause *clauses = workunit->syntax.clauses;
-    Tally tally = {.workunit = workunit};
-    double before[MAX_LOOP_DEPTH] = {0}; // the tally where each open loop began
+    FlopCounter counter = {.workunit = workunit};
+    double before[MAX_LOOP_DEPTH] = {0}; // the counter where each open loop began
     int depth = 0;
     double round = 0; // of the loop that ended last, which is `trials` if there is one
     for (const Clause *clause = clauses; clause < clauses + workunit->syntax.clause_count;
          clause++) {
         if (clause->kind == CLAUSE_ASSIGNMENT) {
-            assign(&tally, clause);
+            assign(&counter, clause);
         } else if (clause->kind == CLAUSE_OUTPUT) {
-            end_pass(&tally, expression(&tally, clause->value));
+            end_pass(&counter, expression(&counter, clause->value));
         } else if (clause->kind == CLAUSE_REPEAT || clause->kind == CLAUSE_TRIALS) {
-            before[depth++] = tally.flops;
-            tally.flops = 0;
+            before[depth++] = counter.flops;
+            counter.flops = 0;
         } else if (clause->kind == CLAUSE_END) {
             const Clause *loop = &clauses[clause->loop];
             int64_t rounds = loop->kind == CLAUSE_TRIALS ? trial_count : node_integer(loop->value);
-            round = tally.flops;
-            tally.flops = before[--depth] + round * (double)rounds;
+            round = counter.flops;
+            counter.flops = before[--depth] + round * (double)rounds;
         }
     }
-    return (Flops){tally.flops, workunit->trials == NONE ? tally.flops : round};
+    return (Flops){counter.flops, workunit->trials == NONE ? counter.flops : round};
 }

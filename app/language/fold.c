@@ -1,5 +1,6 @@
-// Floats go through the kernels' own arithmetic, so a constant has the bits that a device gives.
-#include "language/fold.h"
+// Constant folding. Floats go through the kernels' own arithmetic, so a constant has the bits that
+// a device gives.
+#include "language/checker.h"
 
 #include <math.h>
 

@@ -18,7 +18,7 @@ Given given_loop_index(const Workunit *workunit, int32_t loop) {
 
 Given given_matrix(const Workunit *workunit, int32_t known) {
     const Matrix *matrix = &workunit->knowns[known].matrix;
-    Window window = {.known = known, .count = {(int32_t)matrix->rows, (int32_t)matrix->cols}};
+    Submatrix window = {.known = known, .count = {(int32_t)matrix->rows, (int32_t)matrix->cols}};
     return (Given){.kind = GIVEN_WINDOW, .window = window, .loop = NONE};
 }
 
@@ -38,7 +38,7 @@ Given given_cast(Given given, Type type) {
     } else if (given.cast_count < MAX_GIVEN_CASTS) {
         given.casts[given.cast_count++] = type;
     } else {
-        given.kind = NOT_GIVEN;
+        given.kind = GIVEN_NONE;
     }
     return given;
 }
@@ -84,7 +84,7 @@ static void take_in(Extremes *extremes, bool *is_empty, Number value) {
     *is_empty = false;
 }
 
-static struct Scan scan_window(const Matrix *matrix, Window window) {
+static struct Scan scan_window(const Matrix *matrix, Submatrix window) {
     Number zero = number_of_bits(matrix->type, 0);
     struct Scan scan = {window, {zero, zero}, {zero, zero}};
     bool is_integer = !type_is_float(matrix->type);
@@ -104,7 +104,8 @@ static struct Scan scan_window(const Matrix *matrix, Window window) {
     return scan;
 }
 
-static const struct Scan *cached_scan(const Workunit *workunit, ScanCache *cache, Window window) {
+static const struct Scan *cached_scan(const Workunit *workunit, ScanCache *cache,
+                                      Submatrix window) {
     uint64_t hash = (uint64_t)window.known;
     for (int axis = 0; axis < 2; axis++) {
         hash = hash_word(hash, (uint64_t)window.first[axis] << 32 | (uint64_t)window.count[axis]);

@@ -10,18 +10,18 @@ typedef struct Extremes {
 } Extremes;
 
 // A block of a Known matrix. Axis 0 is its rows.
-typedef struct Window {
+typedef struct Submatrix {
     int32_t known;
     int32_t first[2], count[2];
-} Window;
+} Submatrix;
 
-typedef enum GivenKind { NOT_GIVEN, GIVEN_RANGE, GIVEN_WINDOW } GivenKind;
+typedef enum GivenKind { GIVEN_NONE = 0, GIVEN_RANGE, GIVEN_WINDOW } GivenKind;
 
 // All zeros for a computed value.
 typedef struct Given {
     union {
         Extremes range; // of a constant or a loop's index
-        Window window;
+        Submatrix window;
     };
     int32_t loop; // a loop that takes these values one round after another, or NONE
     uint8_t kind;
@@ -32,7 +32,7 @@ typedef struct Given {
 // Remembers the extremes of windows, so that many uses of a large file read it once. Starts zeroed.
 typedef struct ScanCache {
     struct Scan {
-        Window window;
+        Submatrix window;
         Extremes all, finite;
     } slots[SCAN_CACHE_SLOTS];
 } ScanCache;

@@ -9,7 +9,7 @@
 
 typedef struct Habit {
     const char *typed; // alternatives, each followed by a space
-    const char *advice;
+    const char *hint;
 } Habit;
 
 static const Habit function_habits[] = {
@@ -97,21 +97,21 @@ static const Habit sign_habits[] = {
     {NULL, NULL},
 };
 
-static Advice find_habit(const Habit *habits, const char *text, bool whole) {
-    Advice advice = {""};
+static Hint find_habit(const Habit *habits, const char *text, bool whole) {
+    Hint hint = {""};
     for (; habits->typed; habits++) {
         for (const char *typed = habits->typed; *typed; typed += strcspn(typed, " ") + 1) {
             size_t length = strcspn(typed, " ");
             if (strncmp(text, typed, length) == 0 && (!whole || text[length] == '\0')) {
-                snprintf(advice.text, sizeof advice.text, "; %s", habits->advice);
-                return advice;
+                snprintf(hint.text, sizeof hint.text, "; %s", habits->hint);
+                return hint;
             }
         }
     }
-    return advice;
+    return hint;
 }
 
-Advice advise_on_sign(const char *text) {
+Hint hint_for_sign(const char *text) {
     return find_habit(sign_habits, text, false);
 }
 
@@ -132,31 +132,32 @@ static bool within_edits(const char *a, const char *b, int edits) {
 
 static bool plays_role(const Name *name, Role role) {
     switch (role) {
-    case ROLE_FUNCTION: return name->function != 0;
-    case ROLE_STATEMENT: return name->statement != 0;
-    default: return name->defined_by != NONE;
+    case ROLE_FUNCTION: return name->function != FORM_NONE;
+    case ROLE_STATEMENT: return name->statement != CLAUSE_ASSIGNMENT;
+    case ROLE_VALUE: break;
     }
+    return name->defined_by != NONE;
 }
 
-static Advice find_near_miss(const Syntax *syntax, const char *word, Role role) {
-    Advice advice = {""};
+static Hint find_near_miss(const Syntax *syntax, const char *word, Role role) {
+    Hint hint = {""};
     int most_edits = (int)smaller((int64_t)strlen(word) / 3, 2);
     for (int edits = 0; edits <= most_edits; edits++) {
-        for (size_t slot = 0; slot < syntax->name_slots; slot++) {
-            const Name *name = syntax->names[slot];
+        for (size_t slot = 0; slot < syntax->names.slot_count; slot++) {
+            const Name *name = syntax->names.slots[slot];
             if (name && plays_role(name, role) && within_edits(word, name->text, edits)) {
-                snprintf(advice.text, sizeof advice.text, "; did you mean '%s'?", name->text);
-                return advice;
+                snprintf(hint.text, sizeof hint.text, "; did you mean '%s'?", name->text);
+                return hint;
             }
         }
     }
-    return advice;
+    return hint;
 }
 
-Advice advise_on_word(const Syntax *syntax, const char *word, Role role) {
+Hint hint_for_word(const Syntax *syntax, const char *word, Role role) {
     static const Habit *const habits[] = {[ROLE_VALUE] = value_habits,
                                           [ROLE_FUNCTION] = function_habits,
                                           [ROLE_STATEMENT] = statement_habits};
-    Advice advice = find_habit(habits[role], word, true);
-    return advice.text[0] ? advice : find_near_miss(syntax, word, role);
+    Hint hint = find_habit(habits[role], word, true);
+    return hint.text[0] ? hint : find_near_miss(syntax, word, role);
 }

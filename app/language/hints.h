@@ -3,14 +3,14 @@
 #include "language/syntax.h"
 
 // Empty, or text that follows straight on from a message: "; did you mean 'x'?"
-typedef struct Advice {
+typedef struct Hint {
     char text[200];
-} Advice;
+} Hint;
 
 typedef enum Role { ROLE_VALUE, ROLE_FUNCTION, ROLE_STATEMENT } Role;
 
 // For a word that has no meaning in this role.
-Advice advise_on_word(const Syntax *syntax, const char *word, Role role);
+Hint hint_for_word(const Syntax *syntax, const char *word, Role role);
 
 // For a character or sign that the language lacks, at the start of `text`.
-Advice advise_on_sign(const char *text);
+Hint hint_for_sign(const char *text);

@@ -100,7 +100,7 @@ static bool read_name(Lexer *lexer, const char *text) {
     size_t length = (size_t)(skip_word(text) - text);
     token->kind = TOKEN_NAME;
     token->end = token->start + (int32_t)length;
-    token->name = syntax_name(lexer->syntax, text, length, lexer->error);
+    token->name = name_intern(&lexer->syntax->names, text, length, lexer->error);
     return token->name != NULL;
 }
 
@@ -116,23 +116,23 @@ static bool read_string(Lexer *lexer, const char *text) {
     }
     token->kind = TOKEN_TEXT;
     token->end = token->start + (int32_t)length + 2;
-    token->name = syntax_name(lexer->syntax, text + 1, length, lexer->error);
+    token->name = name_intern(&lexer->syntax->names, text + 1, length, lexer->error);
     return token->name != NULL;
 }
 
 static bool refuse_character(Lexer *lexer, const char *text) {
     int32_t at = lexer->token.start;
-    Advice advice = advise_on_sign(text);
+    Hint hint = hint_for_sign(text);
     uint32_t code = 0;
     if (decode_character(text, &code) == 0) {
         return refuse(lexer, at, "unexpected byte 0x%02X, which is not UTF-8%s",
-                      (unsigned char)*text, advice.text);
+                      (unsigned char)*text, hint.text);
     }
     if (code > ' ' && code <= '~') {
-        return refuse(lexer, at, "unexpected character %c%s", *text, advice.text);
+        return refuse(lexer, at, "unexpected character %c%s", *text, hint.text);
     }
     return refuse(lexer, at, "unexpected character U+%04X%s", code,
-                  advice.text[0] ? advice.text : "; outside comments and strings, write ASCII");
+                  hint.text[0] ? hint.text : "; outside comments and strings, write ASCII");
 }
 
 static int double_sign(const char *text) {

@@ -15,6 +15,7 @@ enum {
     TOKEN_GREATER_EQUAL,
     TOKEN_EQUAL,
     TOKEN_NOT_EQUAL,
+    TOKEN_KINDS,
 };
 
 typedef struct Token {

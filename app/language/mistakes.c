@@ -13,52 +13,52 @@
 enum { MAX_VALUE_OPERANDS = 3 }; // of `where`, and of A[R, C]
 
 // NumPy's 1-D arrays have no direction, so their writer may not know that they load as rows.
-typedef enum Vector {
-    NO_VECTOR,
+typedef enum VectorRole {
+    NO_VECTOR = 0,
     VECTOR_ROW,           // a 1-D file, or an element-wise result of it that is still one row
     VECTOR_COLUMN,        // the .T of such a row
     VECTOR_COLUMN_RESULT, // an element-wise result of such columns and scalars alone
-} Vector;
+} VectorRole;
 
 // What is known of a value beyond its shape. All zeros if nothing is.
-typedef struct Facts {
+typedef struct ValueFacts {
     Given given;
     uint64_t vector_files; // the 1-D files that it comes from, as bits by their Known modulo 64
-    Vector vector;
+    VectorRole vector;
     bool is_mask; // NumPy would hold it as bools
-} Facts;
+} ValueFacts;
 
 struct FactTable {
     ScanCache scans;
-    Facts of_assignment[]; // by clause
+    ValueFacts of_assignment[]; // by clause
 };
 
-static bool examine(Checker *checker, const Node *node, Facts *facts);
+static bool examine(Checker *checker, const Node *node, ValueFacts *facts);
 
 FactTable *fact_table_create(size_t clause_count, Error *error) {
-    return allocate(1, sizeof(FactTable) + clause_count * sizeof(Facts), error);
+    return allocate(1, sizeof(FactTable) + clause_count * sizeof(ValueFacts), error);
 }
 
-// Hints
+// Pieces of workunit text, for hints
 
-typedef struct Hint {
+typedef struct Snippet {
     char text[3 * sizeof(Quote)];
-} Hint;
+} Snippet;
 
 // The node's text, in brackets if an operator after it would otherwise take only a part.
-static Hint as_operand(const Checker *checker, const Node *node) {
-    bool is_operator = node->form >= FORM_NEGATE && node->form <= FORM_NOT_EQUAL;
+static Snippet as_operand(const Checker *checker, const Node *node) {
+    bool is_operator = form_rules[node->form].notation == NOTATION_OPERATOR;
     bool has_brackets = is_operator && checker->source->text[node->start] == '(' &&
                         node->start < node->operands->start;
-    Hint hint;
+    Snippet hint;
     snprintf(hint.text, sizeof hint.text, is_operator && !has_brackets ? "(%s)" : "%s",
              quote_node(checker, node).text);
     return hint;
 }
 
-static Hint transposed(const Checker *checker, const Node *node) {
+static Snippet transposed(const Checker *checker, const Node *node) {
     bool undoes = node->form == FORM_TRANSPOSE;
-    Hint hint;
+    Snippet hint;
     snprintf(hint.text, sizeof hint.text, "%s%s",
              as_operand(checker, undoes ? node->operands : node).text, undoes ? "" : ".T");
     return hint;
@@ -69,8 +69,8 @@ static int32_t axis_length(Shape shape, int axis) {
 }
 
 // rows(A) or cols(A) for a name. Anything else may hold a draw, which rows() refuses.
-static Hint length_of(const Node *node, int axis) {
-    Hint hint;
+static Snippet length_of(const Node *node, int axis) {
+    Snippet hint;
     if (node->form == FORM_NAME) {
         snprintf(hint.text, sizeof hint.text, "%s(%s)", axis == 0 ? "rows" : "cols",
                  node->name->text);
@@ -91,16 +91,16 @@ static bool refuse_vector(Checker *checker, const Node *row, const char *outcome
 }
 
 // `y - y.T` and `y * y - y.T * y.T` ask for all pairs. `a * x.T - y` has more likely lost a .T.
-static bool asks_for_pairs(const Facts *row, const Facts *column) {
+static bool asks_for_pairs(const ValueFacts *row, const ValueFacts *column) {
     return column->vector == VECTOR_COLUMN ||
            (column->vector == VECTOR_COLUMN_RESULT && column->vector_files == row->vector_files);
 }
 
 // For operands that broadcast together: `first` and those after it.
-static bool check_broadcast(Checker *checker, const Node *first, const Facts *operands) {
-    const Facts *row_facts = operands;
+static bool check_broadcast(Checker *checker, const Node *first, const ValueFacts *operands) {
+    const ValueFacts *row_facts = operands;
     for (const Node *row = first; row; row = row->next, row_facts++) {
-        const Facts *facts = operands;
+        const ValueFacts *facts = operands;
         for (const Node *other = first; other; other = other->next, facts++) {
             if (row_facts->vector == VECTOR_ROW && other->form != FORM_SLICE &&
                 other->shape.cols == 1 && other->shape.rows == row->shape.cols &&
@@ -126,7 +126,7 @@ static bool refuse_vector_factor(Checker *checker, const Node *left, const Node 
                   quote_node(checker, left).text, quote.text, length_of(row, 1).text);
 }
 
-static void follow_vectors(const Node *node, const Facts *operands, Facts *facts) {
+static void follow_vectors(const Node *node, const ValueFacts *operands, ValueFacts *facts) {
     bool has_row = false;
     bool has_other_column = false;
     for (const Node *operand = node->operands; operand; operand = operand->next, operands++) {
@@ -150,7 +150,7 @@ static const Node *subscript_of(const Node *index, int axis) {
 }
 
 // The `where` that comes closest to NumPy's selection by a mask as long as the axis.
-static Hint selection(const Checker *checker, const Node *index, int axis) {
+static Snippet selection(const Checker *checker, const Node *index, int axis) {
     const Node *matrix = index->operands;
     const Node *mask = subscript_of(index, axis);
     const Node *other = subscript_of(index, 1 - axis);
@@ -160,7 +160,7 @@ static Hint selection(const Checker *checker, const Node *index, int axis) {
         snprintf(part, sizeof part, axis == 0 ? "[:, %s]" : "[%s, :]",
                  quote_node(checker, other).text);
     }
-    Hint hint;
+    Snippet hint;
     snprintf(hint.text, sizeof hint.text, "where(%s, %s%s, 0)",
              axis_length(mask->shape, 1 - axis) > 1 ? transposed(checker, mask).text
                                                     : quote_node(checker, mask).text,
@@ -204,7 +204,7 @@ bool check_subscript_kind(Checker *checker, const Node *index, int axis) {
         return true;
     }
     // The hints below would send the writer of a mask the wrong way.
-    Facts facts;
+    ValueFacts facts;
     if (!examine(checker, places, &facts)) {
         return false;
     }
@@ -227,8 +227,8 @@ static bool check_range(Checker *checker, const Node *index, int axis, Given giv
         return true;
     }
     const Node *places = subscript_of(index, axis);
-    Hint operand = as_operand(checker, places);
-    char from_one[sizeof(Hint) + 40] = "";
+    Snippet operand = as_operand(checker, places);
+    char from_one[sizeof(Snippet) + 40] = "";
     if (low >= 1 && high == length) {
         snprintf(from_one, sizeof from_one, "%s - 1 if it counts from 1, or ", operand.text);
     }
@@ -240,15 +240,15 @@ static bool check_range(Checker *checker, const Node *index, int axis, Given giv
                   from_one, operand.text, length_of(index->operands, axis).text);
 }
 
-static bool examine_index(Checker *checker, const Node *index, const Facts *operands,
-                          Facts *facts) {
-    *facts = (Facts){.given = operands[0].given, .is_mask = operands[0].is_mask};
+static bool examine_index(Checker *checker, const Node *index, const ValueFacts *operands,
+                          ValueFacts *facts) {
+    *facts = (ValueFacts){.given = operands[0].given, .is_mask = operands[0].is_mask};
     for (int axis = 0; axis < 2; axis++) {
-        const Facts *places = &operands[1 + axis];
+        const ValueFacts *places = &operands[1 + axis];
         if (places->is_mask) {
             return refuse_mask(checker, index, axis);
         }
-        if (places->given.kind != NOT_GIVEN && !check_range(checker, index, axis, places->given)) {
+        if (places->given.kind != GIVEN_NONE && !check_range(checker, index, axis, places->given)) {
             return false;
         }
         const Node *subscript = subscript_of(index, axis);
@@ -283,7 +283,8 @@ static bool check_loaded_cast(Checker *checker, const Node *cast, Given given) {
                   number_text(largest).text, quote_node(checker, cast->operands).text);
 }
 
-static bool examine_cast(Checker *checker, const Node *cast, const Facts *operand, Facts *facts) {
+static bool examine_cast(Checker *checker, const Node *cast, const ValueFacts *operand,
+                         ValueFacts *facts) {
     *facts = *operand;
     if (cast->shape.type != cast->operands->shape.type) {
         facts->given = given_cast(operand->given, cast->shape.type);
@@ -335,38 +336,38 @@ static bool is_inside(const Checker *checker, int32_t loop) {
     return open == loop;
 }
 
-static Facts variable_facts(const Checker *checker, int32_t assignment) {
-    Facts facts = checker->facts->of_assignment[assignment];
+static ValueFacts variable_facts(const Checker *checker, int32_t assignment) {
+    ValueFacts facts = checker->facts->of_assignment[assignment];
     Given *given = &facts.given;
-    if (given->kind != NOT_GIVEN && !is_inside(checker, given->loop)) { // the last round's is left
+    if (given->kind != GIVEN_NONE && !is_inside(checker, given->loop)) { // the last round's is left
         *given = given->kind == GIVEN_RANGE ? given_constant(given->range.high) : (Given){0};
     }
     return facts;
 }
 
-static Facts matrix_facts(const Checker *checker, int32_t index) {
+static ValueFacts matrix_facts(const Checker *checker, int32_t index) {
     const Known *known = &checker->workunit->knowns[index];
     bool is_vector = known->one_dimensional && known->matrix.cols > 1;
-    return (Facts){.given = given_matrix(checker->workunit, index),
-                   .vector = is_vector ? VECTOR_ROW : NO_VECTOR,
-                   .vector_files = (uint64_t)is_vector << index % 64,
-                   .is_mask = known->boolean};
+    return (ValueFacts){.given = given_matrix(checker->workunit, index),
+                        .vector = is_vector ? VECTOR_ROW : NO_VECTOR,
+                        .vector_files = (uint64_t)is_vector << index % 64,
+                        .is_mask = known->boolean};
 }
 
-static Facts name_facts(const Checker *checker, const Node *node) {
+static ValueFacts name_facts(const Checker *checker, const Node *node) {
     if (node->meaning == MEANING_VARIABLE) {
         return variable_facts(checker, node->assignment);
     }
     if (node->meaning == MEANING_LOOP_INDEX) {
         int32_t loop = loop_of_index(checker, node->name);
-        return (Facts){.given = given_loop_index(checker->workunit, loop)};
+        return (ValueFacts){.given = given_loop_index(checker->workunit, loop)};
     }
-    return (Facts){.given = given_constant(node_number(node)),
-                   .is_mask = checker->facts->of_assignment[node->name->defined_by].is_mask};
+    return (ValueFacts){.given = given_constant(node_number(node)),
+                        .is_mask = checker->facts->of_assignment[node->name->defined_by].is_mask};
 }
 
-static Facts transpose_facts(const Facts *operand) {
-    Facts facts = {.given = operand->given, .is_mask = operand->is_mask};
+static ValueFacts transpose_facts(const ValueFacts *operand) {
+    ValueFacts facts = {.given = operand->given, .is_mask = operand->is_mask};
     facts.given.transposed = !facts.given.transposed;
     if (operand->vector == VECTOR_ROW) {
         facts.vector = VECTOR_COLUMN;
@@ -376,7 +377,7 @@ static Facts transpose_facts(const Facts *operand) {
 }
 
 // `*`, minimum and maximum are this language's "and" and "or".
-static bool gives_mask(Form form, const Facts *operands) {
+static bool gives_mask(Form form, const ValueFacts *operands) {
     if (form == FORM_MULTIPLY || form == FORM_MINIMUM || form == FORM_MAXIMUM) {
         return operands[0].is_mask && operands[1].is_mask;
     }
@@ -384,16 +385,16 @@ static bool gives_mask(Form form, const Facts *operands) {
            (form == FORM_WHERE && operands[1].is_mask && operands[2].is_mask);
 }
 
-static bool examine_reduction(Checker *checker, const Node *node, const Facts *operand,
-                              Facts *facts) {
+static bool examine_reduction(Checker *checker, const Node *node, const ValueFacts *operand,
+                              ValueFacts *facts) {
     const Node *axis = node->operands->next;
     facts->is_mask = operand->is_mask && (node->form == FORM_MIN || node->form == FORM_MAX);
     return operand->vector != VECTOR_ROW || !axis || node_integer(axis->operands) != 0 ||
            refuse_vector(checker, node->operands, "axis=0 takes each element by itself");
 }
 
-static bool examine_operation(Checker *checker, const Node *node, const Facts *operands,
-                              Facts *facts) {
+static bool examine_operation(Checker *checker, const Node *node, const ValueFacts *operands,
+                              ValueFacts *facts) {
     Form form = node->form;
     Family family = form_rules[form].family;
     if (family == FAMILY_ELEMENTWISE || form == FORM_POWER || form == FORM_WHERE) {
@@ -416,26 +417,26 @@ static bool examine_operation(Checker *checker, const Node *node, const Facts *o
     if (form == FORM_TRANSPOSE) {
         *facts = transpose_facts(operands);
     } else if (form == FORM_FLIPUD || form == FORM_FLIPLR || form == FORM_RESHAPE) {
-        *facts = (Facts){.given = operands->given, .is_mask = operands->is_mask};
+        *facts = (ValueFacts){.given = operands->given, .is_mask = operands->is_mask};
         facts->given.reordered = true;
     }
     return form != FORM_RANDINT || check_randint(checker, node);
 }
 
-static bool examine(Checker *checker, const Node *node, Facts *facts) {
+static bool examine(Checker *checker, const Node *node, ValueFacts *facts) {
     if (node->meaning == MEANING_MATRIX || node->form == FORM_NAME) {
         *facts = node->form == FORM_NAME ? name_facts(checker, node)
                                          : matrix_facts(checker, node->matrix);
         return true;
     }
-    Facts operands[MAX_VALUE_OPERANDS] = {0};
+    ValueFacts operands[MAX_VALUE_OPERANDS] = {0};
     const Node *operand = node->operands;
     for (int i = 0; operand && i < MAX_VALUE_OPERANDS; operand = operand->next, i++) {
         if (!examine(checker, operand, &operands[i])) {
             return false;
         }
     }
-    *facts = (Facts){0};
+    *facts = (ValueFacts){0};
     bool examined = !node->operands || examine_operation(checker, node, operands, facts);
     if (node_is_constant(node)) {
         facts->given = given_constant(node_number(node));
@@ -445,7 +446,7 @@ static bool examine(Checker *checker, const Node *node, Facts *facts) {
 
 bool check_mistakes(Checker *checker) {
     const Clause *clause = &checker->clauses[checker->clause];
-    Facts facts;
+    ValueFacts facts;
     if (!examine(checker, clause->value, &facts)) {
         return false;
     }
@@ -468,7 +469,7 @@ static void carry_facts(Checker *checker, int32_t loop) {
         while (clauses[leaving].next != NONE && clauses[leaving].next < clauses[loop].end) {
             leaving = clauses[leaving].next;
         }
-        Facts *facts = &checker->facts->of_assignment[entering];
+        ValueFacts *facts = &checker->facts->of_assignment[entering];
         *facts = checker->facts->of_assignment[leaving];
         if (facts->given.loop >= loop) { // its value from the last round is never read
             facts->given = (Given){0};

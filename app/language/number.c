@@ -24,7 +24,10 @@ Number number_cast(Number number, Type type) {
     case TYPE_I32:
         cast.integer = from_float ? saturate(number.real, INT32_MAX) : (int32_t)number.integer;
         break;
-    default: cast.integer = from_float ? saturate(number.real, INT64_MAX) : number.integer;
+    case TYPE_I64:
+        cast.integer = from_float ? saturate(number.real, INT64_MAX) : number.integer;
+        break;
+    case TYPE_COUNT: break;
     }
     return cast;
 }
@@ -50,8 +53,10 @@ uint64_t number_bits(Number number) {
     case TYPE_F32: return bits_of_f32((float)number.real);
     case TYPE_F64: return bits_of_f64(number.real);
     case TYPE_I32: return (uint32_t)number.integer;
-    default: return (uint64_t)number.integer;
+    case TYPE_I64:
+    case TYPE_COUNT: break;
     }
+    return (uint64_t)number.integer;
 }
 
 Number number_of_bits(Type type, uint64_t bits) {
@@ -59,8 +64,10 @@ Number number_of_bits(Type type, uint64_t bits) {
     case TYPE_F32: return (Number){.type = type, .real = f32_of_bits((uint32_t)bits)};
     case TYPE_F64: return float_number(f64_of_bits(bits));
     case TYPE_I32: return (Number){.type = type, .integer = (int32_t)bits};
-    default: return integer_number((int64_t)bits);
+    case TYPE_I64:
+    case TYPE_COUNT: break;
     }
+    return integer_number((int64_t)bits);
 }
 
 // printf writes the locale's decimal mark, which may take several bytes.

@@ -6,32 +6,56 @@
 
 #include <string.h>
 
-typedef enum Level { LEVEL_NONE, LEVEL_COMPARISON, LEVEL_SUM, LEVEL_TERM, LEVEL_UNARY } Level;
+// Precedence: a higher level binds more tightly.
+typedef enum Level {
+    LEVEL_NONE = 0,
+    LEVEL_COMPARISON = 1,
+    LEVEL_SUM = 2,
+    LEVEL_TERM = 3,
+    LEVEL_UNARY = 4,
+} Level;
 
 typedef struct Operator {
     Form form;
     Level level;
 } Operator;
 
+// By token. Any other token has LEVEL_NONE.
+static const Operator binary_operators[TOKEN_KINDS] = {
+    ['<'] = {FORM_LESS, LEVEL_COMPARISON},
+    ['>'] = {FORM_GREATER, LEVEL_COMPARISON},
+    [TOKEN_LESS_EQUAL] = {FORM_LESS_EQUAL, LEVEL_COMPARISON},
+    [TOKEN_GREATER_EQUAL] = {FORM_GREATER_EQUAL, LEVEL_COMPARISON},
+    [TOKEN_EQUAL] = {FORM_EQUAL, LEVEL_COMPARISON},
+    [TOKEN_NOT_EQUAL] = {FORM_NOT_EQUAL, LEVEL_COMPARISON},
+    ['+'] = {FORM_ADD, LEVEL_SUM},
+    ['-'] = {FORM_SUBTRACT, LEVEL_SUM},
+    ['*'] = {FORM_MULTIPLY, LEVEL_TERM},
+    ['@'] = {FORM_PRODUCT, LEVEL_TERM},
+    ['/'] = {FORM_DIVIDE, LEVEL_TERM},
+    ['%'] = {FORM_MODULO, LEVEL_TERM},
+    [TOKEN_FLOOR_DIVIDE] = {FORM_FLOOR_DIVIDE, LEVEL_TERM},
+};
+
 static bool parse_unary(Lexer *lexer, Node **node);
 
-static Advice advise_on_token(const Lexer *lexer) {
+static Hint hint_for_token(const Lexer *lexer) {
     const Token *token = &lexer->token;
     const char *text = lexer->source->text;
     if (token->kind == TOKEN_NAME) {
-        Advice advice = advise_on_word(lexer->syntax, token->name->text, ROLE_VALUE);
+        Hint hint = hint_for_word(lexer->syntax, token->name->text, ROLE_VALUE);
         bool in_list =
             lexer->bracket_count > 0 && text[lexer->brackets[lexer->bracket_count - 1]] == '[';
-        return in_list && !advice.text[0] ? (Advice){"; commas separate the entries"} : advice;
+        return in_list && !hint.text[0] ? (Hint){"; commas separate the entries"} : hint;
     }
     switch (token->kind) {
     case TOKEN_NUMBER:
-        return lexer->bracket_count ? (Advice){"; commas separate the entries"} : (Advice){""};
-    case TOKEN_END_OF_LINE: return (Advice){"; a line goes on only while a bracket is open"};
-    case '=': return (Advice){"; write == to compare"};
-    case ',': return (Advice){"; there are no tuples, and the decimal sign is a point"};
-    case '+': return (Advice){"; leave out a leading +"};
-    default: return (Advice){""};
+        return lexer->bracket_count ? (Hint){"; commas separate the entries"} : (Hint){""};
+    case TOKEN_END_OF_LINE: return (Hint){"; a line goes on only while a bracket is open"};
+    case '=': return (Hint){"; write == to compare"};
+    case ',': return (Hint){"; there are no tuples, and the decimal sign is a point"};
+    case '+': return (Hint){"; leave out a leading +"};
+    default: return (Hint){""};
     }
 }
 
@@ -48,10 +72,10 @@ bool refuse_token(Lexer *lexer, const char *wanted) {
     }
     if (at_end || token->kind == TOKEN_END_OF_LINE) {
         return refuse(lexer, lexer->previous_end, "expected %s before the end of the line%s",
-                      wanted, advise_on_token(lexer).text);
+                      wanted, hint_for_token(lexer).text);
     }
     return refuse(lexer, token->start, "expected %s, not '%s'%s", wanted,
-                  source_quote(source, token->start, token->end).text, advise_on_token(lexer).text);
+                  source_quote(source, token->start, token->end).text, hint_for_token(lexer).text);
 }
 
 // A node at the present token.
@@ -141,7 +165,7 @@ static bool parse_word(Lexer *lexer, Node **node) {
     }
     if (!name->function) {
         return refuse(lexer, (*node)->at, "unknown function '%s'%s", name->text,
-                      advise_on_word(lexer->syntax, name->text, ROLE_FUNCTION).text);
+                      hint_for_word(lexer->syntax, name->text, ROLE_FUNCTION).text);
     }
     (*node)->form = name->function;
     return parse_operands(lexer, *node, ')');
@@ -240,7 +264,7 @@ static bool refuse_attribute(Lexer *lexer, const Node *dot) {
     const Token *token = &lexer->token;
     if (token->kind != TOKEN_NAME) {
         return refuse(lexer, dot->at, "only T may follow a dot%s",
-                      advise_on_sign(lexer->source->text + dot->at).text);
+                      hint_for_sign(lexer->source->text + dot->at).text);
     }
     const char *word = token->name->text;
     if (token->name->function) {
@@ -248,7 +272,7 @@ static bool refuse_attribute(Lexer *lexer, const Node *dot) {
                       form_rules[token->name->function].params);
     }
     return refuse(lexer, dot->at, "only T may follow a dot%s",
-                  advise_on_word(lexer->syntax, word, ROLE_FUNCTION).text);
+                  hint_for_word(lexer->syntax, word, ROLE_FUNCTION).text);
 }
 
 static bool parse_transpose(Lexer *lexer, Node **node) {
@@ -299,32 +323,13 @@ static bool parse_unary(Lexer *lexer, Node **node) {
     return parsed;
 }
 
-static Operator binary_operator(int token) {
-    switch (token) {
-    case '<': return (Operator){FORM_LESS, LEVEL_COMPARISON};
-    case '>': return (Operator){FORM_GREATER, LEVEL_COMPARISON};
-    case TOKEN_LESS_EQUAL: return (Operator){FORM_LESS_EQUAL, LEVEL_COMPARISON};
-    case TOKEN_GREATER_EQUAL: return (Operator){FORM_GREATER_EQUAL, LEVEL_COMPARISON};
-    case TOKEN_EQUAL: return (Operator){FORM_EQUAL, LEVEL_COMPARISON};
-    case TOKEN_NOT_EQUAL: return (Operator){FORM_NOT_EQUAL, LEVEL_COMPARISON};
-    case '+': return (Operator){FORM_ADD, LEVEL_SUM};
-    case '-': return (Operator){FORM_SUBTRACT, LEVEL_SUM};
-    case '*': return (Operator){FORM_MULTIPLY, LEVEL_TERM};
-    case '@': return (Operator){FORM_PRODUCT, LEVEL_TERM};
-    case '/': return (Operator){FORM_DIVIDE, LEVEL_TERM};
-    case '%': return (Operator){FORM_MODULO, LEVEL_TERM};
-    case TOKEN_FLOOR_DIVIDE: return (Operator){FORM_FLOOR_DIVIDE, LEVEL_TERM};
-    default: return (Operator){.level = LEVEL_NONE};
-    }
-}
-
 // An expression whose operators bind at least as tightly as `least`.
 static bool parse_binary(Lexer *lexer, Level least, Node **node) {
     if (!parse_unary(lexer, node)) {
         return false;
     }
     for (Level previous = LEVEL_NONE;;) {
-        Operator next = binary_operator(lexer->token.kind);
+        Operator next = binary_operators[lexer->token.kind];
         if (next.level < least) {
             return true;
         }

@@ -91,9 +91,9 @@ static bool refuse_assignment(Lexer *lexer, const Clause *clause) {
                       "a part of a matrix cannot be assigned; write '%s = where(mask, new, %s)'",
                       name, name);
     }
-    Advice advice = advise_on_word(lexer->syntax, name, ROLE_STATEMENT);
-    if (advice.text[0]) {
-        return refuse(lexer, clause->at, "unknown statement '%s'%s", name, advice.text);
+    Hint hint = hint_for_word(lexer->syntax, name, ROLE_STATEMENT);
+    if (hint.text[0]) {
+        return refuse(lexer, clause->at, "unknown statement '%s'%s", name, hint.text);
     }
     return refuse(lexer, token->start,
                   "expected '=' after '%s'; a statement is 'name = value', or starts with param, "
@@ -117,7 +117,7 @@ static bool parse_clause(Lexer *lexer, Clause *clause) {
         const char *text = lexer->source->text + clause->at;
         return refuse(lexer, clause->at, "expected a statement%s",
                       strchr("+-*@", *text) ? "; a line goes on only while a bracket is open"
-                                            : advise_on_sign(text).text);
+                                            : hint_for_sign(text).text);
     }
     const Name *word = lexer->token.name;
     clause->kind = word->statement;
@@ -139,8 +139,11 @@ static bool parse_clause(Lexer *lexer, Clause *clause) {
     case CLAUSE_SEED: return parse_expression(lexer, &clause->value);
     case CLAUSE_REPEAT:
     case CLAUSE_TRIALS: return parse_loop(lexer, clause);
-    default: return true;
+    case CLAUSE_ASSIGNMENT: // parsed above
+    case CLAUSE_END:
+    case CLAUSE_KINDS: break;
     }
+    return true;
 }
 
 static bool skip_blank_lines(Lexer *lexer) {

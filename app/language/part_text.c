@@ -78,8 +78,15 @@ static bool edit_clause(Editor *editor, const Clause *clause, int64_t first, int
     case CLAUSE_PARAM: // the digest has a string's param, but not the string
         return replace(editor, value->start, value->end,
                        node_is_constant(value) ? number_text(node_number(value)).text : "\"\"");
-    default: return !value || replace_loads(editor, value);
+    case CLAUSE_ASSIGNMENT:
+    case CLAUSE_SEED:
+    case CLAUSE_REPEAT:
+    case CLAUSE_OUTPUT:
+    case CLAUSE_LOCKSTEP:
+    case CLAUSE_END:
+    case CLAUSE_KINDS: break;
     }
+    return !value || replace_loads(editor, value);
 }
 
 // Drops comments, blank lines and spaces at the end of a line. The text ends with a line break,

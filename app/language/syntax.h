@@ -1,86 +1,13 @@
 // The syntax tree. The parser builds it, the checker fills in what each part means, and the digest,
 // lowering and part text only read it.
 #pragma once
+#include "language/forms.h"
+#include "language/names.h"
 #include "language/number.h"
 #include "language/source_text.h"
 #include "program/program.h"
 
 enum { MAX_EXPRESSION_DEPTH = 256 };
-
-#define FORM_OF_OPCODE(name, ...) FORM_##name,
-
-typedef enum Form {
-    FORM_NUMBER,
-    FORM_TEXT,
-    FORM_NAME,
-    FORM_TYPE,    // as an argument
-    FORM_OMITTED, // a slice's bound
-    FORM_AXIS,    // axis=operand
-    FORM_KEYWORD, // name=operand, in `load`
-    FORM_SLICE,
-    FORM_LIST,
-    FORM_INDEX,
-    FORM_TRANSPOSE,
-    FORM_POWER,
-    FORM_PRODUCT,
-    OPERATORS(FORM_OF_OPCODE) // such as FORM_ADD
-
-    FORM_F32, // calls from here on; the casts are in the order of Type
-    FORM_F64,
-    FORM_I32,
-    FORM_I64,
-    FUNCTIONS(FORM_OF_OPCODE) // such as FORM_EXP
-    FORM_WHERE,
-    FORM_ROWS,
-    FORM_COLS,
-    FORM_LOAD,
-    FORM_ZEROS,
-    FORM_ONES,
-    FORM_IDENTITY,
-    FORM_ROW_INDEX,
-    FORM_COL_INDEX,
-    FORM_UNIFORM,
-    FORM_NORMAL,
-    FORM_RANDINT,
-    FORM_FLIPUD,
-    FORM_FLIPLR,
-    FORM_RESHAPE,
-    FORM_SUM,
-    FORM_MIN,
-    FORM_MAX,
-    FORM_MEAN,
-    FORM_NORM,
-    FORM_TRACE,
-    FORM_COUNT,
-    FIRST_FUNCTION = FORM_F32,
-} Form;
-
-// Forms of one family are checked and lowered alike.
-typedef enum Family {
-    FAMILY_OTHER, // it computes nothing when the job runs
-    FAMILY_ELEMENTWISE,
-    FAMILY_POWER,
-    FAMILY_WHERE,
-    FAMILY_CAST,
-    FAMILY_PATTERN,
-    FAMILY_RANDOM,
-    FAMILY_REARRANGEMENT,
-    FAMILY_INDEX,
-    FAMILY_REDUCTION,
-    FAMILY_PRODUCT,
-} Family;
-
-typedef struct FormRule {
-    const char *word; // as typed, and as hashed into digests: never to be changed
-    Family family;
-    Domain domain;
-    int operands;       // that a call must have
-    Form option;        // FORM_TYPE or FORM_AXIS if a call may end with one
-    const char *params; // of a call, for messages
-    Opcode opcode;      // of FAMILY_ELEMENTWISE
-} FormRule;
-
-extern const FormRule form_rules[FORM_COUNT];
 
 typedef struct Shape {
     int32_t rows, cols;
@@ -89,15 +16,13 @@ typedef struct Shape {
 } Shape;
 
 typedef enum Meaning {
-    MEANING_COMPUTED,
+    MEANING_COMPUTED = 0, // as in a new Node
     MEANING_CONSTANT,
     MEANING_TEXT,
     MEANING_MATRIX, // a loaded file or a literal
     MEANING_VARIABLE,
     MEANING_LOOP_INDEX,
 } Meaning;
-
-typedef struct Name Name;
 
 typedef struct Node {
     struct Node *operands, *next;
@@ -117,7 +42,7 @@ typedef struct Node {
 } Node;
 
 typedef enum ClauseKind {
-    CLAUSE_ASSIGNMENT,
+    CLAUSE_ASSIGNMENT = 0, // as in a new Name
     CLAUSE_LOCKSTEP,
     CLAUSE_PARAM,
     CLAUSE_SEED,
@@ -153,35 +78,18 @@ typedef struct Clause {
     };
 } Clause;
 
-// Each distinct name or string is held once.
-struct Name {
-    int32_t length;
-    int32_t assignments; // in the whole text
-    int32_t defined_by;  // the clause that gives it its meaning at the checker's place, or NONE
-    int32_t output;      // the clause that outputs under this name, or NONE
-    int32_t input;       // the input file of this name, or NONE
-    uint8_t function;    // a Form, or 0
-    uint8_t statement;   // the ClauseKind that this word starts
-    bool reserved;
-    char text[];
-};
-
-typedef struct Block Block;
-
 // Owns the nodes and names.
 typedef struct Syntax {
     Clause *clauses;
     size_t clause_count, clause_capacity;
-    Name **names; // a hash table
-    size_t name_count, name_slots;
-    Block *blocks;
+    NameTable names;
+    Arena nodes;
 } Syntax;
 
 // Enters the reserved words and the functions.
 bool syntax_create(Syntax *syntax, Error *error);
 void syntax_free(Syntax *syntax);
 Node *syntax_node(Syntax *syntax, Error *error);
-Name *syntax_name(Syntax *syntax, const char *text, size_t length, Error *error);
 
 // The first of the assignments that share this one's storage.
 int32_t assignment_home(const Syntax *syntax, int32_t assignment);

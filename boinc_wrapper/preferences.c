@@ -3,13 +3,13 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "boinc_wrapper/api.h"
+#include "formats/decimal.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #define BACKEND_FILE "backend"
 #define BLANKS " \t\r\n"
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 enum { LONGEST_PREFERENCE = 64 };
 
@@ -65,10 +65,10 @@ static void prefer_milliseconds(const char *element, double least, double *secon
     if (!preference(element, text)) {
         return;
     }
-    char *end = NULL;
-    double number = strtod(text, &end);
-    if (!*end && number >= least && number <= MOST) {
-        *seconds = number / 1000;
+    Decimal number;
+    if (decimal_parse((Span){text, text + strlen(text)}, 0, &number) && number.value >= least &&
+        number.value <= MOST) {
+        *seconds = number.value / 1000;
     } else {
         log_note("ignoring the preference %s: it takes a number from %g to %g, not '%s'", element,
                  least, MOST, text);

@@ -39,11 +39,11 @@ void findings_print(const Findings *findings, FILE *stream) {
         row += count;
     }
     for (int device = 0; device < findings->device_count; device++) {
-        Recommendation advice = recommend(findings, device);
-        fprintf(stream, "%s%s", device > 0 ? "\n" : "", advice.text);
-        if (advice.app_config[0]) {
+        Recommendation recommendation = recommend(findings, device);
+        fprintf(stream, "%s%s", device > 0 ? "\n" : "", recommendation.text);
+        if (recommendation.app_config[0]) {
             fprintf(stream, "As app_config.xml, in the project's folder under BOINC:\n\n%s",
-                    advice.app_config);
+                    recommendation.app_config);
         }
     }
 }
@@ -92,7 +92,7 @@ static json_t *row_json(const Findings *findings, const Row *row) {
 
 static json_t *device_json(const Findings *findings, int device) {
     const DeviceLabel *label = &findings->devices[device];
-    Recommendation advice = recommend(findings, device);
+    Recommendation recommendation = recommend(findings, device);
     // clang-format off
     return json_pack("{ss ss ss sb s{ss sf si so ss ss?}}",
         "backend", label->backend,
@@ -100,12 +100,12 @@ static json_t *device_json(const Findings *findings, int device) {
         "vendor", VENDORS[label->vendor],
         "gpu", label->is_gpu,
         "advice",
-            "sync", sync_name(advice.row->sync),
-            "queue_ms", 1e3 * advice.row->queue_seconds,
-            "tasks", advice.row->setup.tasks,
-            "pin", pin_json(advice.row),
-            "text", advice.text,
-            "app_config", advice.app_config[0] ? advice.app_config : NULL);
+            "sync", sync_name(recommendation.row->sync),
+            "queue_ms", 1e3 * recommendation.row->queue_seconds,
+            "tasks", recommendation.row->setup.tasks,
+            "pin", pin_json(recommendation.row),
+            "text", recommendation.text,
+            "app_config", recommendation.app_config[0] ? recommendation.app_config : NULL);
     // clang-format on
 }
 

@@ -18,17 +18,17 @@ enum { MANIFEST_LIMIT = 32 << 20 };
 
 static const char EXTENSION[] = ".npy";
 
-typedef struct Place {
+typedef struct ArrayLocation {
     ZipEntry entry;
     uint64_t header_size;
-} Place;
+} ArrayLocation;
 
 struct ArchiveReader {
     const char *path;
     uint64_t size_limit, members_size;
     Archive outline;
-    Place *places; // of the outline's arrays
-    size_t place_capacity;
+    ArrayLocation *locations; // of the outline's arrays
+    size_t location_capacity;
     ZipDirectory directory;
     ZipMember member;
 };
@@ -81,10 +81,11 @@ static bool outline_array(ArchiveReader *reader, const ZipEntry *entry, Error *e
                     tuple_text(header.rank, header.shape).text);
     }
     size_t index = reader->outline.count;
-    if (!reserve(&reader->places, &reader->place_capacity, index + 1, sizeof(Place), error)) {
+    if (!reserve(&reader->locations, &reader->location_capacity, index + 1, sizeof(ArrayLocation),
+                 error)) {
         return false;
     }
-    reader->places[index] = (Place){*entry, header.size};
+    reader->locations[index] = (ArrayLocation){*entry, header.size};
     char *name =
         format_text(error, "%.*s", (int)(entry->name_length - strlen(EXTENSION)), entry->name);
     bool done =
@@ -155,7 +156,7 @@ void archive_close(ArchiveReader *reader) {
     zip_member_free(&reader->member);
     free(reader->directory.bytes);
     archive_free(&reader->outline);
-    free(reader->places);
+    free(reader->locations);
     free(reader);
 }
 
@@ -193,12 +194,12 @@ static bool skip(ArchiveReader *reader, uint64_t size, Error *error) {
 }
 
 bool archive_seek(ArchiveReader *reader, const char *name, Error *error) {
-    const Place *place =
-        &reader->places[archive_find(&reader->outline, name) - reader->outline.arrays];
-    if (!zip_member_open(&reader->member, &place->entry, error)) {
-        return name_member(&place->entry, error) || name_file(reader, error);
+    const ArrayLocation *location =
+        &reader->locations[archive_find(&reader->outline, name) - reader->outline.arrays];
+    if (!zip_member_open(&reader->member, &location->entry, error)) {
+        return name_member(&location->entry, error) || name_file(reader, error);
     }
-    return skip(reader, place->header_size, error);
+    return skip(reader, location->header_size, error);
 }
 
 bool archive_take(ArchiveReader *reader, void *to, size_t size, Error *error) {

@@ -6,35 +6,35 @@
 
 #include <string.h>
 
-// Precedence: a higher level binds more tightly.
-typedef enum Level {
-    LEVEL_NONE = 0,
-    LEVEL_COMPARISON = 1,
-    LEVEL_SUM = 2,
-    LEVEL_TERM = 3,
-    LEVEL_UNARY = 4,
-} Level;
+// A higher precedence binds more tightly.
+typedef enum Precedence {
+    PRECEDENCE_NONE = 0,
+    PRECEDENCE_COMPARISON = 1,
+    PRECEDENCE_SUM = 2,
+    PRECEDENCE_TERM = 3,
+    PRECEDENCE_UNARY = 4,
+} Precedence;
 
 typedef struct Operator {
     Form form;
-    Level level;
+    Precedence precedence;
 } Operator;
 
-// By token. Any other token has LEVEL_NONE.
+// By token. Any other token has PRECEDENCE_NONE.
 static const Operator binary_operators[TOKEN_KINDS] = {
-    ['<'] = {FORM_LESS, LEVEL_COMPARISON},
-    ['>'] = {FORM_GREATER, LEVEL_COMPARISON},
-    [TOKEN_LESS_EQUAL] = {FORM_LESS_EQUAL, LEVEL_COMPARISON},
-    [TOKEN_GREATER_EQUAL] = {FORM_GREATER_EQUAL, LEVEL_COMPARISON},
-    [TOKEN_EQUAL] = {FORM_EQUAL, LEVEL_COMPARISON},
-    [TOKEN_NOT_EQUAL] = {FORM_NOT_EQUAL, LEVEL_COMPARISON},
-    ['+'] = {FORM_ADD, LEVEL_SUM},
-    ['-'] = {FORM_SUBTRACT, LEVEL_SUM},
-    ['*'] = {FORM_MULTIPLY, LEVEL_TERM},
-    ['@'] = {FORM_PRODUCT, LEVEL_TERM},
-    ['/'] = {FORM_DIVIDE, LEVEL_TERM},
-    ['%'] = {FORM_MODULO, LEVEL_TERM},
-    [TOKEN_FLOOR_DIVIDE] = {FORM_FLOOR_DIVIDE, LEVEL_TERM},
+    ['<'] = {FORM_LESS, PRECEDENCE_COMPARISON},
+    ['>'] = {FORM_GREATER, PRECEDENCE_COMPARISON},
+    [TOKEN_LESS_EQUAL] = {FORM_LESS_EQUAL, PRECEDENCE_COMPARISON},
+    [TOKEN_GREATER_EQUAL] = {FORM_GREATER_EQUAL, PRECEDENCE_COMPARISON},
+    [TOKEN_EQUAL] = {FORM_EQUAL, PRECEDENCE_COMPARISON},
+    [TOKEN_NOT_EQUAL] = {FORM_NOT_EQUAL, PRECEDENCE_COMPARISON},
+    ['+'] = {FORM_ADD, PRECEDENCE_SUM},
+    ['-'] = {FORM_SUBTRACT, PRECEDENCE_SUM},
+    ['*'] = {FORM_MULTIPLY, PRECEDENCE_TERM},
+    ['@'] = {FORM_PRODUCT, PRECEDENCE_TERM},
+    ['/'] = {FORM_DIVIDE, PRECEDENCE_TERM},
+    ['%'] = {FORM_MODULO, PRECEDENCE_TERM},
+    [TOKEN_FLOOR_DIVIDE] = {FORM_FLOOR_DIVIDE, PRECEDENCE_TERM},
 };
 
 static bool parse_unary(Lexer *lexer, Node **node);
@@ -324,28 +324,28 @@ static bool parse_unary(Lexer *lexer, Node **node) {
 }
 
 // An expression whose operators bind at least as tightly as `least`.
-static bool parse_binary(Lexer *lexer, Level least, Node **node) {
+static bool parse_binary(Lexer *lexer, Precedence least, Node **node) {
     if (!parse_unary(lexer, node)) {
         return false;
     }
-    for (Level previous = LEVEL_NONE;;) {
+    for (Precedence previous = PRECEDENCE_NONE;;) {
         Operator next = binary_operators[lexer->token.kind];
-        if (next.level < least) {
+        if (next.precedence < least) {
             return true;
         }
-        if (previous == LEVEL_COMPARISON) {
+        if (previous == PRECEDENCE_COMPARISON) {
             return refuse(lexer, lexer->token.start,
                           "comparisons do not chain; write (a < b) * (b < c)");
         }
         if (!wrap_node(lexer, next.form, node) || !lexer_advance(lexer) ||
-            !parse_binary(lexer, next.level + 1, &(*node)->operands->next) ||
+            !parse_binary(lexer, next.precedence + 1, &(*node)->operands->next) ||
             !finish_node(lexer, *node)) {
             return false;
         }
-        previous = next.level;
+        previous = next.precedence;
     }
 }
 
 bool parse_expression(Lexer *lexer, Node **node) {
-    return parse_binary(lexer, LEVEL_COMPARISON, node);
+    return parse_binary(lexer, PRECEDENCE_COMPARISON, node);
 }

@@ -56,7 +56,7 @@ static inline bool make_room_for_row(CsvReader *table) {
 static inline bool store_number(Matrix *matrix, int64_t index, const Decimal *number) {
     int64_t integer;
     return type_is_float(matrix->type)
-               ? store_real(matrix->type, matrix->data, index, number->value)
+               ? !number->overflows && store_real(matrix->type, matrix->data, index, number->value)
                : decimal_to_integer(number, &integer) &&
                      store_integer(matrix->type, matrix->data, index, integer);
 }
@@ -65,6 +65,12 @@ static bool refuse_number(CsvReader *table, const Decimal *number, const char *t
                           int64_t column) {
     Type type = table->matrix->type;
     int64_t integer;
+    if (number->overflows) {
+        return refuse(table,
+                      "`%s` in column %" PRId64
+                      " is too large for f64; in the file, write inf for an infinity",
+                      text, column + 1);
+    }
     return refuse(table, "%s cannot hold `%s`, in column %" PRId64 "; load the file as %s",
                   type_name(type), text, column + 1,
                   type_name(wider_type(type, decimal_to_integer(number, &integer))));
@@ -285,7 +291,7 @@ static bool is_empty_row_of_table(const CsvReader *table) {
     return table->separator != BLANKS || table->body.width > 1;
 }
 
-// HeaderLine the first row, they are inside the table only if they lie under its header.
+// Above the first row, they are inside the table only if they lie under its header.
 static void note_empty_row(const CsvReader *table, EmptyRows *empty) {
     bool inside = table->matrix->rows > 0 || table->heading != HEADING_NONE ||
                   (table->given->header != NOT_GIVEN && table->given->has_missing);

@@ -109,6 +109,9 @@ bool csv_refuse_gap(CsvReader *table, const TextCell *cell, int64_t column) {
                      column + 1);
     }
     csv_hint(table, "; write missing=nan, or another value for such cells");
+    if (column >= table->filled_width && !table->picks) {
+        return hint_columns(table);
+    }
     if (column == 0 && table->matrix->rows == 0 && !table->picks && table->body.whole_firsts == 0 &&
         table->body.labelled == 0) {
         csv_hint(table, "; or labels=1 to skip the column");

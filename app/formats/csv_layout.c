@@ -40,6 +40,19 @@ static bool splits_at_spaces_too(CsvReader *table, const RowSummary *row) {
     return vote_of(table, &spaced) == FULL_VOTE && spaced.first == CELL_WORD;
 }
 
+static void note_halves(const CsvReader *table, BodyShape *body) {
+    Span line = line_cells(table);
+    TextCell cell;
+    if (table->separator == ',' && cell_next(&line, ';', ALLOW_COMMA, &cell) && !line.start &&
+        cell.is_number && cell.number.mark == ',') {
+        const char *comma = memchr(cell.text.start, ',', span_length(cell.text));
+        body->halved_rows++;
+        body->has_stray_zero |=
+            span_starts_with(cell.text, "-0,") ||
+            (comma[1] == '0' && comma + 2 < cell.text.end && is_numeral(comma[2]));
+    }
+}
+
 // Boyer and Moore's majority vote finds the commonest length.
 static void add_to_body(CsvReader *table, BodyShape *body, const RowSummary *row, int vote) {
     body->separator = table->separator;
@@ -61,6 +74,7 @@ static void add_to_body(CsvReader *table, BodyShape *body, const RowSummary *row
     body->whole_firsts += row->first_whole;
     body->has_bare_numbers |=
         vote == FULL_VOTE && row->cells == body->cells && row->bare_numbers > 0;
+    note_halves(table, body);
     body->spaced_rows += splits_at_spaces_too(table, row);
     table->lines->values += row->count[CELL_NUMBER];
 }
@@ -250,8 +264,12 @@ static Heading heading_of(const CsvReader *table, const HeaderLine *header,
     const RowSummary *row = &header->row;
     int64_t width = table->body.width;
     bool has_true_cells = !header->is_prose && table->separator != BLANKS;
-    if (row->width == width || (row->width > width && has_true_cells)) {
-        return row->first == CELL_EMPTY ? HEADING_CORNER : HEADING_FULL;
+    if (row->first == CELL_EMPTY &&
+        (row->width == width || (row->width > width && has_true_cells))) {
+        return HEADING_CORNER;
+    }
+    if (row->width == width) {
+        return HEADING_FULL;
     }
     bool is_short = row->width > 0 && row->width == width - 1 && row->cells < first_row->cells &&
                     row->bare_numbers == 0 && !header->is_prose &&
@@ -269,14 +287,18 @@ static bool is_quoted_unlike_others(const CsvReader *table, const RowSummary *ro
     return row->bare_numbers == 0 && table->body.has_bare_numbers && !needs_quotes;
 }
 
+static bool lacks_only_first_cell(const CsvReader *table, const RowSummary *row) {
+    return row->first == CELL_EMPTY && count_gaps(row) == reads_first_column(table) &&
+           table->body.labelled != 0;
+}
+
 // Why the first row could be a header, or NULL.
 static const char *likeness_to_header(const CsvReader *table, const RowSummary *row) {
     int64_t numbers = row->count[CELL_NUMBER];
     if (row->counts_from_zero && (row->width > 1 || is_zero_above_floats(table))) {
         return "it counts the columns from 0";
     }
-    if (row->first == CELL_EMPTY && count_gaps(row) == reads_first_column(table) &&
-        table->body.labelled != 0) {
+    if (lacks_only_first_cell(table, row)) {
         return "only its first cell is empty";
     }
     if (is_quoted_unlike_others(table, row)) {
@@ -289,6 +311,37 @@ static const char *likeness_to_header(const CsvReader *table, const RowSummary *
     return NULL;
 }
 
+// An empty first cell needs an argument of its own, whichever way the row is taken.
+static bool refuse_first_row(CsvReader *table, const RowSummary *row, const char *likeness) {
+    const char *if_skipped = "", *if_read = "";
+    if (lacks_only_first_cell(table, row) && !columns_are_given(table)) {
+        if_skipped = table->labels_guessed ? "" : ", labels=1";
+        if_read = table->labels_guessed       ? ", labels=1"
+                  : table->given->has_missing ? ""
+                                              : ", missing=nan";
+    }
+    return refuse(table,
+                  "this row could be a header, as %s; write header=%" PRId64 "%s to skip it%s, or "
+                  "header=%" PRId64 "%s to read it",
+                  likeness, table->counted, if_skipped, *if_skipped ? " and the first column" : "",
+                  table->counted - 1, if_read);
+}
+
+// With no header to count the columns, the rows alone must show the separator.
+static bool check_separator(CsvReader *table) {
+    const BodyShape *body = &table->body;
+    if (table->given->separator || body->rows == 0) {
+        return true;
+    }
+    if (body->spaced_rows == body->rows) {
+        return refuse(table, "the cells could end at the comma or at the space; write "
+                             "separator=\",\" or separator=\" \"");
+    }
+    return table->given->decimal || body->halved_rows < body->rows || !body->has_stray_zero ||
+           refuse(table, "each row could be one number or two; write decimal=\",\" for one, or "
+                         "separator=\",\" for two");
+}
+
 static bool check_first_row(CsvReader *table, const HeaderLine *header, const RowSummary *row) {
     const RowSummary *above = &header->row;
     bool surely_short = table->heading == HEADING_SHORT &&
@@ -297,18 +350,12 @@ static bool check_first_row(CsvReader *table, const HeaderLine *header, const Ro
     if (has_header || surely_short) {
         return true;
     }
-    if (!table->given->separator && table->body.rows > 0 &&
-        table->body.spaced_rows == table->body.rows) {
-        return refuse(table, "the cells could end at the comma or at the space; write "
-                             "separator=\",\" or separator=\" \"");
+    if (!check_separator(table)) {
+        return false;
     }
     const char *likeness = likeness_to_header(table, row);
     return table->given->header != NOT_GIVEN || table->body.rows < 2 || !likeness ||
-           !is_regular(table, row) ||
-           refuse(table,
-                  "this row could be a header, as %s; write header=%" PRId64 " to skip it, or "
-                  "header=%" PRId64 " to read it",
-                  likeness, table->counted, table->counted - 1);
+           !is_regular(table, row) || refuse_first_row(table, row, likeness);
 }
 
 // A line of one cell above two columns is a title, unless whole numbers start the rows: they may
@@ -384,7 +431,10 @@ static bool find_header(CsvReader *table) {
     if (body->rows == 0) {
         *body = (BodyShape){.cells = row.cells, .width = row.width, .line = table->first_line};
     }
-    if (header.row.width <= body->cells) { // it may name a last column that has only gaps
+    // A header may name last columns that have only gaps. A title with gaps of its own names none.
+    table->filled_width = body->width;
+    int64_t corner = header.row.first == CELL_EMPTY && reads_first_column(table);
+    if (header.row.width <= body->cells && header.row.count[CELL_EMPTY] == corner) {
         body->width = larger(body->width, header.row.width);
     }
     table->heading = heading_of(table, &header, &row);

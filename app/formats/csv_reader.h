@@ -40,6 +40,8 @@ typedef struct BodyShape {
     int64_t labelled;           // votes for a first column of text, less those against
     int64_t whole_firsts;       // rows that start with a whole number
     int64_t spaced_rows;        // like `a 1,200`, which can be cut at the space or the comma
+    int64_t halved_rows;        // like `1,25`, which may be one number with a decimal comma
+    bool has_stray_zero;        // one of those is like `1,05` or `-0,5`, as two numbers seldom are
     bool has_bare_numbers;
 } BodyShape;
 
@@ -72,7 +74,8 @@ typedef struct CsvReader {
     char separator;
     unsigned parse_flags;
     int64_t header, labels;
-    int64_t header_hint; // the `header=` that would skip a first row that fails to load, or 0
+    int64_t header_hint;  // the `header=` that would skip a first row that fails to load, or 0
+    int64_t filled_width; // of the first rows; `body.width` is larger if the header names more
     Heading heading;
     bool labels_guessed; // from their text alone
 

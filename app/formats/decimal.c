@@ -195,6 +195,7 @@ const char *decimal_scan_any(Span text, unsigned parse_flags, Decimal *number) {
     digits.digits.end = at;
     at = scan_exponent(at, text.end, parse_flags, number->mark, &digits);
     number->value = round_digits(&digits) * (1 - 2 * negative); // signs defeat branch prediction
+    number->overflows = isinf(number->value);
     number->whole = at == digits.digits.end && !number->mark;
     number->fits = number->whole && digits.significant <= EXACT_DIGITS &&
                    digits.mantissa <= (uint64_t)INT64_MAX + negative;

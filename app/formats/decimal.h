@@ -15,6 +15,7 @@ typedef struct Decimal {
     int64_t integer; // if `fits`
     bool whole;      // written as digits alone, after any sign
     bool fits;       // whole, and within i64
+    bool overflows;  // written in digits, but too large for f64, so `value` is infinite
     char mark;       // the decimal point or comma, or 0
 } Decimal;
 

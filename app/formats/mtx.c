@@ -109,6 +109,10 @@ static inline bool read_number(Market *market, int place, bool is_real, Widest *
     if (!word->is_number) {
         return refuse(market, "`%s` is not a number", cell_excerpt(word).text);
     }
+    if (is_real && word->number.overflows) {
+        return refuse(market, "`%s` is too large for f64; in the file, write inf for an infinity",
+                      cell_excerpt(word).text);
+    }
     value->real = word->number.value;
     return is_real || decimal_to_integer(&word->number, &value->integer) ||
            refuse(market, "`%s` is not an integer that i64 can hold", cell_excerpt(word).text);

@@ -51,7 +51,7 @@ const char *read_float(const char *text, int32_t length, Number *number) {
     *number = float_number(decimal.value);
     size_t zeros = strspn(text, "+-0.");
     bool underflows = decimal.value == 0 && zeros < (size_t)length && is_digit(text[zeros]);
-    return isinf(decimal.value) ? "large" : underflows ? "small" : NULL;
+    return decimal.overflows ? "large" : underflows ? "small" : NULL;
 }
 
 size_t string_length(const char *text) {

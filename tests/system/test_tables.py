@@ -15,7 +15,8 @@ NAN = np.nan
 TABLE = [[1.5, -2, 3], [4, 5.25, 0.006]]
 ROWS = "1.5,-2,3\n4,5.25,0.006\n"
 SPACED = ROWS.replace(",", " ")
-ARGUMENT = re.compile(r'\b[a-z]+=(?:\[.*?\]|".*?"|\w+)')
+ARGUMENT = r'\b[a-z]+=(?:\[.*?\]|".*?"|\w+)'
+HINT = re.compile(f"{ARGUMENT}(?:, {ARGUMENT})*")
 
 
 def gives(folder, text, arguments, expected):
@@ -47,6 +48,8 @@ def gives(folder, text, arguments, expected):
     "Temperature,20,\n2024-01-05,,\n" + ROWS,
     ",,\nTitle,,\n,,\nx,y,z\n" + ROWS + ",,\n,,\n",
     "Title,,\n,,\n" + ROWS,
+    "Title,,,,by me\n" + ROWS.replace("\n", ",,\n"),
+    "Title,by me,at home,today\n" + ROWS,
     "\t\t\nx\ty\tz\n" + ROWS.replace(",", "\t") + "\t\t\n",
     'Pipe, 12" wide; cold\n"mass,\n""dry""",b,c\n' + ROWS,
     "name,age,2020\n" + ROWS,
@@ -93,6 +96,10 @@ def test_tables_as_people_save_them(tmp_path, text):
     ('Run 7 of the assay\n"5" "6"\n"7" "8"\n', [[5, 6], [7, 8]]),
     ("1,200\t2,5\n", [[1.2, 2.5]]),
     ("1.200\t2\n", [[1.2, 2]]),
+    ("year,month\n2024,05\n2024,06\n", [[2024, 5], [2024, 6]]),
+    ("7,0\n-3,10\n", [[7, 0], [-3, 10]]),
+    ("7,05\n3,-1\n", [[7, 5], [3, -1]]),
+    ("inf,1e-999\n", [[np.inf, 0]]),
 ])
 def test_look_alikes_raise_no_doubt(tmp_path, text, expected):
     assert gives(tmp_path, text, None, expected)
@@ -115,7 +122,8 @@ def test_look_alikes_raise_no_doubt(tmp_path, text, expected):
     ("NA,?\n1,2\n", [[[NAN, NAN], [1, 2]], [[1, 2]]]),
     (",a,b\nid,,\nx,1,2\n", [[[NAN, NAN], [1, 2]], [[1, 2]]]),
     ("2024 survey\nid,x\na,1\nb,2\n", [[[1], [2]]]),
-    (",2023,2024\nnorth,5,6\n", [[[5, 6]], None]),
+    (",2023,2024\nnorth,5,6\n", [[[5, 6]], [[2023, 2024], [5, 6]]]),
+    (",400,450\n10,1,2\n20,3,4\n", [[[1, 2], [3, 4]], [[NAN, 400, 450], [10, 1, 2], [20, 3, 4]]]),
     ("id,x\n1007_s,1\n1053_a,2\n", [[[1], [2]]]),
     ("id,x\nTrue,1\nFalse,2\n", [[[1], [2]]]),
     ("id,x\na,1\nb,2\n7,3\n", [[[1], [2], [3]]]),
@@ -123,6 +131,8 @@ def test_look_alikes_raise_no_doubt(tmp_path, text, expected):
     ("0,1\n5,6\n", [[[5, 6]], [[0, 1], [5, 6]]]),
     ("Title\n\n0,1,2\n5,6,7\n", [[[5, 6, 7]], [[0, 1, 2], [5, 6, 7]]]),
     ("A title of many words\n0 1\n5 6\n", [[[5, 6]], [[0, 1], [5, 6]]]),
+    ("Title,by me,today\n0,1\n5,6\n", [[[5, 6]], [[0, 1], [5, 6]]]),
+    ("Title,by me,today\n1,5\n2,6\n3,7\n", [[[5], [6], [7]], [[1, 5], [2, 6], [3, 7]]]),
     ("0\n1.5\n2.0\n", [[[1.5], [2]], [[0], [1.5], [2]]]),
     ('"400","410"\n5,6\n', [[[5, 6]], [[400, 410], [5, 6]]]),
     ("region,2010,2015\nnorth,5,6\n", [[[5, 6]], [[2010, 2015], [5, 6]]]),
@@ -140,6 +150,8 @@ def test_look_alikes_raise_no_doubt(tmp_path, text, expected):
     ("1;1.234,5\n", [[[1, 1234.5]]]),
     ('"1,234,567",1\n', [[[1234567, 1]], [[1]]]),
     ('"1,5","2,5"\n"3,5",4\n', [[[1.5, 2.5], [3.5, 4]], None]),
+    ("3,05\n2,50\n", [[[3.05], [2.5]], [[3, 5], [2, 50]]]),
+    ("Dry mass\n\n1,5\n-0,25\n", [[[1.5], [-0.25]], [[1, 5], [-0.0, 25]]]),
     ("1,5\n2\n3\n", [[[1.5], [2], [3]]]),
     ("a 1,25\nb 2,5\n", [[[25], [5]], [[1.25], [2.5]]]),
     ("1|2\n3|4\n", [[[1, 2], [3, 4]]]),
@@ -151,7 +163,7 @@ def test_look_alikes_raise_no_doubt(tmp_path, text, expected):
     ("1\t\t3\n4\t\t6\n", [[[1, NAN, 3], [4, NAN, 6]]]),
     ("1,2,3\n4,5,\n", [[[1, 2, 3], [4, 5, NAN]]]),
     ("1,2,\n4,5,n/a\n", [[[1, 2, NAN], [4, 5, NAN]]]),
-    ("a,b,c\n1,2,\n4,5,\n", [[[1, 2, NAN], [4, 5, NAN]]]),
+    ("a,b,c\n1,2,\n4,5,\n", [[[1, 2, NAN], [4, 5, NAN]], [[1, 2], [4, 5]]]),
     ("7,2,\n" * 99 + "4,5,6\n", [[[7, 2, NAN]] * 99 + [[4, 5, 6]]]),
     ('a\n1\n""\n', [[[1], [NAN]]]),
     # Text beside or below the numbers.
@@ -165,19 +177,10 @@ def test_look_alikes_raise_no_doubt(tmp_path, text, expected):
 ], ids=lambda value: repr(value[:40]) if isinstance(value, (str, bytes)) else "")
 def test_each_hint_gives_what_it_promises(tmp_path, text, meanings):
     message = refusal(tmp_path, "m.csv", text).splitlines()[0]
-    hints = ARGUMENT.findall(message)
+    hints = HINT.findall(message)
     assert "m.csv" in message and len(hints) == len(meanings), message
     for hint, meant in zip(hints, meanings):
         assert meant is None or gives(tmp_path, text, hint, meant), hint
-
-
-def test_one_hint_leads_to_the_next(tmp_path):
-    text, arguments = ",400,450\n10,1,2\n20,3,4\n", []
-    for wanted in ("header", "labels"):
-        message = refusal(tmp_path, "m.csv", text, ", ".join(arguments)).splitlines()[0]
-        hints = ARGUMENT.findall(message)
-        arguments.append(next(hint for hint in hints if hint.startswith(wanted)))
-    assert gives(tmp_path, text, ", ".join(arguments), [[1, 2], [3, 4]])
 
 
 @pytest.mark.parametrize("text, arguments, expected", [
@@ -210,6 +213,8 @@ def test_arguments(tmp_path, text, arguments, expected):
     ("1,x,3\n4,5,6\n", None, "m.csv:1: `x` in column 2 is not a number"),
     ("#N/A,1\n1,2\n", "missing=0", "m.csv:1: `#N/A`"),
     ("1 2\n3 #DIV/0!\n", None, "m.csv:2: `#DIV/0!`"),
+    ("1,2\n3,-1e999\n", None, "m.csv:2: `-1e999` in column 2 is too large for f64"),
+    ("%%MatrixMarket matrix array real general\n1 1\n1e999\n", "f32", "m.csv:3: `1e999` is too"),
     ("1 2\n3 1.#INF\n", None, "m.csv:2: `1.#INF`"),
     ("id,x\na,1\n#b,9\nc,3\n", None, "m.csv:3: the line could be a comment or a labelled row"),
     ("id,x\n% dry,9\nc,3\n", None, "m.csv:2: the line could be a comment or a labelled row"),

@@ -185,54 +185,43 @@ static bool refuse_mask(Checker *checker, const Node *index, int axis) {
                   problem, selection(checker, index, axis).text, quote.text);
 }
 
-static bool refuse_along_slice(Checker *checker, const Node *index, int axis) {
-    const Node *places = subscript_of(index, axis);
-    const char *wanted = axis == 0 ? "row" : "column";
-    const char *other = axis == 0 ? "column" : "row";
-    return refuse(checker, places->start,
-                  "a %s of indices lies along the slice beside it, so it cannot pick whole %ss; "
-                  "write %s for a %s of indices",
-                  wanted, wanted, transposed(checker, places).text, other);
+static bool lies_along_slice(const Node *index, int axis) {
+    Shape shape = subscript_of(index, axis)->shape;
+    return subscript_of(index, 1 - axis)->form == FORM_SLICE && axis_length(shape, axis) == 1 &&
+           axis_length(shape, 1 - axis) > 1;
 }
 
-bool check_subscript_kind(Checker *checker, const Node *index, int axis) {
+// The subscript as integers that lie across any slice beside it, fit to be an operand. An index
+// from a table often has several faults, and one hint must mend them all.
+static Snippet mended_subscript(const Checker *checker, const Node *index, int axis) {
     const Node *places = subscript_of(index, axis);
-    Shape shape = places->shape;
-    bool along_slice = subscript_of(index, 1 - axis)->form == FORM_SLICE &&
-                       axis_length(shape, axis) == 1 && axis_length(shape, 1 - axis) > 1;
-    if (!type_is_float(shape.type) && !along_slice) {
-        return true;
+    bool turns = lies_along_slice(index, axis);
+    if (!type_is_float(places->shape.type)) {
+        return turns ? transposed(checker, places) : as_operand(checker, places);
     }
-    // The hints below would send the writer of a mask the wrong way.
-    ValueFacts facts;
-    if (!examine(checker, places, &facts)) {
-        return false;
-    }
-    if (facts.is_mask) {
-        return refuse_mask(checker, index, axis);
-    }
-    return type_is_float(shape.type)
-               ? refuse(checker, places->start,
-                        "an index must be an integer, not %s; write i64(%s)", type_name(shape.type),
-                        quote_node(checker, places).text)
-               : refuse_along_slice(checker, index, axis);
+    Snippet hint;
+    snprintf(hint.text, sizeof hint.text, "i64(%s)%s", quote_node(checker, places).text,
+             turns ? ".T" : "");
+    return hint;
 }
 
 static bool check_range(Checker *checker, const Node *index, int axis, Given given) {
+    if (given.kind == GIVEN_NONE) {
+        return true;
+    }
     Extremes extremes = given_extremes(checker->workunit, &checker->facts->scans, given, false);
-    int64_t low = extremes.low.integer;
-    int64_t high = extremes.high.integer;
+    int64_t low = number_cast(extremes.low, TYPE_I64).integer;
+    int64_t high = number_cast(extremes.high, TYPE_I64).integer;
     int64_t length = axis_length(index->operands->shape, axis);
     if (low >= -length && high < length) {
         return true;
     }
-    const Node *places = subscript_of(index, axis);
-    Snippet operand = as_operand(checker, places);
+    Snippet operand = mended_subscript(checker, index, axis);
     char from_one[sizeof(Snippet) + 40] = "";
     if (low >= 1 && high == length) {
         snprintf(from_one, sizeof from_one, "%s - 1 if it counts from 1, or ", operand.text);
     }
-    return refuse(checker, places->start,
+    return refuse(checker, subscript_of(index, axis)->start,
                   "the index %s%" PRId64 "%s is out of range: the %s are counted from 0 to %" PRId64
                   "; write %s%s %% %s to wrap round",
                   low == high ? "" : "reaches ", high >= length ? high : low,
@@ -240,15 +229,44 @@ static bool check_range(Checker *checker, const Node *index, int axis, Given giv
                   from_one, operand.text, length_of(index->operands, axis).text);
 }
 
+static bool check_subscript_values(Checker *checker, const Node *index, int axis,
+                                   const ValueFacts *facts) {
+    return facts->is_mask ? refuse_mask(checker, index, axis)
+                          : check_range(checker, index, axis, facts->given);
+}
+
+static bool refuse_subscript_kind(Checker *checker, const Node *index, int axis) {
+    const Node *places = subscript_of(index, axis);
+    Snippet hint = mended_subscript(checker, index, axis);
+    if (type_is_float(places->shape.type)) {
+        return refuse(checker, places->start, "an index must be an integer, not %s; write %s",
+                      type_name(places->shape.type), hint.text);
+    }
+    const char *wanted = axis == 0 ? "row" : "column";
+    return refuse(checker, places->start,
+                  "a %s of indices lies along the slice beside it, so it cannot pick whole %ss; "
+                  "write %s for a %s of indices",
+                  wanted, wanted, hint.text, axis == 0 ? "column" : "row");
+}
+
+bool check_subscript_kind(Checker *checker, const Node *index, int axis) {
+    const Node *places = subscript_of(index, axis);
+    if (!type_is_float(places->shape.type) && !lies_along_slice(index, axis)) {
+        return true;
+    }
+    // A mask or a wrong range is told first, as a cast or a .T alone would not mend it.
+    ValueFacts facts;
+    return examine(checker, places, &facts) &&
+           check_subscript_values(checker, index, axis, &facts) &&
+           refuse_subscript_kind(checker, index, axis);
+}
+
 static bool examine_index(Checker *checker, const Node *index, const ValueFacts *operands,
                           ValueFacts *facts) {
     *facts = (ValueFacts){.given = operands[0].given, .is_mask = operands[0].is_mask};
     for (int axis = 0; axis < 2; axis++) {
         const ValueFacts *places = &operands[1 + axis];
-        if (places->is_mask) {
-            return refuse_mask(checker, index, axis);
-        }
-        if (places->given.kind != GIVEN_NONE && !check_range(checker, index, axis, places->given)) {
+        if (!check_subscript_values(checker, index, axis, places)) {
             return false;
         }
         const Node *subscript = subscript_of(index, axis);

@@ -80,6 +80,11 @@ MISTAKES = [
     ("c[{2 - col_index(1, 3)}, :]", {TURN: c[::-1]}),
     ("A[1:, {[2, 0].T}]", {TURN: A[1:, [2, 0]]}),
     ("A[:1, {(row_index(2, 1) + 1)}]", {TURN: [[2, 3]]}),
+    # Several faults in one index
+    ('A[{load("from_one.npy")}, :]', {FROM_ONE: A[[2, 0, 1]], WRAP: A[[0, 1, 2]]}),
+    ('A[:, {load("edges.npy")[:, 0]}]', {FROM_ONE: A[:, [0, 2]]}),
+    ("A[{[2.0, 0.0]}, :]", {ONLY: A[[2, 0]]}),
+    ("A[0, {3.0}]", {FROM_ONE: 3, WRAP: 1}),
     # Masks
     ("{v[:, {v > 15}]}", {KEEP: [[0, 20, 30]]}),
     ("{v[0, {i64(v > 15)}]}", {KEEP: [[0, 20, 30]], LOOK_UP: [[10, 20, 20]]}),

@@ -118,12 +118,13 @@ static bool print_csv(const void *subject, FILE *stream, Error *error) {
     return true;
 }
 
-static bool save_csv(const Options *options, const Array *array, Error *error) {
+static bool save_csv(const Options *options, const Archive *result, const Array *array,
+                     Error *error) {
     OutputFile file = {0};
     bool saved = output_find(&file, options->output, options->overwrite, error) &&
                  destination_protect(&file.destination, options->operands[0], "result", error) &&
-                 protect_any_workunit(&file.destination, error) && output_claim(&file, error) &&
-                 output_print(&file, print_csv, array, error);
+                 protect_job_of_result(&file.destination, result, error) &&
+                 output_claim(&file, error) && output_print(&file, print_csv, array, error);
     output_release(&file);
     return saved;
 }
@@ -141,7 +142,7 @@ static bool export_csv(const Options *options, const Archive *result, Error *err
         return false;
     }
     bool to_file = options->output && strcmp(options->output, "-") != 0;
-    return to_file ? save_csv(options, array, error) : print_csv(array, stdout, error);
+    return to_file ? save_csv(options, result, array, error) : print_csv(array, stdout, error);
 }
 
 static bool present(const Options *options, const Archive *result, Error *error) {

@@ -144,33 +144,6 @@ const char *workunit_input_path(const Workunit *workunit, int input) {
     return workunit->inputs[input].path;
 }
 
-bool workunit_protect_files(const Workunit *workunit, const Destination *destination,
-                            Error *error) {
-    bool is_safe = destination_protect(destination, workunit->source.path, "workunit", error);
-    for (size_t i = 0; is_safe && i < workunit->input_count; i++) {
-        is_safe = destination_protect(destination, workunit->inputs[i].path, "input", error);
-    }
-    return is_safe;
-}
-
-bool protect_any_workunit(const Destination *destination, Error *error) {
-    if (file_is_absent_or_empty(destination->path)) {
-        return true;
-    }
-    Error reason = {0};
-    size_t length = 0;
-    WrittenTrials unused;
-    char *text = file_read(destination->path, MAX_SOURCE_BYTES, &length, &reason);
-    bool parses =
-        text && workunit_written_trials(destination->path, text, length, &unused, &reason);
-    free(text);
-    if (reason.cause == CAUSE_NO_MEMORY) {
-        *error = reason;
-        return false;
-    }
-    return !parses || destination_protect(destination, destination->path, "workunit", error);
-}
-
 static bool is_plain_integer(const Node *node) {
     return node->form == FORM_NUMBER && node->shape.type == TYPE_I64;
 }

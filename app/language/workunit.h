@@ -1,6 +1,7 @@
 // A workunit: its text parsed and checked, its inputs loaded, and the program that it lowers to.
 #pragma once
 #include "base/destination.h"
+#include "formats/archive.h"
 #include "program/program.h"
 
 #include <jansson.h>
@@ -49,6 +50,11 @@ bool workunit_protect_files(const Workunit *workunit, const Destination *destina
 // Refuses a destination that holds any workunit, for a command that was given none and so cannot
 // tell which is the job's own.
 bool protect_any_workunit(const Destination *destination, Error *error);
+
+// The same for a command that has only a result, which names no file. It also refuses the inputs of
+// the result's likely workunits: each *.wu with the same outputs, beside the destination or in the
+// working folder.
+bool protect_job_of_result(const Destination *destination, const Archive *result, Error *error);
 
 // The trials that a text names, for those who must do without checking it.
 typedef struct WrittenTrials {

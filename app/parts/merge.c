@@ -147,8 +147,7 @@ static bool protect_inputs(const PartIndex *index, const Destination *destinatio
 }
 
 static bool protect_sources(const PartIndex *index, const Destination *destination, Error *error) {
-    bool is_safe =
-        protect_any_workunit(destination, error) && protect_inputs(index, destination, error);
+    bool is_safe = protect_inputs(index, destination, error);
     for (const Part *part = index->parts; is_safe && part < index->parts + index->count; part++) {
         is_safe = destination_protect(destination, part->result_path, "result of a part", error);
     }
@@ -165,8 +164,8 @@ bool merge_results(const PartIndex *index, const char *path, Overwrite overwrite
         output_find(&file, path, overwrite, error) &&
         protect_sources(index, &file.destination, error) &&
         (index->workunit ? outline_from_workunit : outline_from_result)(index, &whole, error) &&
-        output_claim(&file, error) && fill_whole(index, &whole, error) &&
-        output_write_archive(&file, &whole, error);
+        protect_job_of_result(&file.destination, &whole, error) && output_claim(&file, error) &&
+        fill_whole(index, &whole, error) && output_write_archive(&file, &whole, error);
     output_release(&file);
     archive_free(&whole);
     return done;

@@ -11,5 +11,5 @@ typedef struct Gap {
 // In the order of their trials, in new memory.
 Gap *merge_gaps(const PartIndex *index, size_t *count, Error *error);
 
-// For a index without gaps. It holds the whole result in memory, and one piece of a part's.
+// For an index without gaps. It holds the whole result in memory, and one piece of a part's.
 bool merge_results(const PartIndex *index, const char *path, Overwrite overwrite, Error *error);

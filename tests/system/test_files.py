@@ -128,6 +128,7 @@ def test_every_command_against_every_kind_of_existing_file(home, writer, force):
     "run job.wu -o job.wu", "run job.wu -o data.csv", "merge parts -o job.wu",
     "merge parts -o parts/job-1.wu", "merge parts -o parts/job-1.npz",
     "merge parts -o parts/data.npy", "merge parts -o parts/job.split.json",
+    "merge parts -o data.csv", "show same.npz --csv x -o data.csv",
     "show same.npz --csv x -o job.wu", "show same.npz --csv x -o same.npz",
     "sync-bench --csv job.wu", "sync-bench job.wu --csv job.wu", "sync-bench job.wu --svg data.csv",
     "sync-bench --from found.json --csv found.json"])
@@ -146,6 +147,19 @@ def test_a_refusal_comes_before_any_work(home, words):
     before = contents(home)
     assert lockstep(*words.split(), code=2, timeout=60).stdout == ""
     assert contents(home) == before
+
+
+def test_force_spares_an_input_in_another_folder_but_not_another_jobs(home):
+    (home / "tables").mkdir()
+    for name, output in (("ours", "x"), ("theirs", "y")):
+        (home / f"tables/{name}.csv").write_text("7,8\n")
+        write_workunit(home, f'param file = "tables/{name}.csv"\noutput {output} = load(file)',
+                       f"{name}.wu")
+    export = ["show", "same.npz", "--csv", "x", "--force", "-o"]
+    assert "input of ours.wu" in lockstep(*export, "tables/ours.csv", code=2).stderr
+    lockstep(*export, "tables/theirs.csv")
+    assert (home / "tables/ours.csv").read_text() == "7,8\n"
+    assert (home / "tables/theirs.csv").read_text() == lockstep(*export, "-").stdout
 
 
 def test_a_dash_sends_a_csv_to_stdout(home):

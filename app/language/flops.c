@@ -64,7 +64,7 @@ typedef struct FlopCounter {
     Alias aliases[MAX_ALIASES];
 } FlopCounter;
 
-static CountedPass expression(FlopCounter *counter, const Node *node);
+static void count_expression(FlopCounter *counter, const Node *node, CountedPass *open);
 
 static CountedPass reading(Shape shape, Read read) {
     read.down *= shape.rows > 1;
@@ -123,10 +123,6 @@ static CountedPass cast(FlopCounter *counter, CountedPass pass, Type type) {
     pass.shape.type = type;
     pass.casts = true;
     return pass;
-}
-
-static CountedPass operand_as(FlopCounter *counter, const Node *node, int place) {
-    return cast(counter, expression(counter, node_operand(node, place)), node->shape.type);
 }
 
 static CountedPass add_step(FlopCounter *counter, CountedPass pass, int work) {
@@ -202,12 +198,12 @@ static CountedPass combine_with(FlopCounter *counter, CountedPass pass, int64_t 
     return combine(counter, pass.shape, parts, 2);
 }
 
-static CountedPass binary(FlopCounter *counter, const Node *node) {
+static CountedPass binary(FlopCounter *counter, const Node *node, const CountedPass *operands) {
     const Form form = node->form;
     const bool mirrored = form == FORM_GREATER || form == FORM_GREATER_EQUAL; // a > b is b < a
     CountedPass parts[2];
-    parts[mirrored] = operand_as(counter, node, 0);
-    parts[!mirrored] = operand_as(counter, node, 1);
+    parts[mirrored] = cast(counter, operands[0], node->shape.type);
+    parts[!mirrored] = cast(counter, operands[1], node->shape.type);
     if ((form == FORM_MODULO || form == FORM_FLOOR_DIVIDE) && only_reads(&parts[1], CONSTANT)) {
         int64_t divisor = constant_value(&parts[1]).integer;
         if (divisor > 0 && (divisor & (divisor - 1)) == 0) { // the pass holds a mask or a shift
@@ -221,8 +217,8 @@ static CountedPass binary(FlopCounter *counter, const Node *node) {
 }
 
 // A condition is cast to the result's type. Where that could turn it into 0, `!= 0` comes first.
-static CountedPass where(FlopCounter *counter, const Node *node) {
-    CountedPass condition = expression(counter, node->operands);
+static CountedPass where(FlopCounter *counter, const Node *node, const CountedPass *operands) {
+    CountedPass condition = operands[0];
     const Type from = condition.shape.type;
     const Type to = node->shape.type;
     bool safe = from == to || from == TYPE_I32 || to == TYPE_F64 ||
@@ -235,8 +231,8 @@ static CountedPass where(FlopCounter *counter, const Node *node) {
     }
     CountedPass parts[3];
     parts[2] = cast(counter, condition, to);
-    parts[0] = operand_as(counter, node, 1);
-    parts[1] = operand_as(counter, node, 2);
+    parts[0] = cast(counter, operands[1], to);
+    parts[1] = cast(counter, operands[2], to);
     return combine(counter, node->shape, parts, 3);
 }
 
@@ -287,9 +283,7 @@ static CountedPass reshape(FlopCounter *counter, CountedPass pass, Shape shape) 
 }
 
 // Gives a ramp if the index is one that stays within `length`, and otherwise ends its pass.
-static Read subscript(FlopCounter *counter, const Node *node, int64_t length) {
-    CountedPass pass = node->form == FORM_SLICE ? reading(node->shape, ramp(node->first, 1, 1))
-                                                : expression(counter, node);
+static Read subscript(FlopCounter *counter, CountedPass pass, int64_t length) {
     if (only_reads(&pass, CONSTANT)) {
         return ramp((constant_value(&pass).integer % length + length) % length, 0, 0);
     }
@@ -301,10 +295,10 @@ static Read subscript(FlopCounter *counter, const Node *node, int64_t length) {
     return only_reads(&pass, RAMP) && within ? read : end_pass(counter, pass).reads[0];
 }
 
-static CountedPass indexing(FlopCounter *counter, const Node *node) {
-    CountedPass pass = expression(counter, node->operands);
-    Read row = subscript(counter, node_operand(node, 1), pass.shape.rows);
-    Read col = subscript(counter, node_operand(node, 2), pass.shape.cols);
+static CountedPass indexing(FlopCounter *counter, const Node *node, const CountedPass *operands) {
+    const CountedPass pass = operands[0];
+    Read row = subscript(counter, operands[1], pass.shape.rows);
+    Read col = subscript(counter, operands[2], pass.shape.cols);
     if (row.origin == RAMP && col.origin == RAMP) {
         return pick(pass, node->shape, row, col);
     }
@@ -342,8 +336,7 @@ static CountedPass reduce(FlopCounter *counter, CountedPass pass, Shape shape) {
     return pass;
 }
 
-static CountedPass reduction(FlopCounter *counter, const Node *node) {
-    CountedPass pass = expression(counter, node->operands);
+static CountedPass reduction(FlopCounter *counter, const Node *node, CountedPass pass) {
     const Shape shape = node->shape;
     if (node->form == FORM_NORM) { // the root of a sum of squares
         return add_step(counter, reduce(counter, add_step(counter, pass, 1), shape), 1);
@@ -386,7 +379,8 @@ static bool reads_whole_matrix(const Workunit *workunit, const CountedPass *pass
 }
 
 static void assign(FlopCounter *counter, const Clause *clause) {
-    const CountedPass pass = expression(counter, clause->value);
+    CountedPass pass;
+    count_expression(counter, clause->value, &pass);
     end_pass(counter, pass);
     if (clause->carried || !reads_whole_matrix(counter->workunit, &pass)) {
         return;
@@ -404,9 +398,8 @@ static void assign(FlopCounter *counter, const Clause *clause) {
 
 // Expressions and statements
 
-static CountedPass rearrangement(FlopCounter *counter, const Node *node) {
+static CountedPass rearrangement(FlopCounter *counter, const Node *node, CountedPass pass) {
     const Shape shape = node->shape;
-    const CountedPass pass = expression(counter, node->operands);
     return node->form == FORM_TRANSPOSE ? pick(pass, shape, ramp(0, 0, 1), ramp(0, 1, 0))
            : node->form == FORM_FLIPUD
                ? pick(pass, shape, ramp(shape.rows - 1, -1, 0), ramp(0, 0, 1))
@@ -415,46 +408,73 @@ static CountedPass rearrangement(FlopCounter *counter, const Node *node) {
                : reshape(counter, pass, shape);
 }
 
-static CountedPass product(FlopCounter *counter, const Node *node) {
-    const CountedPass left = expression(counter, node->operands);
-    end_pass(counter, left);
-    end_pass(counter, expression(counter, node->operands->next));
-    return compute(counter, node->shape, 2.0 * left.shape.cols);
+static CountedPass product(FlopCounter *counter, const Node *node, const CountedPass *operands) {
+    end_pass(counter, operands[0]);
+    end_pass(counter, operands[1]);
+    return compute(counter, node->shape, 2.0 * operands[0].shape.cols);
 }
 
-static CountedPass computed(FlopCounter *counter, const Node *node) {
+static CountedPass computed(FlopCounter *counter, const Node *node, const CountedPass *operands) {
     switch (form_rules[node->form].family) {
     case FAMILY_ELEMENTWISE:
-        return node->operands->next ? binary(counter, node)
-                                    : add_step(counter, expression(counter, node->operands), 1);
+        return node->operands->next ? binary(counter, node, operands)
+                                    : add_step(counter, operands[0], 1);
     case FAMILY_POWER:
-        return add_step(counter, expression(counter, node->operands),
+        return add_step(counter, operands[0],
                         (int)larger(node_integer(node->operands->next) - 1, 0));
-    case FAMILY_WHERE: return where(counter, node);
-    case FAMILY_CAST: return operand_as(counter, node, 0);
+    case FAMILY_WHERE: return where(counter, node, operands);
+    case FAMILY_CAST: return cast(counter, operands[0], node->shape.type);
     case FAMILY_PATTERN: return pattern(counter, node);
     case FAMILY_RANDOM: return compute(counter, node->shape, 1);
-    case FAMILY_REARRANGEMENT: return rearrangement(counter, node);
-    case FAMILY_INDEX: return indexing(counter, node);
-    case FAMILY_REDUCTION: return reduction(counter, node);
-    case FAMILY_PRODUCT: return product(counter, node);
-    case FAMILY_OTHER: break; // the checker has given these their meanings
+    case FAMILY_REARRANGEMENT: return rearrangement(counter, node, operands[0]);
+    case FAMILY_INDEX: return indexing(counter, node, operands);
+    case FAMILY_REDUCTION: return reduction(counter, node, operands[0]);
+    case FAMILY_PRODUCT: return product(counter, node, operands);
+    case FAMILY_OTHER: break; // the checker has given all these their meanings, except a slice
     }
-    assert(false);
-    return (CountedPass){0};
+    assert(node->form == FORM_SLICE);
+    return reading(node->shape, ramp(node->first, 1, 1));
+}
+
+// Not inlined, as its 6 KiB of passes would then be on the stack for each level of an expression.
+__attribute__((noinline)) static void count_node(FlopCounter *counter, const Node *node,
+                                                 const CountedPass *operands, CountedPass *open) {
+    switch ((Meaning)node->meaning) {
+    case MEANING_CONSTANT: *open = constant(node->shape, node_number(node)); break;
+    case MEANING_MATRIX: *open = matrix(node->shape, KNOWN, node->matrix); break;
+    case MEANING_VARIABLE: *open = variable(counter, node); break;
+    case MEANING_LOOP_INDEX: *open = matrix(node->shape, LOOP_INDEX, node->loop_depth); break;
+    case MEANING_TEXT: assert(false); break; // never a value
+    case MEANING_COMPUTED: *open = computed(counter, node, operands); break;
+    }
+}
+
+// How many of the first operands are values. The rest are sizes, bounds, exponents, axes or types.
+static int value_operand_count(const Node *node) {
+    switch (form_rules[node->form].family) {
+    case FAMILY_ELEMENTWISE: return node->operands->next ? 2 : 1;
+    case FAMILY_WHERE:
+    case FAMILY_INDEX: return 3;
+    case FAMILY_PRODUCT: return 2;
+    case FAMILY_POWER:
+    case FAMILY_CAST:
+    case FAMILY_REARRANGEMENT:
+    case FAMILY_REDUCTION: return 1;
+    case FAMILY_PATTERN:
+    case FAMILY_RANDOM:
+    case FAMILY_OTHER: break;
+    }
+    return 0;
 }
 
 // Counts the passes that end within an expression, and gives the one that is still open.
-static CountedPass expression(FlopCounter *counter, const Node *node) {
-    switch ((Meaning)node->meaning) {
-    case MEANING_CONSTANT: return constant(node->shape, node_number(node));
-    case MEANING_MATRIX: return matrix(node->shape, KNOWN, node->matrix);
-    case MEANING_VARIABLE: return variable(counter, node);
-    case MEANING_LOOP_INDEX: return matrix(node->shape, LOOP_INDEX, node->loop_depth);
-    case MEANING_TEXT: // never a value
-    case MEANING_COMPUTED: break;
+static void count_expression(FlopCounter *counter, const Node *node, CountedPass *open) {
+    CountedPass operands[3];
+    int count = node->meaning == MEANING_COMPUTED ? value_operand_count(node) : 0;
+    for (int i = 0; i < count; i++) {
+        count_expression(counter, node_operand(node, i), &operands[i]);
     }
-    return computed(counter, node);
+    count_node(counter, node, operands, open);
 }
 
 Flops workunit_flops(const Workunit *workunit, int64_t trial_count) {
@@ -468,7 +488,9 @@ Flops workunit_flops(const Workunit *workunit, int64_t trial_count) {
         if (clause->kind == CLAUSE_ASSIGNMENT) {
             assign(&counter, clause);
         } else if (clause->kind == CLAUSE_OUTPUT) {
-            end_pass(&counter, expression(&counter, clause->value));
+            CountedPass pass;
+            count_expression(&counter, clause->value, &pass);
+            end_pass(&counter, pass);
         } else if (clause->kind == CLAUSE_REPEAT || clause->kind == CLAUSE_TRIALS) {
             before[depth++] = counter.flops;
             counter.flops = 0;

@@ -85,8 +85,7 @@ Register code_add(ThreadCode *code, Line line) {
         return 0;
     }
     int32_t *slot = find_slot(code, &line);
-    if (*slot != 0 && !has_effect(line.form) && line.form != LINE_VARIABLE &&
-        line.form != LINE_GET) {
+    if (*slot != 0 && !has_effect(line.form) && line.form != LINE_VARIABLE) {
         const int32_t scope = code->lines[*slot - 1].scope;
         if (scope == 0 || !code->lines[scope - 1].closed) {
             return *slot - 1;
@@ -239,11 +238,15 @@ Register new_variable(ThreadCode *code, Type type) {
 }
 
 Register get_variable(ThreadCode *code, Register variable) {
-    return add_with_inputs(code, LINE_GET, kind_of(code, variable), variable, NO_REGISTER);
+    Line line = line_of(LINE_GET, kind_of(code, variable));
+    line.inputs[0] = variable;
+    line.epoch = code->epoch;
+    return code_add(code, line);
 }
 
 void set_variable(ThreadCode *code, Register variable, Register value) {
     add_with_inputs(code, LINE_SET, kind_of(code, variable), variable, value);
+    code->epoch++;
 }
 
 static void open_block(ThreadCode *code, LineForm form, Register condition) {

@@ -106,7 +106,7 @@ typedef struct Line {
     uint8_t form, operation, kind, width;
     int32_t buffer; // of a load or store, or LOCAL_MEMORY
     Register inputs[MOST_INPUTS];
-    int32_t epoch; // of a load: memory may have changed since an earlier one
+    int32_t epoch; // of a load or get: what it reads may have changed since an earlier epoch
     int64_t immediate;
 
     int32_t scope; // the line that opens the innermost block round it, plus 1

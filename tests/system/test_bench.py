@@ -1,10 +1,14 @@
 """The benchmark runs, checks bits, and survives its peers. No test judges a speed."""
+import re
 import shutil
 import sys
 
 import pytest
 
-from support import BUILD, ROOT, call
+from agreement import differences
+from ensembles import BENCH_JOBS
+from evaluator import evaluate
+from support import BUILD, LOCKSTEP, ROOT, call, load_outputs, lockstep
 
 QUICK = "--on cpu --shrink 64 --batch-ms 1 --repeats 1".split()
 
@@ -49,6 +53,27 @@ def test_a_whole_run_is_set_beside_the_peer(programs):
     script(programs / "peer_cuda", """while echo '{"seconds": 1000}'; do read -r _ || exit; done""")
     row = bench(programs, "run-f32")["run-f32"]
     assert "beside cuBLAS's 3.15e-09" in row  # six products of 2 * 64^3 operations in 1000 s
+
+
+def test_another_build_can_be_the_peer_and_the_judge_of_bits(programs):
+    row = bench(programs, "cuda-2A-B", "--against", programs / "engine")["cuda-2A-B"]
+    assert " other " in row and " same " in row
+
+
+def test_whole_jobs_are_timed_without_jax():
+    output = call(sys.executable, ROOT / "tests/bench/whole_jobs.py", "--lockstep", LOCKSTEP,
+                  "--backend", "cpu", "--seconds", 1e-6, "--no-jax").stdout
+    rates = dict(re.findall(r"^(\w+) +([\d.e+]+) ", output, re.M))
+    assert list(rates) == [job.stem for job in BENCH_JOBS] and min(map(float, rates.values())) > 0
+
+
+@pytest.mark.parametrize("job", BENCH_JOBS, ids=lambda path: path.stem)
+def test_a_whole_job_gives_the_evaluators_bits(job, device, tmp_path):
+    text = job.read_text()
+    params = dict.fromkeys(re.findall(r"^param (samples|steps|generations|rounds) ", text, re.M), 3)
+    lockstep("run", job, "-o", tmp_path / "job.npz", *device,
+             *(f"--set={name}={value}" for name, value in params.items()))
+    assert differences(load_outputs(tmp_path / "job.npz"), evaluate(text, params)) == []
 
 
 def test_wrong_bits_fail_the_run(programs):

@@ -5,7 +5,9 @@ import shutil
 import pytest
 
 from agreement import Cases, each_type, variant_options
-from support import CPU, EXAMPLES, LOCKSTEP, call, device_options, lockstep, skip_unless_required
+from ensembles import ROUNDS, SIZES_AND_TRIALS
+from support import (CPU, EXAMPLES, LOCKSTEP, call, device_options, lockstep, skip_unless_required,
+                     write_workunit)
 from test_examples import NAMES, SMALLER
 from test_kernel_elementwise import directed_cases, each_kind
 from test_kernel_products import add_product, directed_products, operands
@@ -47,6 +49,13 @@ def each_variant(device, type):
 def test_examples(name, tool, cuda, tmp_path):
     settings = SMALLER.get(name, []) if tool == "racecheck" else []  # it would take minutes
     check(tool, tmp_path, [EXAMPLES / f"{name}.wu", *(f"--set={s}" for s in settings)], [cuda])
+
+
+@pytest.mark.parametrize("tool", MEMORY_TOOLS + BARRIER_TOOLS)
+@pytest.mark.parametrize("n, trials", SIZES_AND_TRIALS)
+def test_loops_whatever_team_holds_a_trial(n, trials, tool, cuda, tmp_path):
+    body = f"trials {trials}{ROUNDS.format(n=n, type='f32')}end"
+    check(tool, tmp_path, [write_workunit(tmp_path, body)], [cuda])
 
 
 @each_type

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from ensembles import ROUNDS, SIZES_AND_TRIALS
 from support import BUILD, call, lockstep, write_workunit
 
 OPERANDS = "A = randint(19, 21, -99, 99, $)\nB = randint(21, 13, -99, 99, $)\n"
@@ -33,18 +34,7 @@ output down = sum(A, axis=0)
 # These three are just too large for a generated kernel.
 LONG = "A = randint(1, 4099, -99, 99, $)\noutput long = A @ A.T"
 THIN = "output thin = randint(197, 21, -99, 99, $) @ randint(21, 3, -99, 99, $)"
-TILES = "output tiled = randint(67, 21, -99, 99, $) @ randint(21, 62, -99, 99, $)"
-
-# Each round exchanges elements in every way: by shifts, gathers, products and reductions.
-ROUNDS = """
-X = uniform({n}, {n}, $)
-repeat 3
-  Y = X[row_index({n}, 1) + 1, :] + X.T[randint({n}, 1, 0, {n}), :]
-  X = Y[:, 0:2] @ X[0:2, :] * 0.1 + sum(Y, axis=0) * 0.01 - max(X, axis=1)
-  output history = sum(X)
-end
-output last = X
-"""
+TILES = "A = randint(67, 21, -99, 99, $)\noutput tiled = A @ A[0:62, :].T"
 
 
 @pytest.fixture
@@ -86,9 +76,10 @@ def test_nor_in_stages_of_several_tiles(tmp_path, oclgrind, type):
     assert simulate(tmp_path, oclgrind, TILED_STAGES, type, trials=2) == ("", True)
 
 
-@pytest.mark.parametrize("n, trials", [(2, 131), (5, 37), (9, 5), (16, 3), (37, 2)])
+@pytest.mark.parametrize("n, trials", SIZES_AND_TRIALS)
 def test_nor_in_loops_whatever_team_holds_a_trial(tmp_path, oclgrind, n, trials):
-    assert simulate(tmp_path, oclgrind, ROUNDS.format(n=n), "f32", trials=trials) == ("", True)
+    body = ROUNDS.format(n=n, type="$")
+    assert simulate(tmp_path, oclgrind, body, "f32", trials=trials) == ("", True)
 
 
 @pytest.mark.parametrize("body", [LONG, THIN], ids=["long", "thin"])
@@ -102,7 +93,8 @@ def test_nor_in_tiled_products(tmp_path, oclgrind, type, tile):
     assert simulate(tmp_path, oclgrind, TILES, type, f"tiled-{tile}") == ("", True)
 
 
-@pytest.mark.parametrize("body", [TILES, ROUNDS.format(n=9)], ids=["tuned", "generated"])
+@pytest.mark.parametrize("body", [TILES, ROUNDS.format(n=9, type="$")],
+                         ids=["tuned", "generated"])
 def test_a_missing_barrier_would_be_seen(tmp_path, oclgrind, body):
     oclgrind["OCLGRIND_BUILD_OPTIONS"] += " -Dbarrier=mem_fence"
     oclgrind["LOCKSTEP_CACHE"] = str(tmp_path / "cache")

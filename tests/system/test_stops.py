@@ -2,10 +2,11 @@
 import json
 import signal
 
+import numpy as np
 import pytest
 
 from running import launched, wait_for_cpu_time, wait_for_work
-from support import CPU, write_workunit
+from support import CPU, run_workunit, write_workunit
 
 
 def stop_after(process, work):
@@ -38,3 +39,19 @@ def test_a_stop_takes_little_work(tmp_path, job):
     assert (tmp_path / "r.npz.ckpt").exists()
     if job == "a long trial":
         assert report["saved_fraction"] > 0 and "done again" not in log
+
+
+@pytest.mark.parametrize("statement", [SLOW_MAP, "X = sinpi(exp(sinpi(exp(X))))"],
+                         ids=["many kernels", "one kernel in place"])
+def test_a_stopped_map_keeps_the_rounds_that_are_done(tmp_path, statement):
+    body = "param rounds = 1000000\nX = uniform(400, 400)\nrepeat rounds\n{}\nend\noutput x = X"
+    workunit = write_workunit(tmp_path, body.format(statement))
+    with launched(workunit, "-o", tmp_path / "r.npz", *CPU, "--nthreads", 1, "--json") as process:
+        _, log, _ = stop_after(process, 0.5)
+    assert "done again" not in log
+    with np.load(tmp_path / "r.npz.ckpt") as saved:
+        rounds, = json.loads(saved["lockstep.json"])["checkpoint"]["rounds"]
+        expected = (run_workunit(tmp_path, body.format(statement), "--set", f"rounds={rounds}")
+                    if rounds else run_workunit(tmp_path, "output x = uniform(400, 400)"))
+        assert saved["variable.X"].tobytes() == expected["x"].tobytes()
+    assert rounds > 0 or statement == SLOW_MAP  # whose first round may outlast the wait

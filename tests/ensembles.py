@@ -1,0 +1,18 @@
+"""Ensembles that reach every kind of generated kernel, for the tools that inspect those."""
+from support import ROOT
+
+BENCH_JOBS = sorted((ROOT / "tests/bench/jobs").glob("*.wu"))
+
+# Each round exchanges elements in every way: by shifts, gathers, products and reductions.
+ROUNDS = """
+X = uniform({n}, {n}, {type})
+repeat 3
+  Y = X[row_index({n}, 1) + 1, :] + X.T[randint({n}, 1, 0, {n}), :]
+  X = Y[:, 0:2] @ X[0:2, :] * 0.1 + sum(Y, axis=0) * 0.01 - max(X, axis=1)
+  output history = sum(X)
+end
+output last = X
+"""
+
+# From a trial in one thread to one in a whole group. The counts of trials fill no group evenly.
+SIZES_AND_TRIALS = [(2, 131), (5, 37), (9, 5), (16, 3), (37, 2)]

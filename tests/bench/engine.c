@@ -174,8 +174,7 @@ static bool open_job(const Words *words, Error *error) {
                                .setting_count = words->count - FIRST_SETTING};
     job->workunit = workunit_read(words->at[1], &options, error);
     bool ready = job->workunit && read_settings(words, job, &settings, error) &&
-                 lower_job(job, error) &&
-                 device_suits(&device->info, &job->program, error);
+                 lower_job(job, error) && device_suits(&device->info, &job->program, error);
     job->execution = ready ? execution_open(&job->program, device, &settings, error) : NULL;
     return job->execution && run_set_up(job, error) && describe(job, &settings, error);
 }

@@ -132,7 +132,7 @@ def start_up(bench, backend):
 
 
 def run_for_seconds(bench, name, seconds):
-    """Runs an example with as many trials as take about that long. Gives the work and the report."""
+    """Runs as many trials of an example as take about that long. Gives the work and the report."""
     samples = 1
     while True:
         work = example(name, samples=samples)

@@ -34,8 +34,9 @@ def rounds_of(expression, rounds=MOST_ROUNDS, **operands):
     """A workunit in the form that engine.c times. Each round assigns the operands to themselves,
     which costs nothing and keeps the compiler from hoisting the expression."""
     return Work("\n".join(["lockstep 1", "seed 7", *(f"{a} = {b}" for a, b in operands.items()),
-                           f"repeat {rounds}", f"C = {expression}", *(f"{a} = {a}" for a in operands),
-                           "end", "output corner = C[0:1, 0:1]", ""]))
+                           f"repeat {rounds}", f"C = {expression}",
+                           *(f"{a} = {a}" for a in operands), "end",
+                           "output corner = C[0:1, 0:1]", ""]))
 
 
 def example(name, **settings):

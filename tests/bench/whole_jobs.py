@@ -126,7 +126,7 @@ def main():
     jobs = [JOBS / f"{name}.wu" for name in options.names] or sorted(JOBS.glob("*.wu"))
     if unknown := [job.stem for job in jobs if not job.exists()]:
         sys.exit(f"no job {unknown[0]} in {JOBS}")
-    print(f"{'trials/s, ' + options.backend:16}{'Lockstep':>10}{'JAX':>10}{'ratio':>8}  mean answers")
+    print(f"trials/s, {options.backend:6}{'Lockstep':>10}{'JAX':>10}{'ratio':>8}  mean answers")
     ratios, all_agree = [], True
     for job in jobs:
         params = read_params(job, options.backend)

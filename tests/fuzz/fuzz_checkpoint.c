@@ -4,7 +4,6 @@
 #include "input_file.h"
 #include "job/checkpoint.h"
 
-
 #include <string.h>
 
 static const char WORKUNIT[] = "lockstep 1\n"

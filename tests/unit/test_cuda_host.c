@@ -64,8 +64,9 @@ TEST(cached_code_is_not_compiled_again) {
 TEST(recurring_slices_are_replayed_and_every_launch_arrives) {
     Trial trial;
     Error error = {0};
-    trial_open(&trial, &cuda_backend,
-               "lockstep 1\nA = uniform(80, 80)\nrepeat 100000\nA = A @ A + 1\nend\noutput a = A\n");
+    trial_open(
+        &trial, &cuda_backend,
+        "lockstep 1\nA = uniform(80, 80)\nrepeat 100000\nA = A @ A + 1\nend\noutput a = A\n");
     trial.settings.sync = SYNC_SPIN;
     mock = (Mock){.fail_call = "cuLaunchKernel"}; // only counts them
     assert_true(trial_run(&trial, &error));

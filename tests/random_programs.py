@@ -1,9 +1,10 @@
 """Seeded random workunits that cover the whole language.
 
-To see one: python3 tests/random_programs.py SEED
+`random_program` has many small statements that each run a few times. `random_ensemble` has few, in
+loops and trials, with sizes round the compiler's thresholds. compare_random.py runs them in bulk.
 """
+import math
 import random
-import sys
 
 FLOATS, INTEGERS = ["f32", "f64"], ["i32", "i64"]
 TYPES = FLOATS + INTEGERS
@@ -38,6 +39,10 @@ class Generator:
         self.variables = {}  # name: (type, shape)
         self.writable, self.indices, self.lines = [], [], []
         self.last_values = {}  # of the loops' indices
+        self.types, self.most_elements = TYPES, math.inf
+        self.forms = {"binary": 8, "unary": 3, "where": 2, "cast": 2, "view": 3, "gather": 1.5,
+                      "product": 1.5, "reduction": 4}
+        self.output_chance = 0.5
 
     def chance(self, probability):
         return self.random.random() < probability
@@ -45,8 +50,16 @@ class Generator:
     def weighted(self, weights):
         return self.random.choices(list(weights), list(weights.values()))[0]
 
+    def size_beside(self, *others):
+        return self.pick([size for size in self.sizes
+                          if size == 1 or size * max(others) <= self.most_elements])
+
+    def matrix_shape(self):
+        size = self.pick(self.sizes)
+        return tuple(self.random.sample([size, self.size_beside(size)], 2))
+
     def shape(self):
-        return SCALAR if self.chance(0.12) else (self.pick(self.sizes), self.pick(self.sizes))
+        return SCALAR if self.chance(0.12) else self.matrix_shape()
 
     def broadcast_shapes(self, shape):
         """Two shapes that broadcast to `shape`."""
@@ -190,19 +203,19 @@ class Generator:
         return f"(-{self.expression(self.pick(INTEGERS), shape, depth - 1)})"
 
     def gather(self, type, shape, depth):
-        whole = (self.pick(self.sizes), self.pick(self.sizes))
+        whole = self.matrix_shape()
         if shape and self.chance(0.3):
-            whole = (whole[0], shape[1] + self.between(0, 2))
+            whole = (self.size_beside(shape[1]), shape[1] + self.between(0, 2))
             indices = [self.index((shape[0], 1), depth), self.cut(whole[1], shape[1])]
             if self.chance(0.5):
-                whole = (shape[0] + self.between(0, 2), whole[1])
+                whole = (shape[0] + self.between(0, 2), self.size_beside(shape[0]))
                 indices = [self.cut(whole[0], shape[0]), self.index((1, shape[1]), depth)]
         else:
             indices = [self.index(each, depth) for each in self.broadcast_shapes(shape)]
         return f"{self.expression(type, whole, depth)}[{indices[0]}, {indices[1]}]"
 
     def product(self, type, shape, depth):
-        inner = self.pick(self.sizes)
+        inner = self.size_beside(*shape)
         return (f"({self.expression(type, (shape[0], inner), depth)} @ "
                 f"{self.expression(type, (inner, shape[1]), depth)})")
 
@@ -212,10 +225,11 @@ class Generator:
                          + ["trace"] * (shape == SCALAR and type != "i32"))
         if type == "i64" and name in ("sum", "trace"):
             type = self.pick(INTEGERS)
-        size = self.pick(self.sizes)
         if shape == SCALAR:
-            whole = (size, size if name == "trace" else self.pick(self.sizes))
+            whole = self.matrix_shape()
+            whole = (min(whole),) * 2 if name == "trace" else whole
             return f"{name}({self.expression(type, whole, depth)})"
+        size = self.size_beside(*shape)
         if shape[0] == 1:
             return f"{name}({self.expression(type, (size, shape[1]), depth)}, axis=0)"
         return f"{name}({self.expression(type, (shape[0], size), depth)}, axis=1)"
@@ -223,13 +237,12 @@ class Generator:
     def expression(self, type, shape, depth):
         if depth <= 0 or self.chance(0.1):
             return self.leaf(type, shape)
-        form = self.weighted({
-            self.binary: 8, self.unary: 3, self.where: 2, self.cast: 2, self.view: 3,
-            self.gather: 1.5, self.product: 1.5 * (shape != SCALAR),
-            self.reduction: 4 * (shape == SCALAR or 1 in shape)})
-        return form(type, shape, depth - 1)
+        possible = {"product": shape != SCALAR, "reduction": shape == SCALAR or 1 in shape}
+        form = self.weighted({form: weight * possible.get(form, True)
+                              for form, weight in self.forms.items()})
+        return getattr(self, form)(type, shape, depth - 1)
 
-    # Expressions beyond what one kernel takes: in instructions, inputs, constants and stack
+    # Expressions beyond what one pass takes
 
     def chain(self, type, shape):
         """Long, and without brackets, so that precedence and order matter."""
@@ -269,24 +282,23 @@ class Generator:
     def assign(self, name, type, shape, text):
         if type in FLOATS and self.chance(0.8) and not text.isidentifier():
             self.lines.append(f"{name} = {text}")
-            self.output(name)
+            if self.chance(2 * self.output_chance):
+                self.output(name)
             text = f"where(abs({name}) < 50, {name}, {self.source(type, shape)})"  # stays finite
         self.lines.append(f"{name} = {text}")
         self.variables[name] = (type, shape)
-        if self.chance(0.5):
+        if self.chance(self.output_chance):
             self.output(name)
 
     def define(self):
-        name, type, shape = self.new_name("v"), self.pick(TYPES), self.shape()
+        name, type, shape = self.new_name("v"), self.pick(self.types), self.shape()
         if self.writable and not self.indices and self.chance(0.15):
             name = self.pick(self.writable)  # outside loops a variable may change shape and type
         self.assign(name, type, shape, self.any_expression(type, shape))
         self.writable.append(name)
 
-    def update(self):
-        """Assigns to a variable from itself, where writing in place would often be wrong."""
-        name = self.pick(self.writable)
-        type, shape = self.variables[name]
+    def updates(self, shape):
+        """Forms in a variable, another operand and the variable's rows and columns."""
         forms = ["{0} + {1}", "{1} - {0} * 3", "{1}", "{0}", "where({0} > 1, {1}, {0})"]
         if shape:
             forms += ["flipud({0}) - {0}", "fliplr({0})", "{0} - {0}[0, :]", "{0}[:, -1] + {0}",
@@ -294,7 +306,13 @@ class Generator:
                       "{0}[row_index({2}, 1) + 1, :] + {1}", "reshape({0}.T, {2}, cols({0}))"]
         if shape and shape[0] == shape[1]:
             forms += ["{0}.T + {0}", "{0} @ {0}", "{0}.T", "{0} @ {1} - {0}"] * 2
-        text = self.pick(forms).format(name, self.any_expression(type, shape), *shape)
+        return forms
+
+    def update(self):
+        """Assigns to a variable from itself, where writing in place would often be wrong."""
+        name = self.pick(self.writable)
+        type, shape = self.variables[name]
+        text = self.pick(self.updates(shape)).format(name, self.any_expression(type, shape), *shape)
         self.assign(name, type, shape, text)
 
     def exchange(self):
@@ -306,7 +324,8 @@ class Generator:
         self.lines += [f"{spare} = {first}", f"{first} = {second}{self.pick(['', ' + 1'])}",
                        f"{second} = {spare}"]
         self.variables[spare] = self.variables[first]
-        self.output(self.pick([first, second, spare]))
+        if self.chance(2 * self.output_chance):
+            self.output(self.pick([first, second, spare]))
 
     def loop(self, header, last_value, length):
         self.indices.append(self.new_name("n"))
@@ -328,10 +347,13 @@ class Generator:
                 lambda: self.output(self.any_expression(self.pick(TYPES), self.shape())): 3,
             })()
 
-    def program(self, length):
+    def start(self):
         self.lines += ["lockstep 1", f"param count = {self.between(2, 9)}", "param scale = 0.7",
                        f"seed {self.random.getrandbits(self.pick([8, 63]))}"]
         self.lines += [f"special_{type} = {type}({row})" for type, row in SPECIAL.items()]
+
+    def program(self, length):
+        self.start()
         self.block(length)
         for name in self.random.sample(list(self.variables), len(self.variables) // 2):
             self.output(name)
@@ -341,9 +363,155 @@ class Generator:
         return "\n".join(self.lines) + "\n"
 
 
+# The sizes of one ensemble, and the most elements that two of them may make.
+SCALES = [
+    ([1], 1), ([2, 3], 9), ([4, 6], 36), ([4, 15, 16, 17], 17), ([2, 8, 31, 32, 33], 66),
+    ([3, 7, 16, 100], 300), ([5, 32, 33], 1089),  # a thread, and teams of threads
+    ([2, 127, 128, 129, 255, 256, 257, 512, 1000], 2000),
+    ([44, 45, 46], 2116), ([63, 64, 65], 4225),  # the largest products in a kernel, and a tile
+    ([2, 1920, 2048, 2049, 3840, 4095, 4096], 4098),  # the memory that threads exchange through
+    ([1, 4097, 4100, 8192, 8193, 12289], 12289), ([3, 70, 128, 131], 17161),  # several tiles
+    ([2, 5, 1500, 9001], 20000),
+]
+COUNTS = [1, 2, 2, 3, 3, 4, 5, 7, 8, 13, 31, 33, 64, 100, 257, 1001, 5000]
+
+
+class Ensemble(Generator):
+    """State that loops carry, mostly in trials.
+
+    Each leaves out a random part of the language, or hardly any loop would fit a kernel.
+    """
+
+    def __init__(self, seed, most_runs, most_work):
+        super().__init__(seed)
+        sizes, self.most_elements = self.pick(SCALES)
+        self.sizes = [1] + self.random.sample(sizes, min(len(sizes), self.between(1, 3))) * 2
+        self.shapes = [Generator.shape(self) for _ in range(self.between(1, 3))]
+        self.types = self.random.sample(TYPES, self.pick([1, 1, 2, 4]))
+        self.forms = {form: weight * (form == "binary" or self.chance(0.6))
+                      for form, weight in self.forms.items()}
+        self.output_chance = self.pick([0, 0, 0.03, 0.2])
+        self.depth = self.between(1, 3)
+        self.crosses_elements = self.chance(0.65)
+        self.runs_left = max(6, min(most_runs, most_work // self.most_elements))
+
+    def shape(self):
+        return self.pick(self.shapes) if self.chance(0.9) else super().shape()
+
+    def matrix_shape(self):
+        """Mostly that of a variable, so that reductions and gathers read the state."""
+        shapes = [shape for _, shape in self.variables.values() if shape]
+        return self.pick(shapes) if shapes and self.chance(0.7) else super().matrix_shape()
+
+    def any_expression(self, type, shape):
+        if self.chance(0.04):
+            return super().any_expression(type, shape)
+        return self.expression(type, shape, self.between(0, self.depth))
+
+    def updates(self, shape):
+        if not self.crosses_elements or not shape:
+            return super().updates(SCALAR)
+        step = self.pick(["1", "-1", "7"] + self.indices)
+        return super().updates(shape) + [
+            f"{{0}}[:, col_index(1, {{3}}) + {step}] - {{0}}",
+            f"{{0}}[row_index({{2}}, 1) - {step}, col_index(1, {{3}}) + 1] + {{1}}",
+            "{0}[randint({2}, {3}, 0, {2}), randint({2}, {3}, 0, {3})]",
+            "reshape(fliplr(reshape({0}, 1, {2} * {3})), {2}, {3}) + {1}",
+            "{0} - min({0} + {1}, axis=1)", "{1} + max({0} * {0})"]
+
+    def multiply(self):
+        """The other factor may be the trial's own, or shared by all."""
+        name = self.pick(self.writable)
+        type, shape = self.variables[name]
+        side = self.between(0, 1)
+        if shape and shape[side] ** 2 <= 4 * self.most_elements:
+            factors = [self.leaf(type, (shape[side],) * 2), name]
+            self.assign(name, type, shape, " @ ".join(factors[::-1] if side else factors))
+
+    def alias(self):
+        """A second name for a value, or a view of it, which may outlive the first."""
+        old = self.pick(list(self.variables))
+        type, shape = self.variables[old]
+        text, shape = self.pick([(old, shape)] + bool(shape) * [
+            (f"{old}.T", shape[::-1]), (f"flipud({old})", shape),
+            (f"reshape({old}, 1, {math.prod(shape)})", (1, math.prod(shape)))])
+        alike = [name for name in self.writable if self.variables[name] == (type, shape)]
+        name = self.pick(alike + [self.new_name("v")])
+        self.assign(name, type, shape, text)
+        self.writable.append(name)
+
+    def crowd(self):
+        """More variables than a kernel has buffers, or nearly."""
+        type, shape = self.pick(self.types), self.shape()
+        names = [f"{self.new_name('c')}_{i}" for i in range(self.pick([12, 29, 31, 58, 61, 70]))]
+        self.lines += [f"{name} = {self.source(type, shape)}" for name in names]
+        self.lines.append(f"repeat {min(self.runs_left, self.pick([2, 3, 40]))}")
+        self.lines += [f"{name} = {self.pick(names)} - {name}" for name in names]
+        self.lines.append("end")
+        self.output(" + ".join(names))
+
+    def counted_loop(self, header, first, count, length):
+        outside = self.runs_left
+        self.runs_left //= count
+        self.loop(header, first + count - 1, length)
+        self.runs_left = outside
+
+    def count(self):
+        return self.pick([count for count in COUNTS if count <= max(2, self.runs_left)])
+
+    def repeat(self):
+        count = self.count()
+        self.counted_loop(f"repeat {count}", 0, count, self.between(1, 5))
+
+    def block(self, length):
+        has_state = bool(self.writable)
+        for _ in range(length):
+            self.weighted({
+                self.define: 2, self.update: 6 * has_state, self.exchange: has_state,
+                self.alias: 1, self.multiply: 2 * has_state * bool(self.forms["product"]),
+                self.repeat: 1.5 * (len(self.indices) < 4 and self.runs_left > 0),
+                self.crowd: 0.03 * (self.runs_left > 0),
+                lambda: self.output(self.any_expression(self.pick(self.types), self.shape())):
+                    5 * self.output_chance,
+            })()
+
+    def simulation(self):
+        """Sets up state, takes it through a loop, and outputs most of it."""
+        for _ in range(self.between(1, 4)):
+            self.define()
+        self.block(self.between(0, 2))
+        if self.chance(0.9):
+            self.repeat()
+        self.block(self.between(0, 2))
+        names = list(dict.fromkeys(self.writable))
+        for name in self.random.sample(names, self.between((len(names) + 1) // 2, len(names))):
+            self.output(self.pick(["{}", "{}", "{}", "sum({})", "sum({}, axis=0)"]).format(name))
+
+    def trials(self):
+        count = self.count()
+        first = self.pick([0, 0, 5, 2**32 - 1 - count])
+        self.writable, self.indices, self.last_values["t"] = [], ["t"], first + count - 1
+        self.runs_left //= count
+        self.lines.append(f"trials {count} from {first} as t")
+        self.simulation()
+        self.lines.append("end")
+
+    def program(self):
+        self.start()
+        has_trials = self.chance(0.8)
+        if not has_trials or self.chance(0.25):
+            self.simulation()
+        if has_trials:
+            for _ in range(self.between(0, 3)):
+                self.define()
+            self.trials()
+        return "\n".join(self.lines) + "\n"
+
+
 def random_program(seed, length=100):
     return Generator(seed).program(length)
 
 
-if __name__ == "__main__":
-    print(random_program(int(sys.argv[1])), end="")
+def random_ensemble(seed, most_runs=20000, most_work=300000):
+    """A statement runs about `most_runs` times at most, over `most_work` elements in all."""
+    return Ensemble(seed, most_runs, most_work).program()

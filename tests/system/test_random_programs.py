@@ -1,24 +1,46 @@
-"""Seeded random programs give the naive evaluator's bits on every device.
+"""Seeded random programs give the naive evaluator's bits on every device, fused and unfused.
 
-LOCKSTEP_SEEDS=100:400 tries others.
+compare_random.py tries many more, and shrinks one that fails.
 """
 import functools
-import os
+import subprocess
 
 import pytest
 
 from agreement import CUT_SMALL, Cases
-from random_programs import random_program
+from random_programs import random_ensemble, random_program
+from support import ROOT
 
-SEEDS = range(*map(int, os.environ.get("LOCKSTEP_SEEDS", "0:8").split(":")))
 WAYS = [[], ["--queue-ms", "0"], CUT_SMALL, ["--sync", "spin", "--queue-ms", "0.1"]]
+UNFUSED = ["--no-fusion"]
 
 
-@functools.lru_cache(maxsize=16)
+def seed_of_commit():
+    """Each commit tries a new program, and a failure can still be repeated."""
+    if not (ROOT / ".git").exists():
+        return 1000
+    head = subprocess.run(["git", "rev-parse", "HEAD"], cwd=ROOT, capture_output=True, text=True)
+    return int(head.stdout[:8] or "1000", 16)
+
+
+@functools.cache
 def program(seed):
-    return Cases(random_program(seed))
+    return Cases(random_program(seed, 40))
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@functools.cache
+def ensemble(seed):
+    return Cases(random_ensemble(seed, most_runs=200, most_work=100000))
+
+
+@pytest.mark.parametrize("seed", range(4))
 def test_random_program(seed, device, tmp_path):
-    program(seed).check(tmp_path, device, [WAYS[seed % len(WAYS)]])
+    program(seed).check(tmp_path, device, [WAYS[seed % len(WAYS)], UNFUSED])
+
+
+@pytest.mark.parametrize("seed", [*range(8), seed_of_commit()])
+def test_random_ensemble(seed, device, tmp_path, monkeypatch):
+    """Unfused, there are too many kernels to compile them all."""
+    ensemble(seed).check(tmp_path, device, [UNFUSED])
+    monkeypatch.setenv("LOCKSTEP_COMPILE_ALL", "1")
+    ensemble(seed).check(tmp_path, device, [WAYS[seed % len(WAYS)]])

@@ -1,11 +1,10 @@
-// The promises of program.h, checked one by one. Unit tests and the fuzzer hold lowering to them.
+// The promises of app/program's headers, checked one by one. Unit tests and the fuzzer hold the
+// lowering to them.
 #pragma once
 #include "base/numbers.h"
-#include "engine/execution.h"
-#include "language/fusion.h"
-#include "language/scratch.h"
+#include "program/program.h"
 
-// Every function here gives NULL, or the promise that is broken.
+// Every judge gives NULL, or the promise that is broken.
 #define DEMAND(promise)                                                                            \
     do {                                                                                           \
         if (!(promise)) {                                                                          \
@@ -13,146 +12,332 @@
         }                                                                                          \
     } while (0)
 
-typedef struct Walk {
-    const Program *program;
-    int64_t last_rounds[MAX_LOOP_DEPTH];
-} Walk;
+#define JUDGE(call)                                                                                \
+    do {                                                                                           \
+        const char *broken = (call);                                                               \
+        if (broken) {                                                                              \
+            return broken;                                                                         \
+        }                                                                                          \
+    } while (0)
 
-static inline const char *judge_view(const Walk *walk, const Op *op, const View *view, int64_t rows,
-                                     int64_t cols) {
-    DEMAND(view->moving >= NOT_MOVING && view->moving < op->moving_count);
-    if (view->buffer == NO_BUFFER) {
-        DEMAND(view->type == TYPE_I64);
-        return NULL;
-    }
-    const Program *program = walk->program;
-    DEMAND(view->buffer >= 0 && view->buffer < program->buffer_count);
-    int64_t down = (rows - 1) * view->row_stride;
-    int64_t across = (cols - 1) * view->col_stride;
-    int64_t last = view->offset + larger(down, 0) + larger(across, 0);
-    if (view->moving != NOT_MOVING) {
-        last += affine_value(&program->affines[op->moving[view->moving]], walk->last_rounds, 0);
-    }
+static inline const char *judge_view(const View *view, int64_t rows, int64_t cols, int64_t length) {
+    const int64_t down = (rows - 1) * view->row_stride;
+    const int64_t across = (cols - 1) * view->col_stride;
+    DEMAND((rows > 1 || view->row_stride == 0) && (cols > 1 || view->col_stride == 0));
     DEMAND(view->offset + smaller(down, 0) + smaller(across, 0) >= 0);
-    DEMAND((last + 1) * type_size(view->type) <= program->buffer_bytes[view->buffer]);
+    DEMAND(view->offset + larger(down, 0) + larger(across, 0) < length);
     return NULL;
 }
 
-static inline const char *judge_code(const Op *op) {
-    const Code *code = &op->code;
-    DEMAND(code->length >= 1 && code->length <= MAX_INSTRUCTIONS);
-    int depth = 0;
-    for (int i = 0; i < code->length; i++) {
-        const Instruction *at = &code->instructions[i];
-        DEMAND((at->opcode == CODE_LOAD) == (i == 0));
-        DEMAND((at->source == SOURCE_NONE) == (at->opcode >= CODE_NEGATE));
-        DEMAND(at->source != SOURCE_INPUT || at->argument < op->input_count);
-        DEMAND(at->source != SOURCE_CONSTANT || at->argument < MAX_CONSTANTS);
-        DEMAND(type_is_float(op->type) ? at->opcode < CODE_MODULO || at->opcode > CODE_SHIFT_RIGHT
-                                       : at->opcode < CODE_SQRT);
-        depth +=
-            (at->opcode == CODE_PUSH) - (at->source == SOURCE_STACK) - (at->opcode == CODE_SELECT);
-        DEMAND(depth >= 0 && depth <= STACK_DEPTH);
+static inline bool is_sink(const Instruction *instruction) {
+    return instruction->action == ACTION_STORE || instruction->action == ACTION_REDUCE;
+}
+
+static inline int64_t sink_array(const Instruction *sink) {
+    return sink->action == ACTION_STORE ? sink->view.array : sink->reduce.array;
+}
+
+static inline bool share_memory(const Op *op, int64_t a, int64_t b) {
+    return a == b || (larger(a, b) < op->kernel->buffer_count && op->buffers[a] == op->buffers[b]);
+}
+
+// Of the instructions from the first up to the end, the first that writes over an array; or NULL.
+static inline const Instruction *find_write(const Op *op, int32_t first, int32_t end,
+                                            int64_t array) {
+    for (int32_t i = first; i < end; i++) {
+        const Instruction *sink = &op->kernel->instructions[i];
+        if (is_sink(sink) && share_memory(op, sink_array(sink), array)) {
+            return sink;
+        }
     }
-    DEMAND(depth == 0);
     return NULL;
 }
 
-static inline const char *judge_input(const Walk *walk, const Op *op, int index) {
-    const View *view = &op->inputs[index];
-    int64_t rows = op->rows;
-    int64_t cols = op->cols;
-    if (op->kind == OP_PRODUCT || (op->kind == OP_GATHER && index == 0)) {
-        DEMAND(view->buffer != NO_BUFFER && view->moving == NOT_MOVING && view->type == op->type);
-        rows = op->kind == OP_GATHER ? op->gather.source_rows : index ? op->product.depth : rows;
-        cols = op->kind == OP_GATHER ? op->gather.source_cols : index ? cols : op->product.depth;
-    }
-    DEMAND(view->buffer != op->out.buffer ||
-           (op->kind == OP_MAP && view_is_dense(view, rows, cols) &&
-            type_size(view->type) == type_size(op->type)));
-    return judge_view(walk, op, view, rows, cols);
+static inline const char *judge_read(const Op *op, const Stage *stage, Type type, int64_t index,
+                                     bool own_element) {
+    const Kernel *kernel = op->kernel;
+    DEMAND(index >= 0 && index < kernel->array_count);
+    const KernelArray *array = &kernel->arrays[index];
+    DEMAND(array->type == type && array->read);
+    DEMAND(!array->local || find_write(op, 0, stage->first, index));
+    DEMAND(own_element || !array->local || array->exchanged);
+    DEMAND(own_element || !find_write(op, stage->first, stage->first + stage->count, index));
+    DEMAND(own_element || kernel->tiling.kind == TILES_NONE ||
+           !find_write(op, 0, kernel->instruction_count, index));
+    return NULL;
 }
 
-static inline const char *judge_out(const Walk *walk, const Op *op) {
-    int64_t rows = op->rows;
-    int64_t cols = op->cols;
-    if (op->kind == OP_REDUCE && op->direction == ACROSS_ROWS) {
-        rows = divide_up(rows, SPAN_DOWN);
-    } else if (op->kind == OP_REDUCE) {
-        cols = divide_up(op->direction == ACROSS_ALL ? rows * cols : cols, SPAN_ALONG);
-        rows = op->direction == ACROSS_ALL ? 1 : rows;
+static inline const char *judge_factor(const Op *op, const Stage *stage, Type type,
+                                       const View *view, int64_t rows, int64_t cols) {
+    JUDGE(judge_read(op, stage, type, view->array, false));
+    return judge_view(view, rows, cols, array_length(&op->kernel->arrays[view->array]));
+}
+
+static inline const char *judge_load(const Op *op, const Stage *stage, const Instruction *load) {
+    const KernelArray *array = &op->kernel->arrays[load->view.array];
+    JUDGE(judge_read(op, stage, load->type, load->view.array,
+                     view_is_identity(&load->view, array, stage->rows, stage->cols)));
+    return judge_view(&load->view, stage->rows, stage->cols, array_length(array));
+}
+
+static inline const char *judge_sink(const Op *op, const Stage *stage, const Instruction *sink) {
+    const Kernel *kernel = op->kernel;
+    DEMAND(sink_array(sink) >= 0 && sink_array(sink) < kernel->array_count);
+    const KernelArray *array = &kernel->arrays[sink_array(sink)];
+    DEMAND(array->written && array->type == sink->type);
+    if (sink->action == ACTION_STORE) {
+        DEMAND(!array->local || array->exchanged ||
+               view_is_identity(&sink->view, array, stage->rows, stage->cols));
+        return judge_view(&sink->view, stage->rows, stage->cols, array_length(array));
     }
-    DEMAND(op->out.buffer != NO_BUFFER && op->out.row_stride == cols && op->out.col_stride == 1);
-    DEMAND(op->kind == OP_MAP || view_is_dense(&op->out, rows, cols));
-    return judge_view(walk, op, &op->out, rows, cols);
+    const Axis axis = sink->reduce.axis;
+    const int64_t rows = axis == AXIS_ALONG_ROWS ? stage->rows : kernel->tiling.down;
+    const int64_t cols = axis == AXIS_DOWN_COLUMNS ? stage->cols : kernel->tiling.across;
+    DEMAND(array->rows == rows && array->cols == cols);
+    DEMAND(!array->local || array->exchanged);
+    return NULL;
+}
+
+// The code is that of the instruction's stage.
+static inline bool has_type(const Instruction *code, int operand, Type type) {
+    return operand != NO_OPERAND && code[operand].type == type;
+}
+
+// Whether the instruction may differ between elements; or else, if that is asked, between lanes.
+static inline bool varies(const Instruction *code, int place, bool by_lane) {
+    const Action action = code[place].action;
+    bool found = action == ACTION_ROW || action == ACTION_COL || action >= ACTION_LOAD ||
+                 (by_lane && action == ACTION_LANE);
+    for (int k = 0; !found && k < 3 && code[place].operands[k] != NO_OPERAND; k++) {
+        found = varies(code, code[place].operands[k], by_lane);
+    }
+    return found;
+}
+
+static inline const char *judge_arithmetic(const Instruction *code, const Instruction *at) {
+    const OpcodeRule *rule = &opcode_rules[at->opcode];
+    DEMAND(has_type(code, at->operands[0], at->type));
+    DEMAND(rule->operands == 1 ? at->operands[1] == NO_OPERAND
+                               : has_type(code, at->operands[1], at->type));
+    DEMAND(rule->domain != (type_is_float(at->type) ? INTEGERS_ONLY : FLOATS_ONLY));
+    return NULL;
+}
+
+static inline const char *judge_instruction(const Op *op, const Stage *stage,
+                                            const Instruction *at) {
+    const Instruction *code = &op->kernel->instructions[stage->first];
+    const int a = at->operands[0];
+    const int b = at->operands[1];
+    switch ((Action)at->action) {
+    case ACTION_CONSTANT: DEMAND(type_size(at->type) == 8 || at->bits >> 32 == 0); break;
+    case ACTION_ROW:
+    case ACTION_COL:
+    case ACTION_LANE: DEMAND(at->type == TYPE_I32); break;
+    case ACTION_ROUND:
+    case ACTION_FIRST_TRIAL: DEMAND(at->type == TYPE_I64); break;
+    case ACTION_ARITHMETIC: return judge_arithmetic(code, at);
+    case ACTION_CAST: DEMAND(a != NO_OPERAND && code[a].type != at->type); break;
+    case ACTION_SELECT:
+        DEMAND(has_type(code, b, at->type) && has_type(code, at->operands[2], at->type));
+        break;
+    case ACTION_LOAD: return judge_load(op, stage, at);
+    case ACTION_GATHER:
+        DEMAND(has_type(code, a, TYPE_I32) && has_type(code, b, TYPE_I32));
+        return judge_read(op, stage, at->type, at->view.array, false);
+    case ACTION_DRAW:
+        DEMAND(has_type(code, a, TYPE_I64) && has_type(code, b, TYPE_I32));
+        DEMAND(!varies(code, a, true) && !varies(code, b, false));
+        break;
+    case ACTION_PRODUCT:
+        DEMAND(at->product.depth <= PRODUCT_RUN);
+        JUDGE(judge_factor(op, stage, at->type, &at->product.left, stage->rows, at->product.depth));
+        return judge_factor(op, stage, at->type, &at->product.right, at->product.depth,
+                            stage->cols);
+    case ACTION_STORE:
+        DEMAND(has_type(code, a, at->type));
+        DEMAND(b == NO_OPERAND || (has_type(code, b, TYPE_I64) && !varies(code, b, true)));
+        return judge_sink(op, stage, at);
+    case ACTION_REDUCE: return judge_sink(op, stage, at);
+    }
+    return NULL;
+}
+
+static inline const char *judge_code(const Op *op, const Stage *stage, int64_t exchanged_bytes) {
+    const Kernel *kernel = op->kernel;
+    const bool tiled = kernel->tiling.kind != TILES_NONE;
+    const Instruction *code = &kernel->instructions[stage->first];
+    DEMAND(tiled || stage->rows * stage->cols <= TILE_ELEMENTS);
+    DEMAND(stage->count > 0 && is_sink(&code[stage->count - 1]));
+    for (const Instruction *at = code; at < code + stage->count; at++) {
+        for (int k = 0; k < 3; k++) {
+            DEMAND(at->operands[k] >= NO_OPERAND && at->operands[k] < at - code);
+            DEMAND(at->operands[k] == NO_OPERAND || !is_sink(&code[at->operands[k]]));
+        }
+        DEMAND(at == code || is_sink(at) || !is_sink(at - 1));
+        JUDGE(judge_instruction(op, stage, at));
+        if (at->action == ACTION_REDUCE) {
+            exchanged_bytes +=
+                reduction_bytes(at->reduce.axis, at->type, stage->rows, stage->cols, tiled);
+        }
+    }
+    DEMAND(exchanged_bytes <= EXCHANGED_BYTES);
+    return NULL;
+}
+
+static inline const char *judge_stages(const Op *op, int64_t exchanged_bytes) {
+    const Kernel *kernel = op->kernel;
+    const Stage *shape = NULL;
+    bool has_launch_loop = false;
+    for (int32_t i = 0; i < kernel->stage_count; i++) {
+        const Stage *stage = &kernel->stages[i];
+        if (stage->kind == STAGE_CODE) {
+            shape = shape && kernel->tiling.kind != TILES_NONE ? shape : stage;
+            DEMAND(stage->rows == shape->rows && stage->cols == shape->cols);
+            JUDGE(judge_code(op, stage, exchanged_bytes));
+        } else {
+            DEMAND(kernel->stages[stage->partner].partner == i);
+            DEMAND((stage->rounds == 0) == (stage->depth == kernel->launch_loop));
+            has_launch_loop |= stage->rounds == 0;
+        }
+    }
+    DEMAND(shape && has_launch_loop == (kernel->launch_loop != NO_LOOP));
+    return NULL;
+}
+
+static inline const char *judge_room(const Program *program, int32_t buffer, int64_t bytes,
+                                     bool per_lane) {
+    DEMAND(buffer >= 0 && buffer < program->buffer_count);
+    DEMAND(bytes * (per_lane ? program->most_lanes : 1) <= program->buffer_bytes[buffer]);
+    return NULL;
+}
+
+static inline const char *judge_kernel(const Program *program, const Op *op) {
+    const Kernel *kernel = op->kernel;
+    const Tiling *tiling = &kernel->tiling;
+    const bool tiled = tiling->kind != TILES_NONE;
+    int64_t exchanged = 0;
+    int64_t private = 0;
+    DEMAND(kernel->buffer_count <= MAX_KERNEL_BUFFERS);
+    DEMAND(tiled ? tiling->rows * tiling->cols <= TILE_ELEMENTS : kernel_tiles(kernel) == 1);
+    for (int32_t i = 0; i < kernel->array_count; i++) {
+        const KernelArray *array = &kernel->arrays[i];
+        const int64_t size = type_size(array->type);
+        DEMAND(array->local == (i >= kernel->buffer_count));
+        if (array->local) {
+            DEMAND(!tiled || !array->exchanged);
+            *(array->exchanged ? &exchanged : &private) +=
+                size * (tiled ? tiling->rows * tiling->cols : array_length(array));
+        } else {
+            DEMAND(op->per_lane || !array->per_lane);
+            DEMAND(!op->per_lane || !array->written || array->per_lane);
+            JUDGE(judge_room(program, op->buffers[i], size * array_length(array), array->per_lane));
+        }
+    }
+    DEMAND(private <= PRIVATE_BYTES);
+    return judge_stages(op, exchanged);
 }
 
 static inline bool op_writes(const Op *op, int32_t buffer) {
-    for (int i = 0; op->kind == OP_PRODUCT && i < SCRATCH_COUNT; i++) {
-        if (op->product.scratch[i] == buffer) {
+    for (int32_t i = 0; op->kind == OP_KERNEL && i < op->kernel->buffer_count; i++) {
+        if (op->buffers[i] == buffer && op->kernel->arrays[i].written) {
             return true;
         }
     }
-    return op->out.buffer == buffer;
-}
-
-static inline const char *judge_scratch(const Program *program, const Op *op) {
-    for (Scratch which = 0; which < SCRATCH_COUNT; which++) {
-        int32_t buffer = op->product.scratch[which];
-        DEMAND((buffer == NO_BUFFER ? 0 : program->buffer_bytes[buffer]) >=
-               product_scratch_bytes(op, which));
-        DEMAND(buffer != op->out.buffer);
-    }
-    DEMAND(!op_writes(op, op->inputs[0].buffer) && !op_writes(op, op->inputs[1].buffer));
-    return NULL;
-}
-
-static inline const char *judge_harm(const Program *program, const Op *op) {
-    DEMAND(!op->overwrites || op + 1 == program->ops + program->op_count ||
-           op[1].statement != op->statement);
-    for (int32_t i = 0; i < program->variable_count; i++) {
-        const Variable *live = &program->variables[i];
-        if (live->first_statement <= op->statement && op->statement <= live->last_statement) {
-            DEMAND(!op_writes(op, live->buffer) ||
-                   (op->overwrites && op->statement == live->last_statement));
+    for (int use = 0; op->kind == OP_PRODUCT && use < SCRATCH_COUNT; use++) {
+        if (op->product.scratch[use].buffer == buffer) {
+            return true;
         }
     }
-    for (int32_t i = 0; i < program->output_count; i++) {
-        const Output *output = &program->outputs[i];
-        DEMAND(output->statement == op->statement || !op_writes(op, output->buffer));
+    return op->kind == OP_PRODUCT && op->product.out == buffer;
+}
+
+static inline const char *judge_large_factor(const Program *program, const Op *op, const View *view,
+                                             int64_t rows, int64_t cols, int64_t lane_stride) {
+    DEMAND(!op_writes(op, (int32_t)view->array));
+    DEMAND(op->per_lane || lane_stride == 0);
+    const int64_t length = program->buffer_bytes[view->array] / type_size(op->product.type);
+    return judge_view(view, rows, cols, length - (program->most_lanes - 1) * lane_stride);
+}
+
+static inline const char *judge_product(const Program *program, const Op *op) {
+    const Product *product = &op->product;
+    for (ScratchUse use = 0; use < SCRATCH_COUNT; use++) {
+        const Scratch *scratch = &product->scratch[use];
+        DEMAND(scratch->buffer != product->out);
+        DEMAND(scratch->bytes >=
+               product_scratch_bytes(product, op->per_lane ? program->most_lanes : 1, use));
+        JUDGE(scratch->bytes ? judge_room(program, scratch->buffer, scratch->bytes, false) : NULL);
+    }
+    JUDGE(judge_large_factor(program, op, &product->left, product->rows, product->depth,
+                             product->left_stride));
+    JUDGE(judge_large_factor(program, op, &product->right, product->depth, product->cols,
+                             product->right_stride));
+    return judge_room(program, product->out,
+                      product->rows * product->cols * type_size(product->type), op->per_lane);
+}
+
+static inline const char *judge_marker(const Program *program, const Op *op) {
+    const Op *partner = &program->ops[op->loop.partner];
+    DEMAND(&program->ops[partner->loop.partner] == op && partner->kind != op->kind);
+    DEMAND(op->loop.kind != LOOP_FIXED || op->loop.count % op->loop.stride == 0);
+    if (op->kind == OP_LOOP && op->loop.kind == LOOP_IN_KERNEL) {
+        DEMAND(partner == op + 2 && op[1].kind == OP_KERNEL);
+        DEMAND(op[1].kernel->launch_loop == op->loop.depth);
+    }
+    if (op + 1 < program->ops + program->op_count) {
+        DEMAND(op[1].boundary > op->boundary);
     }
     return NULL;
 }
 
-static inline const char *judge_op(const Walk *walk, const Op *op) {
-    DEMAND(op->input_count <= MAX_INPUTS && op->moving_count <= MAX_MOVING);
-    const char *broken = judge_out(walk, op);
-    for (int i = 0; !broken && i < op->input_count; i++) {
-        broken = judge_input(walk, op, i);
+static inline const char *judge_op(const Program *program, const Op *op) {
+    const int32_t place = (int32_t)(op - program->ops);
+    const int32_t trials = program->trials_op;
+    DEMAND(program->boundaries[op->boundary].op <= place);
+    DEMAND(op->boundary + 1 == program->boundary_count ||
+           program->boundaries[op->boundary + 1].op > place);
+    DEMAND(!op->per_lane || (trials != NONE && place > trials));
+    switch (op->kind) {
+    case OP_KERNEL: return judge_kernel(program, op);
+    case OP_PRODUCT: return judge_product(program, op);
+    case OP_LOOP:
+    case OP_END: break;
     }
-    if (!broken && op->kind == OP_PRODUCT) {
-        broken = judge_scratch(walk->program, op);
+    return judge_marker(program, op);
+}
+
+static inline const char *judge_variable(const Program *program, const Variable *variable) {
+    DEMAND(variable->first_boundary <= variable->last_boundary);
+    DEMAND(variable->last_boundary < program->boundary_count);
+    for (const Op *op = &program->ops[program->boundaries[variable->first_boundary].op];
+         op < program->ops + program->op_count && op->boundary <= variable->last_boundary; op++) {
+        DEMAND(op->overwrites || !op_writes(op, variable->buffer));
     }
-    if (!broken && (op->kind == OP_MAP || op->kind == OP_REDUCE)) {
-        broken = judge_code(op);
-    }
-    return broken ? broken : judge_harm(walk->program, op);
+    return judge_room(program, variable->buffer,
+                      variable->rows * variable->cols * type_size(variable->type),
+                      variable->per_lane);
 }
 
 static inline const char *judge_program(const Program *program) {
-    Walk walk = {.program = program};
+    DEMAND(program->boundary_count > 0 && program->boundaries[0].op == 0);
     for (int32_t i = 0; i < program->buffer_count; i++) {
         DEMAND(program->buffer_bytes[i] > 0 && program->buffer_bytes[i] % 16 == 0);
     }
-    const char *broken = NULL;
-    for (int32_t i = 0; !broken && i < program->op_count; i++) {
-        const Op *op = &program->ops[i];
-        if (op->kind == OP_LOOP || op->kind == OP_END) {
-            DEMAND(program->ops[op->loop.partner].loop.partner == i);
-            walk.last_rounds[op->loop.depth] = op->kind == OP_LOOP ? op->loop.count - 1 : 0;
-        } else {
-            broken = judge_op(&walk, op);
+    for (int32_t i = 0; i < program->op_count; i++) {
+        JUDGE(judge_op(program, &program->ops[i]));
+    }
+    for (int32_t i = 0; i < program->preamble_count; i++) {
+        for (int32_t op = program->preambles[i].first_op; op < program->preambles[i].end_op; op++) {
+            DEMAND(!op_is_marker(&program->ops[op]));
         }
     }
-    return broken;
+    for (int32_t i = 0; i < program->variable_count; i++) {
+        JUDGE(judge_variable(program, &program->variables[i]));
+    }
+    for (const Output *output = program->outputs; output < program->outputs + program->output_count;
+         output++) {
+        JUDGE(judge_room(program, output->buffer, output_elements(output) * type_size(output->type),
+                         false));
+    }
+    return NULL;
 }

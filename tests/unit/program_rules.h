@@ -37,16 +37,12 @@ static inline int64_t sink_array(const Instruction *sink) {
     return sink->action == ACTION_STORE ? sink->view.array : sink->reduce.array;
 }
 
-static inline bool share_memory(const Op *op, int64_t a, int64_t b) {
-    return a == b || (larger(a, b) < op->kernel->buffer_count && op->buffers[a] == op->buffers[b]);
-}
-
 // Of the instructions from the first up to the end, the first that writes over an array; or NULL.
 static inline const Instruction *find_write(const Op *op, int32_t first, int32_t end,
                                             int64_t array) {
     for (int32_t i = first; i < end; i++) {
         const Instruction *sink = &op->kernel->instructions[i];
-        if (is_sink(sink) && share_memory(op, sink_array(sink), array)) {
+        if (is_sink(sink) && sink_array(sink) == array) {
             return sink;
         }
     }
@@ -211,6 +207,18 @@ static inline const char *judge_room(const Program *program, int32_t buffer, int
     return NULL;
 }
 
+// Generated code marks its buffers as `restrict`, and reads those it does not write through a cache
+// that writes do not reach.
+static inline const char *judge_aliasing(const Op *op) {
+    const KernelArray *arrays = op->kernel->arrays;
+    for (int32_t a = 0; a < op->kernel->buffer_count; a++) {
+        for (int32_t b = 0; b < a; b++) {
+            DEMAND(op->buffers[a] != op->buffers[b] || !(arrays[a].written || arrays[b].written));
+        }
+    }
+    return NULL;
+}
+
 static inline const char *judge_kernel(const Program *program, const Op *op) {
     const Kernel *kernel = op->kernel;
     const Tiling *tiling = &kernel->tiling;
@@ -234,6 +242,7 @@ static inline const char *judge_kernel(const Program *program, const Op *op) {
         }
     }
     DEMAND(private <= PRIVATE_BYTES);
+    JUDGE(judge_aliasing(op));
     return judge_stages(op, exchanged);
 }
 

@@ -1,6 +1,6 @@
-// What lowering makes of typical work: how many passes, how much memory, and what a checkpoint
+// What lowering makes of typical work: which operations, how much memory, and what a checkpoint
 // holds.
-#include "language/workunit.h"
+#include "lower/lower.h"
 #include "program_rules.h"
 #include "unit.h"
 
@@ -20,13 +20,13 @@ static int release(void **state) {
 }
 
 // The body's first line is statement 1.
-static void lower(const char *body) {
+static void lower_with(LowerOptions options, const char *body) {
     release(NULL);
-    char text[1024];
+    char text[2048];
     int length = snprintf(text, sizeof text, "lockstep 1\n%s\n", body);
     Error error = {0};
     workunit = workunit_parse("test.wu", text, (size_t)length, &(WorkunitOptions){0}, &error);
-    if (!workunit || !workunit_lower(workunit, &program, &error)) {
+    if (!workunit || !lower_workunit(workunit, &options, &program, &error)) {
         fail_msg("%s\n", error.message);
     }
     const char *broken = judge_program(&program);
@@ -35,43 +35,67 @@ static void lower(const char *body) {
     }
 }
 
-static const Op *first_op(int statement) {
-    return &program.ops[program.statements[statement].first_op];
+static void lower(const char *body) {
+    lower_with((LowerOptions){0}, body);
 }
 
-// A letter for each operation of a statement: map, reduce, product, draw or gather.
-static const char *kinds(int statement) {
-    static char letters[32];
-    int count = 0;
+// A letter for each operation: a kernel without tiles (k) or with them (T), or a product (p). Loops
+// are in <> for trials, in [] where the engine goes round, and in () where a launch does.
+static const char *outline(void) {
+    static char letters[256];
+    assert_in_range(program.op_count, 0, sizeof letters - 1);
     for (int32_t i = 0; i < program.op_count; i++) {
-        if (program.ops[i].statement == statement) {
-            letters[count++] = "mrpdg[]"[program.ops[i].kind];
+        const Op *op = &program.ops[i];
+        switch (op->kind) {
+        case OP_KERNEL: letters[i] = op->kernel->tiling.kind == TILES_NONE ? 'k' : 'T'; break;
+        case OP_PRODUCT: letters[i] = 'p'; break;
+        case OP_LOOP: letters[i] = "[<("[op->loop.kind]; break;
+        case OP_END: letters[i] = "]>)"[op->loop.kind]; break;
         }
     }
-    letters[count] = '\0';
+    letters[program.op_count] = '\0';
     return letters;
 }
 
-static bool has_opcode(const Op *op, Opcode opcode) {
-    for (int i = 0; i < op->code.length; i++) {
-        if (op->code.instructions[i].opcode == opcode) {
-            return true;
-        }
+static void expect_outline(const char *body, const char *expected) {
+    lower(body);
+    assert_string_equal(outline(), expected);
+}
+
+// Of an operation's instructions. The opcode counts only for arithmetic.
+static int count_of(int32_t op, Action action, Opcode opcode) {
+    const Kernel *kernel = program.ops[op].kernel;
+    int count = 0;
+    for (int32_t i = 0; i < kernel->instruction_count; i++) {
+        const Instruction *at = &kernel->instructions[i];
+        count += at->action == action && (action != ACTION_ARITHMETIC || at->opcode == opcode);
     }
-    return false;
+    return count;
+}
+
+static int count_opcode(int32_t op, Opcode opcode) {
+    return count_of(op, ACTION_ARITHMETIC, opcode);
+}
+
+static int count_action(int32_t op, Action action) {
+    return count_of(op, action, OPCODE_ADD);
 }
 
 // The memory, in 1000 x 1000 matrices of 4-byte elements, after rounding off small buffers.
 static int matrices(void) {
-    return (int)((program.memory_bytes - WORKING_BYTES + 3900000) / 4000000);
+    return (int)((program.memory_bytes - WORKING_BYTES + 2000000) / 4000000);
 }
 
 static const char *live_before(int statement) {
     static char names[32];
+    int32_t boundary = 0;
+    while (program.boundaries[boundary].statement != statement) {
+        assert_true(++boundary < program.boundary_count);
+    }
     int count = 0;
     for (int32_t i = 0; i < program.variable_count; i++) {
         const Variable *variable = &program.variables[i];
-        if (variable->first_statement <= statement && statement <= variable->last_statement) {
+        if (variable->first_boundary <= boundary && boundary <= variable->last_boundary) {
             names[count++] = variable->name[0];
         }
     }
@@ -81,97 +105,108 @@ static const char *live_before(int statement) {
 
 #define TWO_MATRICES "A = uniform(1000, 1000, f32)\nB = uniform(1000, 1000, f32)\n"
 
-TEST(elementwise_work_is_one_pass) {
-    lower(TWO_MATRICES "C = 2 * A - B\n"
-                       "D = where(A < B.T, flipud(A) * A, (B - 1) * (A + 1))\n"
-                       "E = (A + B)[1:, :-1].T + f32(row_index(999, 1))");
-    assert_string_equal(kinds(3), "m");
-    assert_string_equal(kinds(4), "m");
-    assert_string_equal(kinds(5), "m");
-    assert_int_equal(first_op(3)->code.length, 3);
-}
-
-TEST(a_reduction_runs_its_operand_in_the_first_pass) {
-    lower("A = randint(1000, 1000, 0, 9, i32)\noutput x = sum(where(A % 2 == 0, A // 8, 0))");
-    assert_string_equal(kinds(2), "rr");
-    assert_int_equal(first_op(2)->input_count, 1);
-    assert_true(has_opcode(first_op(2), CODE_MASK) && has_opcode(first_op(2), CODE_SHIFT_RIGHT));
-    assert_int_equal(matrices(), 1);
-}
-
-TEST(other_divisors_divide) {
-    lower("A = [7]\nx = A % 6 + A // -4 + A // (0 * A)");
-    assert_true(has_opcode(first_op(2), CODE_MODULO) && has_opcode(first_op(2), CODE_DIVIDE));
-    assert_false(has_opcode(first_op(2), CODE_MASK) || has_opcode(first_op(2), CODE_SHIFT_RIGHT));
-}
-
-TEST(reductions_read_along_memory) {
-    lower(TWO_MATRICES "x = sum(A.T, axis=1)\ny = sum(A.T)\nz = sum(A[:, 0], axis=0)");
-    assert_int_equal(first_op(3)->direction, ACROSS_ROWS);
-    assert_int_equal(first_op(3)->inputs[0].col_stride, 1);
-    assert_int_equal(first_op(4)->inputs[0].col_stride, 1000); // its order fixes its bits
-    assert_int_equal(first_op(5)->direction, ACROSS_ALL);
-}
-
-TEST(a_broadcast_operand_is_worked_out_once) {
-    lower(TWO_MATRICES "C = A * exp(B[0, :])");
-    assert_string_equal(kinds(3), "mm");
-    assert_int_equal(first_op(3)->rows, 1);
-}
-
-TEST(products_read_views) {
-    lower(TWO_MATRICES "C = A @ A.T\nD = flipud(A)[2:, :] @ reshape(B, 500, 2000).T[:1000, :]\n"
-                       "output e = A.T @ B");
-    assert_string_equal(kinds(3), "p");
-    assert_int_equal(first_op(3)->inputs[0].buffer, first_op(3)->inputs[1].buffer);
-    assert_string_equal(kinds(4), "p");
-    assert_string_equal(kinds(5), "p");
-}
-
-TEST(a_sum_of_two_matrices_needs_no_third) {
-    lower("A = randint(15000, 15000, 0, 9, i32)\nB = randint(15000, 15000, 0, 9, i32)\n"
-          "C = A + B\noutput total = sum(C)");
-    assert_in_range(program.memory_bytes - WORKING_BYTES, 1800000000, 1801000000);
-    assert_true(first_op(3)->overwrites);
-}
-
-TEST(buffers_are_reused) {
-    lower(TWO_MATRICES
-          "s = sum(A.T * B)\nC = A.T + s\nD = C.T * s\nE = D.T\noutput x = sum(E) + s");
+TEST(elementwise_work_is_one_pass_across_statements) {
+    expect_outline(TWO_MATRICES "C = 2 * A - B\noutput d = where(A < C, C, B + row_index(1000, 1, "
+                                "f32))\noutput e = exp(C)",
+                   "T");
     assert_int_equal(matrices(), 2);
 }
 
-TEST(memory_does_not_grow_with_trials) {
-    lower("trials 1000\nA = uniform(1000, 1000, f32)\noutput x = sum(A)\nend");
-    assert_int_equal(matrices(), 1);
-    assert_int_equal(program.output_bytes, 4000);
+TEST(a_reduction_runs_its_operand_in_the_first_pass) {
+    expect_outline("A = randint(1000, 1000, 0, 9, i32)\n"
+                   "output x = sum(where(A % 2 == 0, A // 8, 0))\noutput y = max(A)",
+                   "Tk");
+    assert_int_equal(count_opcode(0, OPCODE_AND), 1);
+    assert_int_equal(count_opcode(0, OPCODE_SHIFT_RIGHT), 1);
+    assert_int_equal(matrices(), 0);
 }
 
-TEST(carried_variables_are_copied_only_where_they_must_be) {
-    lower(TWO_MATRICES "X = A\nrepeat 9\n"
-                       "X = 2 * X - B\nend\nrepeat 9\n"
-                       "Y = X @ B\nX = Y @ B\nend\nrepeat 9\n"
-                       "X = X @ B\nend\nrepeat 9\n"
-                       "X = X.T\nend");
-    assert_string_equal(kinds(3), "");
-    assert_string_equal(kinds(5), "m");
-    assert_string_equal(kinds(9), "p");
-    assert_false(first_op(9)->overwrites);
-    assert_string_equal(kinds(12), "pm");
-    assert_string_equal(kinds(15), "mm");
+TEST(other_divisors_divide) {
+    lower("A = [7]\noutput x = A % 6 + A // -4");
+    assert_int_equal(count_opcode(0, OPCODE_MODULO), 1);
+    assert_int_equal(count_opcode(0, OPCODE_FLOOR_DIVIDE), 1);
+}
+
+TEST(equal_values_are_computed_once_and_unused_ones_never) {
+    lower("A = uniform(9, 9)\nunused = log(A)\noutput x = exp(A) + 1\noutput y = exp(A) * 2");
+    assert_int_equal(count_opcode(0, OPCODE_EXP), 1);
+    assert_int_equal(count_opcode(0, OPCODE_LOG), 0);
+}
+
+TEST(a_broadcast_operand_is_worked_out_once) {
+    expect_outline("output C = uniform(1000, 1000) * exp(uniform(1, 1000))", "kT");
+    assert_int_equal(count_opcode(1, OPCODE_EXP), 0);
+}
+
+TEST(what_no_trial_changes_is_hoisted) {
+    expect_outline("A = uniform(9, 9)\ntrials 5\noutput x = exp(A) * uniform(9, 9)\nend", "kk<k>");
+    assert_int_equal(count_opcode(1, OPCODE_EXP), 1);
+    assert_int_equal(count_opcode(3, OPCODE_EXP), 0);
+}
+
+TEST(products_read_views) {
+    expect_outline(TWO_MATRICES "output c = A @ A.T\noutput e = A.T @ B\n"
+                                "output d = flipud(A)[2:, :] @ reshape(B, 500, 2000).T[:1000, :]",
+                   "Tppp");
+    assert_int_equal(program.ops[1].product.left.array, program.ops[1].product.right.array);
+}
+
+TEST(a_tall_product_needs_little_more_than_its_data) {
+    lower("A = randint(16000000, 9, 0, 3, i32)\noutput C = A.T @ A");
+    assert_in_range(program.memory_bytes, 0, UINT64_C(5) << 29);
+}
+
+TEST(all_pairs_never_reach_memory) {
+    lower("x = normal(4000, 1, f32)\nrepeat 9\nd = x - x.T\nx = x + sum(d / (d * d + 1), axis=1)\n"
+          "end\noutput x = x");
+    assert_int_equal(matrices(), 0);
+}
+
+TEST(buffers_are_reused) {
+    lower(TWO_MATRICES "s = sum(A.T * B)\nC = A.T + s\nD = C.T * sum(C)\noutput x = sum(D @ D)");
+    assert_in_range(matrices(), 2, 3);
+}
+
+TEST(memory_does_not_grow_with_trials_beyond_a_batch) {
+    lower("trials 100000\nA = uniform(1000, 1000, f32)\noutput x = sum(A * A.T)\nend");
+    assert_in_range(program.most_lanes, 100, 150);
+    assert_in_range(matrices(), program.most_lanes, program.most_lanes + 1);
+    assert_int_equal(program.output_bytes, 400000);
+}
+
+TEST(a_short_trial_is_one_kernel) {
+    expect_outline("trials 99\nA = normal(8, 8)\nv = ones(8, 1)\nrepeat 20\nv = A @ v\n"
+                   "v = v / norm(v)\nend\noutput v = v\nend",
+                   "<k>");
+    assert_int_equal(program.ops[1].kernel->buffer_count, 1);
+}
+
+TEST(a_long_loop_is_cut_into_launches) {
+    expect_outline("trials 99\nx = f32(0)\nrepeat 100000\nx = x + sum(normal(1, 4, f32))\nend\n"
+                   "output x = x\nend",
+                   "<k(k)k>");
+    expect_outline(TWO_MATRICES "repeat 9\nA = 2 * A - B\nend\noutput a = A", "T(T)");
+    assert_int_equal(count_action(2, ACTION_DRAW), 0);
+}
+
+TEST(a_loop_that_cannot_work_in_place_goes_to_and_fro) {
+    expect_outline(TWO_MATRICES "repeat 8\nA = A @ B\nend\noutput a = sum(A)", "T[pp]Tk");
+    expect_outline(TWO_MATRICES "repeat 9\nA = A.T + B\nend\noutput a = A", "T[TT]T");
+    assert_int_equal(matrices(), 3);
 }
 
 TEST(only_a_short_product_overwrites) {
-    lower("A = ones(2000, 2000)\nv = ones(2000, 1)\nrepeat 9\n"
-          "v = A @ (v + 1)\nA = (A + 1) @ (A + 2)\nend");
-    assert_string_equal(kinds(4), "mp");
-    assert_string_equal(kinds(5), "mmpm");
+    lower("A = uniform(2000, 2000)\nrepeat 8\nA = (A + 1) @ (A + 2)\nend\noutput a = A");
+    for (int32_t i = 0; i < program.op_count; i++) {
+        assert_false(program.ops[i].kind == OP_PRODUCT && program.ops[i].overwrites);
+    }
 }
 
 TEST(checkpoints_hold_what_the_source_keeps_alive) {
-    lower("k = 3\nP = [1.0]\nA = P + 1\nX = A * k\nU = X\n" // statements 1 to 5
-          "repeat 2\nY = X + A\nZ = Y * rows(U)\nX = Z + P\nW = Z\nend\n"
-          "output w = W");
+    lower_with((LowerOptions){.unfused = true},
+               "k = 3\nP = [1.0]\nA = P + 1\nX = A * k\nU = X\n" // statements 1 to 5
+               "repeat 2\nY = X + A\nZ = Y * rows(U)\nX = Z + P\nW = Z\nend\n"
+               "output w = W");
     assert_string_equal(live_before(3), "");
     assert_string_equal(live_before(6), "AX");
     assert_string_equal(live_before(7), "AX");
@@ -179,21 +214,20 @@ TEST(checkpoints_hold_what_the_source_keeps_alive) {
     assert_string_equal(live_before(10), "AZX");
     assert_string_equal(live_before(11), "AXW");
     assert_string_equal(live_before(12), "W");
-    assert_int_equal(program.variable_bytes, 24);
 }
 
 TEST(draws_are_counted_through_loops) {
     lower("a = uniform(1, 1)\nrepeat 3\nrepeat 5\nb = uniform(1, 1) + normal(1, 1)\nend\n"
           "c = uniform(1, 1)\nend\nd = uniform(1, 1)\ntrials 2\ne = uniform(1, 1)\nend");
-    const int64_t rounds[MAX_LOOP_DEPTH] = {2, 4};
-    const int expected[][2] = {{4, 1 + 2 * 11 + 4 * 2}, {6, 1 + 2 * 11 + 10}, {8, 34}, {10, 0}};
+    const int expected[][2] = {{4, 1}, {6, 11}, {8, 34}, {10, 0}};
     for (int i = 0; i < COUNT_OF(expected); i++) {
-        const Affine *before = &program.affines[program.statements[expected[i][0]].draws];
-        assert_int_equal(affine_value(before, rounds, 0), expected[i][1]);
+        assert_int_equal(program.statements[expected[i][0]].draws, expected[i][1]);
     }
+    assert_int_equal(program.loops[0].draws_per_round, 11);
+    assert_int_equal(program.loops[1].draws_per_round, 2);
 }
 
-TEST(flops_and_needs_follow_the_work) {
+TEST(flops_follow_the_source_and_needs_the_work) {
     lower("A = ones(30, 20, i32)\nB = A.T @ A\ntrials 5\nrepeat 3\nC = A @ B\nend\nend");
     assert_true(program.trial_flops == 3 * 2 * 30 * 20 * 20);
     assert_true(program.flops == 2 * 20 * 20 * 30 + 5 * program.trial_flops);
@@ -208,9 +242,11 @@ TEST(another_trial_range_is_checked) {
     lower("trials 4\noutput x = 1\nend");
     program_free(&program);
     Error error = {0};
-    assert_false(workunit_lower_trials(workunit, 4294967294, 2, &program, &error));
+    assert_false(lower_workunit(
+        workunit, &(LowerOptions){.first_trial = 4294967294, .trial_count = 2}, &program, &error));
     assert_int_equal(error.cause, CAUSE_INPUT);
-    assert_true(workunit_lower_trials(workunit, 4294967293, 2, &program, &error));
+    assert_true(lower_workunit(
+        workunit, &(LowerOptions){.first_trial = 4294967293, .trial_count = 2}, &program, &error));
     assert_int_equal(program.outputs[0].shape[0], 2);
 }
 
@@ -246,20 +282,24 @@ TEST(a_part_keeps_the_statements_and_the_digest) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(elementwise_work_is_one_pass),
+        cmocka_unit_test(elementwise_work_is_one_pass_across_statements),
         cmocka_unit_test(a_reduction_runs_its_operand_in_the_first_pass),
         cmocka_unit_test(other_divisors_divide),
-        cmocka_unit_test(reductions_read_along_memory),
+        cmocka_unit_test(equal_values_are_computed_once_and_unused_ones_never),
         cmocka_unit_test(a_broadcast_operand_is_worked_out_once),
+        cmocka_unit_test(what_no_trial_changes_is_hoisted),
         cmocka_unit_test(products_read_views),
-        cmocka_unit_test(a_sum_of_two_matrices_needs_no_third),
+        cmocka_unit_test(a_tall_product_needs_little_more_than_its_data),
+        cmocka_unit_test(all_pairs_never_reach_memory),
         cmocka_unit_test(buffers_are_reused),
-        cmocka_unit_test(memory_does_not_grow_with_trials),
-        cmocka_unit_test(carried_variables_are_copied_only_where_they_must_be),
+        cmocka_unit_test(memory_does_not_grow_with_trials_beyond_a_batch),
+        cmocka_unit_test(a_short_trial_is_one_kernel),
+        cmocka_unit_test(a_long_loop_is_cut_into_launches),
+        cmocka_unit_test(a_loop_that_cannot_work_in_place_goes_to_and_fro),
         cmocka_unit_test(only_a_short_product_overwrites),
         cmocka_unit_test(checkpoints_hold_what_the_source_keeps_alive),
         cmocka_unit_test(draws_are_counted_through_loops),
-        cmocka_unit_test(flops_and_needs_follow_the_work),
+        cmocka_unit_test(flops_follow_the_source_and_needs_the_work),
         cmocka_unit_test(another_trial_range_is_checked),
         cmocka_unit_test(a_part_keeps_the_statements_and_the_digest),
     };

@@ -36,20 +36,14 @@ void assembler_create(Assembler *assembler, Compiler *compiler) {
     *assembler = (Assembler){
         .compiler = compiler,
         .needed = compiler_allocate(compiler, compiler->instructions.count, sizeof(bool)),
-        .storage_end = compiler_allocate(compiler, compiler->values.count, sizeof(int32_t)),
         .use_of = compiler_allocate(compiler, compiler->values.count, sizeof(int32_t))};
     for (int32_t i = 0; !compiler->failed && i < compiler->passes.count; i++) {
         mark_needed(assembler, &compiler->passes.at[i]);
-    }
-    for (int32_t i = 0; !compiler->failed && i < compiler->values.count; i++) {
-        int32_t *end = &assembler->storage_end[storage_of(compiler, i)];
-        *end = (int32_t)larger(*end, value_at(compiler, i)->end);
     }
 }
 
 void assembler_free(Assembler *assembler) {
     free(assembler->needed);
-    free(assembler->storage_end);
     free(assembler->use_of);
     free(assembler->uses.at);
     free(assembler->arrays.at);
@@ -87,7 +81,8 @@ static void note_access(Assembler *assembler, Access access, int32_t place) {
         const StorageUse use = {.storage = storage,
                                 .first_place = place,
                                 .live_in = !access.writes,
-                                .live_out = assembler->storage_end[storage] >= 2 * assembler->end};
+                                .live_out = value_at(assembler->compiler, storage)->storage_end >=
+                                            2 * assembler->end};
         assembler->use_of[storage] = APPEND(assembler->compiler, assembler->uses, use);
     }
     StorageUse *use = find_use(assembler, access.value);
@@ -231,8 +226,9 @@ static int32_t find_spent_local(const Assembler *assembler, const StorageUse *us
          array++) {
         bool is_spent = memcmp(&assembler->arrays.at[array], wanted, sizeof *wanted) == 0;
         for (const StorageUse *other = assembler->uses.at; is_spent && other < use; other++) {
-            is_spent = other->local != array ||
-                       assembler->storage_end[other->storage] < 2 * use->first_place;
+            is_spent =
+                other->local != array ||
+                value_at(assembler->compiler, other->storage)->storage_end < 2 * use->first_place;
         }
         if (is_spent) {
             return array;

@@ -14,9 +14,8 @@ typedef struct StorageUse {
 
 typedef struct Assembler {
     Compiler *compiler;
-    bool *needed;         // by instruction: it is not part of a copy onto itself
-    int32_t *storage_end; // by value that leads a storage: the end of its last tenant's life
-    int32_t *use_of;      // by value that leads a storage: its entry in `uses`, if that names it
+    bool *needed;    // by instruction: it is not part of a copy onto itself
+    int32_t *use_of; // by value that leads a storage: its entry in `uses`, if that names it
 
     // Of the stretch that was surveyed last.
     int32_t first, end;

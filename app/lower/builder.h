@@ -19,6 +19,8 @@ typedef struct Binding {
     bool names_preset;
 } Binding;
 
+enum { SHARING_SLOTS = 1 << 14 };
+
 typedef struct Builder {
     Compiler *compiler;
     const Clause *clauses;
@@ -38,8 +40,10 @@ typedef struct Builder {
     double block_work;
     double block_variables; // elements in the live variables that the block might never store
 
-    int32_t *table; // a hash table of values, for sharing
-    size_t table_slots;
+    // A hash table of recent values, for sharing. It is emptied when half full, as values are
+    // shared only within a block, and a table of them all would not stay in cache.
+    int32_t *table;
+    int32_t table_count;
 } Builder;
 
 // Gives the value with this definition, in the outermost block where it can be computed.

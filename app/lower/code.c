@@ -6,11 +6,6 @@
 #include <assert.h>
 #include <stdlib.h>
 
-// Two i32 instructions, whose values lie within the matrix that they index.
-typedef struct Coordinates {
-    int row, col;
-} Coordinates;
-
 static int write_value(Writer *writer, int32_t index, Coordinates at);
 
 static int write_scaled(Writer *writer, int sum, int term, int64_t factor) {
@@ -87,8 +82,8 @@ static int write_operand(Writer *writer, const Value *value, int place, Coordina
         return NO_OPERAND;
     }
     const Definition *shape = &value_at(writer->compiler, operand)->is;
-    at.row = shape->rows == 1 ? write_integer(writer, TYPE_I32, 0) : at.row;
-    at.col = shape->cols == 1 ? write_integer(writer, TYPE_I32, 0) : at.col;
+    at.row = shape->rows == 1 ? writer->zero : at.row;
+    at.col = shape->cols == 1 ? writer->zero : at.col;
     return write_value(writer, operand, at);
 }
 
@@ -176,11 +171,6 @@ static int write_computed(Writer *writer, int32_t index, Coordinates at) {
     return write_load(writer, value, value_home(compiler, index), at);
 }
 
-static Coordinates own_coordinates(Writer *writer) {
-    int row = write_row(writer);
-    return (Coordinates){row, write_col(writer)};
-}
-
 static int write_value(Writer *writer, int32_t index, Coordinates at) {
     Compiler *compiler = writer->compiler;
     if (compiler->failed) {
@@ -191,8 +181,7 @@ static int write_value(Writer *writer, int32_t index, Coordinates at) {
     if (value->pass != NONE && value->pass < pass && !value->pattern) {
         return write_load(writer, value, index, at);
     }
-    const Coordinates own = own_coordinates(writer);
-    if (at.row != own.row || at.col != own.col) {
+    if (at.row != writer->own.row || at.col != writer->own.col) {
         return write_computed(writer, index, at);
     }
     if (value->visit != pass) {
@@ -205,7 +194,7 @@ static int write_value(Writer *writer, int32_t index, Coordinates at) {
 static Instruction sink_for(Writer *writer, int32_t index) {
     const Compiler *compiler = writer->compiler;
     const Value *value = value_at(compiler, index);
-    const Coordinates own = own_coordinates(writer);
+    const Coordinates own = writer->own;
     Instruction sink = instruction_of(ACTION_STORE, value->is.type, write_value(writer, index, own),
                                       NO_OPERAND, NO_OPERAND);
     if (value->is.kind == VALUE_REDUCE) {
@@ -225,10 +214,7 @@ static Instruction sink_for(Writer *writer, int32_t index) {
 
 static void write_pass(Writer *writer, Pass *pass) {
     Compiler *compiler = writer->compiler;
-    writer->pass = pass;
-    writer->facts.count = 0;
-    pass->first_instruction = compiler->instructions.count;
-    own_coordinates(writer);
+    start_pass(writer, pass);
     Instruction sinks[MAX_KERNEL_BUFFERS];
     int count = 0;
     for (int32_t i = pass->first_member; i != NONE && !compiler->failed;

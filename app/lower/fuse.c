@@ -156,10 +156,11 @@ static void classify(const Compiler *compiler, Value *value) {
         value->pattern = value->pattern && input->pattern;
         value->anchored |=
             !is_leaf(input) && (input->anchored || (input->uses > 1 && !input->cheap));
-        value->largest_input = larger(value->largest_input, is_leaf(input) ? value_elements(input)
-                                                                           : input->largest_input);
+        const int64_t read = is_leaf(input) ? value_elements(input) : input->largest_input;
+        value->largest_input = (int32_t)smaller(larger(value->largest_input, read), INT32_MAX);
     }
-    const bool is_spread = value_elements(value) > larger(TILE_ELEMENTS, 8 * value->largest_input);
+    const bool is_spread =
+        value_elements(value) > larger(TILE_ELEMENTS, 8 * (int64_t)value->largest_input);
     value->cheap =
         is_light(value) || (is_spread && !value->anchored && value->weight <= MOST_SPREAD_WEIGHT);
 }

@@ -76,7 +76,7 @@ typedef struct Value {
     Definition is;
     int32_t statement;
     int32_t next;  // in its block
-    int level;     // how many of the open loops, from the outermost, can change it
+    uint8_t level; // how many of the open loops, from the outermost, can change it
     bool per_lane; // each lane has its own
 
     // Set by fuse.c.
@@ -87,7 +87,7 @@ typedef struct Value {
     bool cheap;    // computed again wherever it is needed, within its block
     bool anchored; // only a pass of its own shape can compute it, at the element where that is
     int32_t uses, weight;
-    int64_t largest_input; // in elements, of those that computing it reads
+    int32_t largest_input; // in elements, of those that computing it reads
     int32_t pass;          // that computes it, or NONE
     int32_t last_reader;   // a pass
     int32_t visit, instruction;
@@ -96,6 +96,7 @@ typedef struct Value {
     int32_t start, end;
     int32_t storage;     // another value that shares its storage; itself, for the one that leads
     int32_t next_tenant; // of that storage
+    int32_t storage_start, storage_end; // for the one that leads: of all its tenants' lives
 } Value;
 
 // Straight-line code.
@@ -197,6 +198,7 @@ typedef struct Compiler {
     bool failed;
 
     LIST_OF(Value) values;
+    LIST_OF(int32_t) copies; // those values, so that no search for them goes through all
     LIST_OF(Affine) affines;
     LIST_OF(Block) blocks;
     LIST_OF(Loop) loops;

@@ -63,11 +63,11 @@ static void measure_program(Compiler *compiler) {
 }
 
 static void compiler_free(Compiler *compiler) {
-    void *const lists[] = {
-        compiler->values.at,  compiler->affines.at,      compiler->blocks.at,
-        compiler->loops.at,   compiler->cuts.at,         compiler->holdings.at,
-        compiler->outline.at, compiler->schedule.at,     compiler->passes.at,
-        compiler->tenants.at, compiler->instructions.at, compiler->output_values};
+    void *const lists[] = {compiler->values.at,    compiler->affines.at,      compiler->blocks.at,
+                           compiler->loops.at,     compiler->cuts.at,         compiler->holdings.at,
+                           compiler->outline.at,   compiler->schedule.at,     compiler->passes.at,
+                           compiler->tenants.at,   compiler->instructions.at, compiler->copies.at,
+                           compiler->output_values};
     for (int i = 0; i < COUNT_OF(lists); i++) {
         free(lists[i]);
     }

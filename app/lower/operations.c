@@ -239,29 +239,44 @@ static int32_t end_of_small_item(const Emitter *emitter, int32_t place) {
                              (!pass->tiled && pass->product == NONE)));
 }
 
-// Gives the place after the kernel.
+enum { MOST_ITEMS = 48 };
+
+// Lists where the small items from a place on end, and gives their number.
+static int list_small_items(const Emitter *emitter, int32_t first, int32_t ends[MOST_ITEMS]) {
+    const Compiler *compiler = emitter->compiler;
+    int count = 1;
+    ends[0] = end_of_small_item(emitter, first);
+    for (; count < MOST_ITEMS && !compiler->options->unfused; count++) {
+        const int32_t place = ends[count - 1];
+        ends[count] = end_of_small_item(emitter, place);
+        if (ends[count] == place ||
+            is_in_preamble(compiler, place) != is_in_preamble(compiler, first)) {
+            break;
+        }
+    }
+    return count;
+}
+
+// Takes all the items if they fit a kernel, and else bisects. Gives the place after the kernel.
 static int32_t emit_small_items(Emitter *emitter, int32_t first) {
-    enum { MOST_ITEMS = 48 };
     Compiler *compiler = emitter->compiler;
-    int32_t end = end_of_small_item(emitter, first);
-    if (!survey_stretch(&emitter->assembler, first, end, NULL)) {
+    int32_t ends[MOST_ITEMS];
+    int fitting = 0;
+    int too_many = list_small_items(emitter, first, ends) + 1;
+    for (int count = too_many - 1; count > fitting; count = (fitting + too_many) / 2) {
+        const bool fits = survey_stretch(&emitter->assembler, first, ends[count - 1], NULL);
+        *(fits ? &fitting : &too_many) = count;
+    }
+    if (fitting == 0) {
         const Loop *loop = &compiler->loops.at[compiler->schedule.at[first].index];
         compiler->advice[loop->statement].not_whole = compiler->must_retry = true;
-        return end;
+        return ends[0];
     }
-    for (int items = 1; items < MOST_ITEMS && !compiler->options->unfused; items++) {
-        int32_t further = end_of_small_item(emitter, end);
-        if (further == end || is_in_preamble(compiler, end) != is_in_preamble(compiler, first)) {
-            break;
-        }
-        if (!survey_stretch(&emitter->assembler, first, further, NULL)) {
-            survey_stretch(&emitter->assembler, first, end, NULL);
-            break;
-        }
-        end = further;
+    if (emitter->assembler.end != ends[fitting - 1]) {
+        survey_stretch(&emitter->assembler, first, ends[fitting - 1], NULL);
     }
     emit_kernel(emitter);
-    return end;
+    return ends[fitting - 1];
 }
 
 // The loop's first place is its marker, and the second its boundary. Gives the place of its end.
@@ -330,7 +345,7 @@ static void end_tenancies(const Emitter *emitter) {
         if (storage->tenant == 0) {
             continue;
         }
-        const int32_t place = emitter->assembler.storage_end[i] / 2;
+        const int32_t place = value_at(compiler, i)->storage_end / 2;
         int64_t end =
             place < compiler->schedule.count ? emitter->ops_through[place] : program->op_count + 1;
         if (storage->last_boundary > 0) {

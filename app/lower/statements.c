@@ -437,6 +437,7 @@ void build_graph(Compiler *compiler) {
     Builder builder = {
         .compiler = compiler,
         .clauses = workunit->syntax.clauses,
+        .table = compiler_allocate(compiler, SHARING_SLOTS, sizeof(int32_t)),
         .bindings = compiler_allocate(compiler, count, sizeof(Binding)),
         .presets = compiler_allocate(compiler, (int64_t)workunit->known_count, sizeof(int32_t))};
     program->statement_count = count;

@@ -14,8 +14,13 @@ static int32_t time_of(int32_t place, bool is_late) {
     return 2 * place + is_late;
 }
 
+// These two are called before any storage is shared.
 static void keep_until(Value *value, int32_t time) {
-    value->end = (int32_t)larger(value->end, time);
+    value->end = value->storage_end = (int32_t)larger(value->end, time);
+}
+
+static void start_at(Value *value, int32_t time) {
+    value->start = value->storage_start = time;
 }
 
 // A value from before a loop is needed again in the next round. So is what a preamble reads: a run
@@ -41,7 +46,7 @@ static void note_pass(const Compiler *compiler, int32_t place) {
         for (int k = instruction_accesses(compiler, pass, instruction, accesses) - 1; k >= 0; k--) {
             Value *value = value_at(compiler, accesses[k].value);
             if (accesses[k].writes) {
-                value->start = (int32_t)smaller(value->start, time_of(place, true));
+                start_at(value, (int32_t)smaller(value->start, time_of(place, true)));
                 keep_until(value, time_of(place, true));
             } else {
                 note_read(compiler, value, time_of(place, !accesses[k].own_element), pass->block);
@@ -59,18 +64,19 @@ static void start_lives(const Compiler *compiler) {
         Value *value = value_at(compiler, i);
         value->storage = i;
         value->next_tenant = NONE;
-        value->end = NONE;
-        value->start = value->is.kind == VALUE_PRESET ? NONE : NEVER;
+        value->end = value->storage_end = NONE;
+        start_at(value, value->is.kind == VALUE_PRESET ? NONE : NEVER);
         if (value->is.kind == VALUE_CARRIED) {
             int32_t entry = time_of(loop_round(compiler, value)->start, false);
-            value->start = value->end = entry;
-            value_at(compiler, value->is.operands[0])->end = entry - 1;
+            start_at(value, entry);
+            keep_until(value, entry);
+            keep_until(value_at(compiler, value->is.operands[0]), entry - 1);
         } else if (value->is.kind == VALUE_COPY && value->is.carried != 0) {
-            value->end = time_of(loop_round(compiler, value)->end, true);
+            keep_until(value, time_of(loop_round(compiler, value)->end, true));
         }
     }
     for (int32_t i = 0; i < compiler->program->output_count; i++) {
-        value_at(compiler, compiler->output_values[i])->end = NEVER;
+        keep_until(value_at(compiler, compiler->output_values[i]), NEVER);
     }
 }
 
@@ -114,7 +120,10 @@ static void keep_variables(Compiler *compiler) {
 
 // A storage of many tenants is not worth the search for a gap between them.
 static bool lives_overlap(const Compiler *compiler, int32_t storage, int32_t other) {
-    enum { MOST_PAIRS = 4096 };
+    enum { MOST_PAIRS = 256 };
+    if (value_at(compiler, storage)->storage_end < value_at(compiler, other)->storage_start) {
+        return false;
+    }
     int pairs = 0;
     for (int32_t a = storage; a != NONE; a = value_at(compiler, a)->next_tenant) {
         for (int32_t b = other; b != NONE; b = value_at(compiler, b)->next_tenant) {
@@ -129,13 +138,16 @@ static bool lives_overlap(const Compiler *compiler, int32_t storage, int32_t oth
 }
 
 static void merge(const Compiler *compiler, int32_t storage, int32_t other) {
+    Value *leader = value_at(compiler, storage);
     Value *last = value_at(compiler, other);
+    leader->storage_start = (int32_t)smaller(leader->storage_start, last->storage_start);
+    leader->storage_end = (int32_t)larger(leader->storage_end, last->storage_end);
     last->storage = storage;
     while (last->next_tenant != NONE) {
         last = value_at(compiler, last->next_tenant);
     }
-    last->next_tenant = value_at(compiler, storage)->next_tenant;
-    value_at(compiler, storage)->next_tenant = other;
+    last->next_tenant = leader->next_tenant;
+    leader->next_tenant = other;
 }
 
 static bool try_to_share(const Compiler *compiler, int32_t value, int32_t result) {
@@ -155,25 +167,30 @@ static bool try_to_share(const Compiler *compiler, int32_t value, int32_t result
 }
 
 static void share_carried(const Compiler *compiler) {
-    for (int32_t i = 0; i < compiler->values.count; i++) {
-        const Value *value = value_at(compiler, i);
-        if (value->is.kind == VALUE_CARRIED) {
-            merge(compiler, value->is.operands[0], i);
-        } else if (value->is.kind == VALUE_COPY && value->is.carried != 0) {
-            merge(compiler, storage_of(compiler, value->is.carried), i);
+    for (int32_t i = 0; i < compiler->copies.count; i++) {
+        const int32_t carried = value_at(compiler, compiler->copies.at[i])->is.carried;
+        if (carried != 0) {
+            const int32_t start = value_at(compiler, carried)->is.operands[0];
+            merge(compiler, start, carried);
+            merge(compiler, start, compiler->copies.at[i]);
         }
     }
 }
 
 // Copies in deeper loops run more often, so they choose first.
 static void share_copies(const Compiler *compiler) {
-    for (int level = MAX_LOOP_DEPTH; level >= 0; level--) {
-        for (int32_t i = 0; i < compiler->values.count; i++) {
-            const Value *copy = value_at(compiler, i);
-            if (copy->is.kind == VALUE_COPY && copy->stored && copy->level == level) {
-                try_to_share(compiler, value_home(compiler, copy->is.operands[0]), i);
+    for (int level = MAX_LOOP_DEPTH; level >= 0;) {
+        int next_level = NONE;
+        for (int32_t i = 0; i < compiler->copies.count; i++) {
+            const Value *copy = value_at(compiler, compiler->copies.at[i]);
+            if (copy->level < level) {
+                next_level = (int)larger(next_level, copy->level);
+            } else if (copy->level == level && copy->stored) {
+                try_to_share(compiler, value_home(compiler, copy->is.operands[0]),
+                             compiler->copies.at[i]);
             }
         }
+        level = next_level;
     }
 }
 
@@ -217,16 +234,29 @@ static bool can_be_doubled(const Compiler *compiler, const Loop *loop) {
            loop->end - loop->start <= LONGEST_BODY && !compiler->advice[loop->statement].doubled;
 }
 
+// A new attempt takes time too, so a copy must move many elements in all to deserve one.
+static bool is_worth_saving(const Compiler *compiler, const Value *copy) {
+    enum { LEAST_ELEMENTS = 1 << 16 };
+    double elements = (double)value_elements(copy);
+    for (int32_t open = compiler->blocks.at[copy->is.block].loop; open != NONE;
+         open = compiler->loops.at[open].outer) {
+        const Loop *loop = &compiler->loops.at[open];
+        elements *= loop->is_trials ? TRIAL_LIMIT : (double)loop->count;
+    }
+    return elements >= LEAST_ELEMENTS;
+}
+
 static void advise_doubling(Compiler *compiler) {
-    for (int32_t i = 0; i < compiler->values.count; i++) {
-        const Value *copy = value_at(compiler, i);
-        if (copy->is.kind != VALUE_COPY || copy->is.carried == 0) {
+    for (int32_t i = 0; i < compiler->copies.count; i++) {
+        const Value *copy = value_at(compiler, compiler->copies.at[i]);
+        if (copy->is.carried == 0) {
             continue;
         }
         const int32_t source = value_home(compiler, copy->is.operands[0]);
         const Loop *loop = loop_round(compiler, copy);
-        if (storage_of(compiler, source) != storage_of(compiler, i) &&
-            value_at(compiler, source)->level == copy->level && can_be_doubled(compiler, loop)) {
+        if (storage_of(compiler, source) != storage_of(compiler, compiler->copies.at[i]) &&
+            value_at(compiler, source)->level == copy->level && can_be_doubled(compiler, loop) &&
+            is_worth_saving(compiler, copy)) {
             compiler->advice[loop->statement].doubled = compiler->must_retry = true;
         }
     }

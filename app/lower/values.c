@@ -5,7 +5,6 @@
 #include "lower/builder.h"
 
 #include <assert.h>
-#include <stdlib.h>
 #include <string.h>
 
 Definition definition_of(ValueKind kind, Type type, int64_t rows, int64_t cols) {
@@ -30,13 +29,16 @@ static int32_t append_value(Builder *builder, Definition definition, int level) 
                            (Value){.is = definition,
                                    .statement = builder->statement,
                                    .next = NONE,
-                                   .level = level,
+                                   .level = (uint8_t)level,
                                    .per_lane = has_lanes && level > 0,
                                    .pass = NONE,
                                    .last_reader = NONE,
                                    .visit = NONE});
     if (compiler->failed || definition.block == NONE) {
         return index;
+    }
+    if (definition.kind == VALUE_COPY) {
+        APPEND(compiler, compiler->copies, index);
     }
     Block *block = &compiler->blocks.at[definition.block];
     *(block->last_value == NONE ? &block->first_value
@@ -62,33 +64,11 @@ static int32_t *find_slot(const Builder *builder, const Definition *definition) 
         hash = hash_word(hash, words[i]);
     }
     for (;; hash++) {
-        int32_t *slot = &builder->table[hash & (builder->table_slots - 1)];
+        int32_t *slot = &builder->table[hash % SHARING_SLOTS];
         if (*slot == 0 || memcmp(defined(builder, *slot), words, sizeof words) == 0) {
             return slot;
         }
     }
-}
-
-static bool grow_table(Builder *builder) {
-    int32_t *old = builder->table;
-    size_t old_slots = builder->table_slots;
-    size_t slots = 256;
-    while (slots < 4 * (size_t)builder->compiler->values.count) {
-        slots *= 2;
-    }
-    int32_t *table = compiler_allocate(builder->compiler, (int64_t)slots, sizeof *table);
-    if (!table) {
-        return false;
-    }
-    builder->table = table;
-    builder->table_slots = slots;
-    for (size_t i = 0; i < old_slots; i++) {
-        if (old[i] != 0) {
-            *find_slot(builder, defined(builder, old[i])) = old[i];
-        }
-    }
-    free(old);
-    return true;
 }
 
 static int32_t share_at_level(Builder *builder, Definition definition, int level) {
@@ -96,15 +76,16 @@ static int32_t share_at_level(Builder *builder, Definition definition, int level
     if (compiler->options->unfused) {
         return add_value(builder, definition);
     }
-    if (compiler->failed ||
-        (2 * (size_t)compiler->values.count >= builder->table_slots && !grow_table(builder))) {
-        return 0;
+    if (builder->table_count == SHARING_SLOTS / 2) {
+        memset(builder->table, 0, SHARING_SLOTS * sizeof *builder->table);
+        builder->table_count = 0;
     }
     definition.block = level < builder->level ? compiler->loops.at[builder->loops[level]].preamble
                                               : builder->block;
     int32_t *slot = find_slot(builder, &definition);
     if (*slot == 0) {
         *slot = append_value(builder, definition, level);
+        builder->table_count++;
     }
     return *slot;
 }

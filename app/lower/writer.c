@@ -77,16 +77,15 @@ int write_ranged(Writer *writer, Instruction instruction, int64_t low, int64_t h
     return write_known(writer, instruction, range_of(low, high));
 }
 
-int write_row(Writer *writer) {
-    return write_known(writer,
-                       instruction_of(ACTION_ROW, TYPE_I32, NO_OPERAND, NO_OPERAND, NO_OPERAND),
-                       (Facts){0, writer->pass->rows - 1, true, 0, 1, 0});
-}
-
-int write_col(Writer *writer) {
-    return write_known(writer,
-                       instruction_of(ACTION_COL, TYPE_I32, NO_OPERAND, NO_OPERAND, NO_OPERAND),
-                       (Facts){0, writer->pass->cols - 1, true, 0, 0, 1});
+void start_pass(Writer *writer, Pass *pass) {
+    writer->pass = pass;
+    writer->facts.count = 0;
+    pass->first_instruction = writer->compiler->instructions.count;
+    Instruction place = instruction_of(ACTION_ROW, TYPE_I32, NO_OPERAND, NO_OPERAND, NO_OPERAND);
+    writer->own.row = write_known(writer, place, (Facts){0, pass->rows - 1, true, 0, 1, 0});
+    place.action = ACTION_COL;
+    writer->own.col = write_known(writer, place, (Facts){0, pass->cols - 1, true, 0, 0, 1});
+    writer->zero = write_integer(writer, TYPE_I32, 0);
 }
 
 int write_cast(Writer *writer, int operand, Type type) {

@@ -283,7 +283,8 @@ static int32_t emit_small_items(Emitter *emitter, int32_t first) {
 static int32_t emit_launched_body(Emitter *emitter, const Loop *loop) {
     Compiler *compiler = emitter->compiler;
     emit_boundary(emitter, compiler->schedule.at[loop->start + 1].index);
-    if (survey_stretch(&emitter->assembler, loop->start + 2, loop->end, loop)) {
+    if (survey_stretch(&emitter->assembler, loop->start + 2, loop->end, loop) &&
+        emitter->assembler.pass_count > 0) {
         emit_kernel(emitter);
     } else {
         compiler->advice[loop->statement].not_launched = compiler->must_retry = true;

@@ -23,6 +23,8 @@ static const char *const texts[] = {
     // Kept through all trials, under two names.
     "lockstep 1\nA = uniform(2, 3)\nR = reshape(A, 3, 2)\ntrials 3\ns = f64(0)\nrepeat 2\n"
     "s = s + sum(A @ R)\nend\nA2 = A * s\noutput x = A2\nW = uniform(2, 3)\noutput w = W\nend\n",
+    // A loop that is left with nothing to do.
+    "lockstep 1\nA = uniform(1, 4100)\nrepeat 3\nA = A\nend\noutput a = A\n",
     // Values that are hoisted out of each of three loops, and a body that stands twice.
     "lockstep 1\nA = uniform(70, 70)\ntrials 3\nB = normal(70, 70)\nX = B\nrepeat 2 as i\n"
     "repeat 5\nX = X.T * exp(A) + exp(B) - exp(B * f64(i))\nend\nend\noutput x = sum(X)\nend\n",
@@ -65,6 +67,15 @@ static void restore_variable(const Handover *handover, const Variable *variable)
     }
 }
 
+// Any other output gets its buffer only when it is written.
+static bool has_many_rounds(const Output *output) {
+    bool many = false;
+    for (int depth = 0; depth < output->loop_depth; depth++) {
+        many |= output->shape[depth] > 1;
+    }
+    return many;
+}
+
 static bool restore(void *context, Error *error) {
     (void)error;
     const Handover *handover = context;
@@ -76,7 +87,7 @@ static bool restore(void *context, Error *error) {
     }
     for (int32_t i = 0; i < program->output_count; i++) {
         const Output *output = &program->outputs[i];
-        if (output->statement < handover->position.statement || output->loop_depth > 0) {
+        if (output->statement < handover->position.statement || has_many_rounds(output)) {
             memcpy(
                 execution_host_address(handover->to, output->buffer),
                 execution_host_address(handover->from, handover->from_program->outputs[i].buffer),

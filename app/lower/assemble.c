@@ -96,6 +96,7 @@ static void note_access(Assembler *assembler, Access access, int32_t place) {
 // What a GPU thread would have to do and to hold.
 typedef struct Demand {
     double work, code;
+    double least_code; // if the team is as large as a group may be
     int64_t reduction_bytes;
     bool has_loop, has_tiled, has_other_shape;
     const Pass *first;
@@ -103,10 +104,11 @@ typedef struct Demand {
 
 static void survey_pass(Assembler *assembler, const Pass *pass, int32_t place, double rounds,
                         Demand *demand) {
-    enum { UNROLLED_TERMS = 16 };
+    enum { UNROLLED_TERMS = 16, LARGEST_TEAM = 256, NEVER_SHARED = 4 };
     const Compiler *compiler = assembler->compiler;
-    const int64_t elements =
-        pass->tiled ? 4 : smaller((int64_t)pass->rows * pass->cols, ELEMENTS_PER_THREAD);
+    const int64_t all = pass->tiled ? NEVER_SHARED : (int64_t)pass->rows * pass->cols;
+    const int64_t elements = smaller(all, ELEMENTS_PER_THREAD);
+    const int64_t fewest = all <= NEVER_SHARED ? all : divide_up(all, LARGEST_TEAM);
     for (int32_t i = 0; i < pass->instruction_count; i++) {
         const Instruction *instruction = &code_of(compiler, pass)[i];
         if (!assembler->needed[pass->first_instruction + i]) {
@@ -119,9 +121,10 @@ static void survey_pass(Assembler *assembler, const Pass *pass, int32_t place, d
         }
         const int64_t cost = instruction_cost(instruction);
         demand->work += (double)(elements * cost) * rounds;
-        demand->code +=
-            (double)elements *
-            (double)(instruction->action == ACTION_PRODUCT ? smaller(cost, UNROLLED_TERMS) : cost);
+        const int64_t code =
+            instruction->action == ACTION_PRODUCT ? smaller(cost, UNROLLED_TERMS) : cost;
+        demand->code += (double)(elements * code);
+        demand->least_code += (double)(fewest * code);
     }
     demand->first = demand->first ? demand->first : pass;
     demand->reduction_bytes = larger(demand->reduction_bytes, pass->exchanged_bytes);
@@ -194,6 +197,9 @@ static KernelArray array_for(const Compiler *compiler, int32_t storage) {
 static bool wants_local(const Assembler *assembler, const StorageUse *use, const Demand *demand) {
     enum { TINY = 64 };
     const Value *value = value_at(assembler->compiler, use->storage);
+    if (use->spilled) {
+        return false;
+    }
     if (!use->written) {
         return demand->has_loop && !demand->has_tiled && value->per_lane &&
                value_elements(value) <= TINY;
@@ -253,37 +259,79 @@ static void add_local_arrays(Assembler *assembler) {
     }
 }
 
-static bool locals_fit(const Assembler *assembler, const Demand *demand) {
+typedef enum Excess { EXCESS_NONE, EXCESS_PRIVATE, EXCESS_EXCHANGED } Excess;
+
+// Gives the storages their arrays, and tells which kind of local array has too little room.
+static Excess lay_out_arrays(Assembler *assembler, const Demand *demand) {
+    assembler->arrays.count = 0;
+    add_buffer_arrays(assembler, demand);
+    add_local_arrays(assembler);
     const Tiling *tiling = &assembler->tiling;
     int64_t exchanged = demand->reduction_bytes;
     int64_t private = 0;
     for (int32_t i = assembler->buffer_count; i < assembler->arrays.count; i++) {
         const KernelArray *array = &assembler->arrays.at[i];
         if (demand->has_tiled && array->exchanged) {
-            return false;
+            return EXCESS_EXCHANGED;
         }
         int64_t elements = demand->has_tiled ? tiling->rows * tiling->cols : array_length(array);
         *(array->exchanged ? &exchanged : &private) +=
             round_up(elements * type_size(array->type), 16);
     }
-    return exchanged <= EXCHANGED_BYTES && private <= PRIVATE_BYTES;
+    return exchanged > EXCHANGED_BYTES ? EXCESS_EXCHANGED
+           : private > PRIVATE_BYTES   ? EXCESS_PRIVATE
+                                       : EXCESS_NONE;
 }
 
+static void spill_largest(Assembler *assembler, bool exchanged) {
+    StorageUse *largest = NULL;
+    int64_t most_bytes = 0;
+    for (StorageUse *use = assembler->uses.at; use < assembler->uses.at + assembler->uses.count;
+         use++) {
+        const Value *value = value_at(assembler->compiler, use->storage);
+        const int64_t bytes = value_elements(value) * type_size(value->is.type);
+        if (use->local != NONE && use->exchanged == exchanged && bytes > most_bytes) {
+            largest = use;
+            most_bytes = bytes;
+        }
+    }
+    if (largest) {
+        largest->spilled = true;
+    }
+}
+
+static bool is_one_loop(const Assembler *assembler) {
+    const Compiler *compiler = assembler->compiler;
+    const Item item = compiler->schedule.at[assembler->first];
+    return assembler->launched ||
+           (item.kind == ITEM_LOOP && compiler->loops.at[item.index].end + 1 == assembler->end);
+}
+
+// Straight-line code that does not fit is cut in two at little cost, but a loop would send all its
+// state through memory in every round. So a loop may take a large team, and may spill a few arrays
+// to buffers, which stay in cache while one team works on them.
 bool survey_stretch(Assembler *assembler, int32_t first, int32_t end, const Loop *launched) {
+    enum { MOST_SPILLS = 8 };
     assembler->first = first;
     assembler->end = end;
     assembler->launched = launched;
-    assembler->uses.count = assembler->arrays.count = assembler->pass_count = 0;
+    assembler->uses.count = assembler->pass_count = 0;
     const Demand demand = survey_items(assembler);
-    assembler->tiling = choose_tiling(assembler, &demand);
-    add_buffer_arrays(assembler, &demand);
-    add_local_arrays(assembler);
-    if (assembler->pass_count <= 1 && !demand.has_loop) {
-        return true;
+    const bool is_single = assembler->pass_count <= 1 && !demand.has_loop;
+    const bool is_loop = is_one_loop(assembler);
+    if (!is_single && ((demand.has_tiled && demand.has_other_shape) ||
+                       (is_loop ? demand.least_code : demand.code) > MOST_THREAD_CODE ||
+                       demand.work > 2 * MOST_THREAD_WORK)) {
+        return false;
     }
-    return !(demand.has_tiled && demand.has_other_shape) && locals_fit(assembler, &demand) &&
-           assembler->buffer_count <= MAX_KERNEL_BUFFERS && demand.code <= MOST_THREAD_CODE &&
-           demand.work <= 2 * MOST_THREAD_WORK;
+    assembler->tiling = choose_tiling(assembler, &demand);
+    Excess excess = lay_out_arrays(assembler, &demand);
+    for (int spills = is_loop && !demand.has_tiled ? MOST_SPILLS : 0;
+         spills > 0 && excess != EXCESS_NONE; spills--) {
+        spill_largest(assembler, excess == EXCESS_EXCHANGED);
+        excess = lay_out_arrays(assembler, &demand);
+    }
+    return is_single || (excess == EXCESS_NONE && assembler->buffer_count <= MAX_KERNEL_BUFFERS);
 }
 
 // Assembling

@@ -9,6 +9,7 @@ typedef struct StorageUse {
     int32_t first_place;
     bool read, written, exchanged;
     bool live_in, live_out; // its contents come from before the kernel, or are needed after it
+    bool spilled;           // it stays in its buffer, for want of room
     int32_t buffer, local;  // the kernel's arrays for it, or NONE
 } StorageUse;
 

@@ -17,6 +17,10 @@ typedef struct Binding {
     int32_t next_dying;  // the next assignment with the same last use
     int32_t first_dying; // the first whose last use is this statement
     bool names_preset;
+
+    // Above 0 for a formula: a few steps from constants and the indices of elements. It has no
+    // value, and no checkpoint holds it, as it is built again wherever it is named.
+    uint8_t formula_steps;
 } Binding;
 
 enum { SHARING_SLOTS = 1 << 14 };

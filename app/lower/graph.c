@@ -58,8 +58,10 @@ const Value *value_domain(const Compiler *compiler, const Value *value) {
     return value->is.kind == VALUE_REDUCE ? value_at(compiler, value->is.operands[0]) : value;
 }
 
+// An entry of a shallow product costs less to compute where it is used than to store and load. The
+// limit is higher for lanes, whose narrow results leave most of a tuned kernel's tile empty.
 bool is_large_product(const Compiler *compiler, const Value *value) {
-    enum { MOST_BYTES = 16 << 10, MOST_TERMS = 64 * 64 * 64 };
+    enum { MOST_BYTES = 16 << 10, MOST_TERMS = 64 * 64 * 64, SHALLOW = 4, SHALLOW_IN_LANES = 16 };
     if (value->is.kind != VALUE_PRODUCT) {
         return false;
     }
@@ -67,8 +69,10 @@ bool is_large_product(const Compiler *compiler, const Value *value) {
     int64_t cols = value->is.cols;
     int64_t depth = value_at(compiler, value->is.operands[0])->is.cols;
     int64_t largest = larger(rows * cols, depth * larger(rows, cols));
-    return compiler->options->unfused || largest * type_size(value->is.type) > MOST_BYTES ||
-           rows * cols * depth > MOST_TERMS;
+    bool is_small =
+        largest * type_size(value->is.type) <= MOST_BYTES && rows * cols * depth <= MOST_TERMS;
+    bool is_shallow = depth <= (value->per_lane ? SHALLOW_IN_LANES : SHALLOW);
+    return compiler->options->unfused || !(is_small || is_shallow);
 }
 
 int32_t value_home(const Compiler *compiler, int32_t value) {

@@ -68,12 +68,16 @@ static void release(Builder *builder, int32_t assignment) {
     binding->holding = NONE;
 }
 
+static bool is_held(const Binding *binding) {
+    return !binding->names_preset && binding->formula_steps == 0;
+}
+
 static void bind(Builder *builder, int32_t assignment, int32_t value) {
     Compiler *compiler = builder->compiler;
     release(builder, assignment);
     Binding *binding = &builder->bindings[assignment];
     binding->value = value;
-    if (!binding->names_preset && builder->clauses[assignment].last_use != NONE) {
+    if (is_held(binding) && builder->clauses[assignment].last_use != NONE) {
         int32_t cut = compiler->cuts.count;
         binding->holding =
             APPEND(compiler, compiler->holdings, (Holding){assignment, value, cut, cut});
@@ -88,9 +92,42 @@ static void release_dying(Builder *builder, int32_t statement) {
     }
 }
 
+enum { MOST_FORMULA_STEPS = 16, NO_FORMULA = MOST_FORMULA_STEPS + 1 };
+
+// This follows from the source alone, so that all programs of a job agree on what checkpoints hold.
+static int count_formula_steps(const Builder *builder, const Node *node) {
+    if (node->meaning == MEANING_CONSTANT) {
+        return 0;
+    }
+    if (node->meaning == MEANING_VARIABLE) {
+        const int steps = builder->bindings[node->assignment].formula_steps;
+        return steps > 0 ? steps : NO_FORMULA;
+    }
+    const Family family =
+        node->meaning == MEANING_COMPUTED ? form_rules[node->form].family : FAMILY_OTHER;
+    if (family == FAMILY_PATTERN) {
+        return 1;
+    }
+    int steps = family == FAMILY_ELEMENTWISE || family == FAMILY_WHERE || family == FAMILY_CAST ||
+                        family == FAMILY_REARRANGEMENT
+                    ? 1
+                    : NO_FORMULA;
+    for (const Node *operand = node->operands; steps < NO_FORMULA && operand;
+         operand = operand->next) {
+        steps += count_formula_steps(builder, operand);
+    }
+    return steps;
+}
+
 static void build_assignment(Builder *builder, const Clause *clause) {
     const Node *node = clause->value;
     if (clause_names_constant(clause)) {
+        return;
+    }
+    // A name for a formula counts as a step, which keeps chains of names short.
+    const int steps = clause->carried ? NO_FORMULA : 1 + count_formula_steps(builder, node);
+    if (steps < NO_FORMULA) {
+        builder->bindings[builder->statement].formula_steps = (uint8_t)steps;
         return;
     }
     builder->bindings[builder->statement].names_preset =
@@ -279,7 +316,7 @@ static void mark_exits(Builder *builder, int32_t loop) {
     for (int32_t i = loop + 1; i < clauses[loop].end; i++) {
         Binding *binding = &builder->bindings[i];
         if (clauses[i].kind == CLAUSE_ASSIGNMENT && clauses[i].last_use >= clauses[loop].end &&
-            !binding->names_preset) {
+            is_held(binding)) {
             binding->value =
                 add_value(builder, definition_like(builder, VALUE_EXIT, binding->value));
         }

@@ -361,13 +361,41 @@ static int32_t reduce_once(Builder *builder, int32_t operand, Reduction reductio
     return share_value(builder, definition);
 }
 
-// Reduces level by level until the value has the shape of `result`.
+// The pairwise tree over so many terms from the first, as element-wise arithmetic.
+static int32_t written_out_tree(Builder *builder, int32_t partials, int32_t first, int32_t count) {
+    const Definition from = *defined(builder, partials);
+    if (count == 1 && from.reduce.axis == AXIS_DOWN_COLUMNS) {
+        return view_value(builder, partials, 1, from.cols, (Linear){first, 0, 0}, BY_COL);
+    }
+    if (count == 1) {
+        return view_value(builder, partials, from.rows, 1, BY_ROW, (Linear){first, 0, 0});
+    }
+    int32_t half = 1;
+    while (2 * half < count) {
+        half *= 2;
+    }
+    const int32_t left = written_out_tree(builder, partials, first, half);
+    const int32_t right = written_out_tree(builder, partials, first + half, count - half);
+    const Opcode opcode = from.reduce.reduction == REDUCE_MIN   ? OPCODE_MINIMUM
+                          : from.reduce.reduction == REDUCE_MAX ? OPCODE_MAXIMUM
+                                                                : OPCODE_ADD;
+    return arithmetic_value(builder, opcode, left, right);
+}
+
+// Reduces level by level until the value has the shape of `result`. A few partial results are
+// combined by whatever uses them, which saves a kernel.
 static int32_t reduce_to(Builder *builder, int32_t value, Reduction reduction, Shape result) {
+    enum { FEW_PARTIALS = 8 };
+    const Compiler *compiler = builder->compiler;
     const Axis axis = shape_elements(result) == 1 ? AXIS_ALL
                       : result.rows == 1          ? AXIS_DOWN_COLUMNS
                                                   : AXIS_ALONG_ROWS;
-    while (value_elements(value_at(builder->compiler, value)) > shape_elements(result)) {
+    while (value_elements(value_at(compiler, value)) > shape_elements(result)) {
         value = reduce_once(builder, value, reduction, axis, result.type);
+        const int64_t terms = value_elements(value_at(compiler, value)) / shape_elements(result);
+        if (terms > 1 && terms <= FEW_PARTIALS && !compiler->options->unfused) {
+            value = written_out_tree(builder, value, 0, (int32_t)terms);
+        }
     }
     return cast_value(builder, value, result.type);
 }
@@ -429,6 +457,13 @@ static int32_t computed_value(Builder *builder, const Node *node) {
     return 0;
 }
 
+static int32_t variable_value(Builder *builder, int32_t assignment) {
+    const Binding *binding = &builder->bindings[assignment];
+    return binding->formula_steps > 0
+               ? expression_value(builder, builder->clauses[assignment].value)
+               : binding->value;
+}
+
 int32_t expression_value(Builder *builder, const Node *node) {
     if (builder->compiler->failed) {
         return 0;
@@ -437,7 +472,7 @@ int32_t expression_value(Builder *builder, const Node *node) {
     case MEANING_CONSTANT: return constant_value(builder, node_number(node), 1, 1);
     case MEANING_LOOP_INDEX: return loop_index_value(builder, node->loop_depth);
     case MEANING_MATRIX: return preset_value(builder, node);
-    case MEANING_VARIABLE: return builder->bindings[node->assignment].value;
+    case MEANING_VARIABLE: return variable_value(builder, node->assignment);
     case MEANING_COMPUTED:
     case MEANING_TEXT: break;
     }

@@ -96,9 +96,18 @@ static int32_t weight_as_input(const Value *input) {
     return is_leaf(input) ? LOAD_WEIGHT : input->weight;
 }
 
+// A kernel with tiles has no stage of another shape, so there a stored scalar would cost the loop
+// its place in the kernel.
+static int most_scalar_weight(const Compiler *compiler, const Value *value) {
+    const int32_t index = compiler->blocks.at[value->is.block].loop;
+    const Loop *loop = index == NONE ? NULL : &compiler->loops.at[index];
+    return loop && loop->mode == MODE_LAUNCHED && loop->has_large_value ? MOST_CONE_WEIGHT
+                                                                        : MOST_SCALAR_WEIGHT;
+}
+
 // Whether computing it many times over, for any elements, costs no more than loading it.
-static bool is_light(const Value *value) {
-    int most = value_elements(value) == 1 ? MOST_SCALAR_WEIGHT : MOST_CHEAP_WEIGHT;
+static bool is_light(const Compiler *compiler, const Value *value) {
+    int most = value_elements(value) == 1 ? most_scalar_weight(compiler, value) : MOST_CHEAP_WEIGHT;
     return value->pattern || (!value->anchored && value->weight <= most);
 }
 
@@ -116,7 +125,7 @@ static bool can_be_inlined(const Compiler *compiler, const Value *value, int pla
         return compiler->blocks.at[input->is.block].preamble_of != NONE && !input->anchored &&
                input->weight <= MOST_CHEAP_WEIGHT;
     }
-    return reads_own_element(compiler, value, place) || is_light(input) ||
+    return reads_own_element(compiler, value, place) || is_light(compiler, input) ||
            (input->uses == 1 && !input->anchored && value_elements(value) <= value_elements(input));
 }
 
@@ -161,8 +170,8 @@ static void classify(const Compiler *compiler, Value *value) {
     }
     const bool is_spread =
         value_elements(value) > larger(TILE_ELEMENTS, 8 * (int64_t)value->largest_input);
-    value->cheap =
-        is_light(value) || (is_spread && !value->anchored && value->weight <= MOST_SPREAD_WEIGHT);
+    value->cheap = is_light(compiler, value) ||
+                   (is_spread && !value->anchored && value->weight <= MOST_SPREAD_WEIGHT);
 }
 
 static void choose_roots(Compiler *compiler) {

@@ -58,6 +58,17 @@ const Value *value_domain(const Compiler *compiler, const Value *value) {
     return value->is.kind == VALUE_REDUCE ? value_at(compiler, value->is.operands[0]) : value;
 }
 
+// The number of trials is left out, so that the parts of a job share their kernels.
+bool deserves_retry(const Compiler *compiler, const Loop *loop, int64_t elements) {
+    enum { LEAST_ELEMENTS = 1 << 16 };
+    double total = (double)elements * (double)loop->count;
+    while (loop->outer != NONE) {
+        loop = &compiler->loops.at[loop->outer];
+        total *= loop->is_trials ? LEAST_ELEMENTS : (double)loop->count;
+    }
+    return total >= LEAST_ELEMENTS;
+}
+
 // An entry of a shallow product costs less to compute where it is used than to store and load. The
 // limit is higher for lanes, whose narrow results leave most of a tuned kernel's tile empty.
 bool is_large_product(const Compiler *compiler, const Value *value) {

@@ -119,6 +119,7 @@ typedef struct Loop {
     int depth;
     int64_t count, stride;
     bool is_trials;
+    bool has_large_value;
     LoopMode mode;
     int32_t start, end; // places in the schedule
 } Loop;
@@ -167,6 +168,8 @@ typedef struct Advice {
     // It ended each round with a copy. With two rounds in its body, the second can write where the
     // first read.
     bool doubled;
+
+    bool unrolled; // it has so few rounds of element-wise work that one pass can do them all
 } Advice;
 
 // A storage, or a product's scratch, that needs a buffer.
@@ -253,6 +256,9 @@ int64_t value_cost(const Compiler *compiler, const Value *value);
 // The value whose elements a pass goes through to compute this one: a reduction's operand, or
 // itself.
 const Value *value_domain(const Compiler *compiler, const Value *value);
+
+// Whether so many elements in each round of a loop are worth a new attempt at lowering.
+bool deserves_retry(const Compiler *compiler, const Loop *loop, int64_t elements);
 
 // Whether a product is left to the devices' tuned kernels.
 bool is_large_product(const Compiler *compiler, const Value *value);

@@ -13,11 +13,21 @@
 typedef struct Body {
     double thread_work; // if all is small
     double work;
+    int64_t value_count, most_elements;
     bool has_large_value;
-    bool crosses_elements; // by a reduction or a product
+    bool crosses_elements; // by a reduction, a product, or a shift of something large
     bool has_loop, has_engine_loop;
     bool must_stop_within, must_stop_at_start; // to resume a checkpoint
 } Body;
+
+static bool moves_elements(const Compiler *compiler, const Value *value) {
+    const ValueKind kind = value->is.kind;
+    if (kind != VALUE_VIEW && kind != VALUE_RESHAPE && kind != VALUE_GATHER) {
+        return false;
+    }
+    const Value *source = value_at(compiler, value->is.operands[0]);
+    return source->level == value->level && value_elements(source) > TILE_ELEMENTS;
+}
 
 static void add_value_to(Body *body, const Compiler *compiler, const Value *value) {
     const int64_t elements = value_elements(value_domain(compiler, value));
@@ -25,7 +35,10 @@ static void add_value_to(Body *body, const Compiler *compiler, const Value *valu
     const bool reduces = value->is.kind == VALUE_REDUCE;
     body->work += cost * (double)elements;
     body->thread_work += cost * (double)smaller(elements, ELEMENTS_PER_THREAD);
-    body->crosses_elements |= reduces || value->is.kind == VALUE_PRODUCT;
+    body->crosses_elements |=
+        reduces || value->is.kind == VALUE_PRODUCT || moves_elements(compiler, value);
+    body->value_count++;
+    body->most_elements = larger(body->most_elements, elements);
     body->has_large_value |= elements > TILE_ELEMENTS || is_large_product(compiler, value) ||
                              (reduces && value->is.reduce.tiled);
 }
@@ -70,6 +83,15 @@ static LoopMode choose_mode(const Compiler *compiler, const Loop *loop, const Bo
     return fits_a_launch && !advice.not_launched ? MODE_LAUNCHED : MODE_OPERATIONS;
 }
 
+// Written out, its rounds fuse with what comes before and after, and a loop round it may then move.
+static bool wants_unrolling(const Compiler *compiler, const Loop *loop, const Body *body) {
+    enum { MOST_ROUNDS = 16, MOST_WEIGHT = 300, MOST_VALUES = 256 };
+    return loop->mode == MODE_LAUNCHED && body->has_large_value && loop->count <= MOST_ROUNDS &&
+           loop->count * body->value_count <= MOST_VALUES &&
+           body->thread_work * (double)loop->count <= MOST_WEIGHT * ELEMENTS_PER_THREAD &&
+           deserves_retry(compiler, loop, body->most_elements);
+}
+
 static void add_loop_to(Body *outer, const Loop *loop, const Body *body) {
     outer->has_loop = true;
     outer->has_engine_loop |= loop->mode != MODE_WHOLE;
@@ -111,6 +133,10 @@ void choose_loop_modes(Compiler *compiler) {
     for (int32_t i = compiler->loops.count - 1; i >= 0; i--) { // inner loops first
         Loop *loop = &compiler->loops.at[i];
         loop->mode = choose_mode(compiler, loop, &bodies[i]);
+        loop->has_large_value = bodies[i].has_large_value;
+        if (wants_unrolling(compiler, loop, &bodies[i])) {
+            compiler->advice[loop->statement].unrolled = compiler->must_retry = true;
+        }
         if (loop->outer != NONE) {
             add_loop_to(&bodies[loop->outer], loop, &bodies[i]);
         }

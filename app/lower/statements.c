@@ -366,7 +366,8 @@ static void build_loop(Builder *builder, const Clause *clause) {
     const int64_t count = is_trials ? compiler->program->trial_count : node_integer(clause->value);
     const uint64_t draws = is_trials ? 0 : builder->draws;
     const int64_t stride = compiler->advice[loop].doubled ? 2 : 1;
-    const bool unrolled = !is_trials && !compiler->options->unfused && count < 2 * stride;
+    const bool unrolled = !is_trials && !compiler->options->unfused &&
+                          (count < 2 * stride || compiler->advice[loop].unrolled);
     const int64_t taken = unrolled ? 0 : count - count % stride;
     builder->open[builder->depth++] = (OpenLoop){clause, count, 0, false};
     if (taken > 0) {

@@ -234,18 +234,6 @@ static bool can_be_doubled(const Compiler *compiler, const Loop *loop) {
            loop->end - loop->start <= LONGEST_BODY && !compiler->advice[loop->statement].doubled;
 }
 
-// A new attempt takes time too, so a copy must move many elements in all to deserve one.
-static bool is_worth_saving(const Compiler *compiler, const Value *copy) {
-    enum { LEAST_ELEMENTS = 1 << 16 };
-    double elements = (double)value_elements(copy);
-    for (int32_t open = compiler->blocks.at[copy->is.block].loop; open != NONE;
-         open = compiler->loops.at[open].outer) {
-        const Loop *loop = &compiler->loops.at[open];
-        elements *= loop->is_trials ? TRIAL_LIMIT : (double)loop->count;
-    }
-    return elements >= LEAST_ELEMENTS;
-}
-
 static void advise_doubling(Compiler *compiler) {
     for (int32_t i = 0; i < compiler->copies.count; i++) {
         const Value *copy = value_at(compiler, compiler->copies.at[i]);
@@ -256,7 +244,7 @@ static void advise_doubling(Compiler *compiler) {
         const Loop *loop = loop_round(compiler, copy);
         if (storage_of(compiler, source) != storage_of(compiler, compiler->copies.at[i]) &&
             value_at(compiler, source)->level == copy->level && can_be_doubled(compiler, loop) &&
-            is_worth_saving(compiler, copy)) {
+            deserves_retry(compiler, loop, value_elements(copy))) {
             compiler->advice[loop->statement].doubled = compiler->must_retry = true;
         }
     }

@@ -204,7 +204,11 @@ static bool wants_local(const Assembler *assembler, const StorageUse *use, const
         return demand->has_loop && !demand->has_tiled && value->per_lane &&
                value_elements(value) <= TINY;
     }
-    return use->read ? demand->has_loop || assembler->pass_count > 1 : !use->live_out;
+    if (!use->read) { // only a launch's last round is worth writing to a buffer
+        return !use->live_out ||
+               (assembler->launched && !use->exchanged && value->is.kind != VALUE_OUTPUT);
+    }
+    return demand->has_loop || assembler->pass_count > 1;
 }
 
 static bool is_copied_out(const StorageUse *use) {

@@ -16,6 +16,7 @@ enum {
     MOST_SPREAD_WEIGHT = 100, // of a large matrix that is made from small ones
     MOST_CONE_WEIGHT = 200,   // so it reads at most 50 arrays
     MOST_PASS_WEIGHT = 400,
+    MOST_FED_WEIGHT = 1000, // of a pass, if cutting it would store what its parts have in common
     MOST_PASS_ARRAYS = MAX_KERNEL_BUFFERS - 2,
 };
 
@@ -111,6 +112,11 @@ static bool is_light(const Compiler *compiler, const Value *value) {
     return value->pattern || (!value->anchored && value->weight <= most);
 }
 
+// Whether it is large, and made from much smaller ones, which stay in cache.
+static bool is_spread(const Value *value) {
+    return value_elements(value) > larger(TILE_ELEMENTS, 8 * (int64_t)value->largest_input);
+}
+
 // A value of an earlier block may rest on what no checkpoint holds any more; but the sources of a
 // hoisted value stay live through its loop.
 static bool can_be_inlined(const Compiler *compiler, const Value *value, int place) {
@@ -122,8 +128,9 @@ static bool can_be_inlined(const Compiler *compiler, const Value *value, int pla
         return input->is.kind == VALUE_VIEW && input->is.block == value->is.block;
     }
     if (input->is.block != value->is.block) {
+        const int most = is_spread(input) ? MOST_PATTERN_WEIGHT : MOST_CHEAP_WEIGHT;
         return compiler->blocks.at[input->is.block].preamble_of != NONE && !input->anchored &&
-               input->weight <= MOST_CHEAP_WEIGHT;
+               input->weight <= most;
     }
     return reads_own_element(compiler, value, place) || is_light(compiler, input) ||
            (input->uses == 1 && !input->anchored && value_elements(value) <= value_elements(input));
@@ -168,10 +175,8 @@ static void classify(const Compiler *compiler, Value *value) {
         const int64_t read = is_leaf(input) ? value_elements(input) : input->largest_input;
         value->largest_input = (int32_t)smaller(larger(value->largest_input, read), INT32_MAX);
     }
-    const bool is_spread =
-        value_elements(value) > larger(TILE_ELEMENTS, 8 * (int64_t)value->largest_input);
     value->cheap = is_light(compiler, value) ||
-                   (is_spread && !value->anchored && value->weight <= MOST_SPREAD_WEIGHT);
+                   (is_spread(value) && !value->anchored && value->weight <= MOST_SPREAD_WEIGHT);
 }
 
 static void choose_roots(Compiler *compiler) {
@@ -270,18 +275,36 @@ static Pass pass_for(const Compiler *compiler, const Cone *cone) {
     return pass;
 }
 
-static bool can_join(const Compiler *compiler, const Pass *pass, const Pass *other) {
+// What a cone adds to a pass, which may have computed or read some of its leaves.
+static Pass addition_to(const Compiler *compiler, int32_t pass, const Cone *cone, Pass alone) {
+    for (int i = 0; i < cone->leaf_count; i++) {
+        const Value *leaf = value_at(compiler, cone->leaves[i]);
+        alone.arrays -= leaf->pass == pass || leaf->last_reader == pass;
+        alone.weight -= leaf->pass == pass ? LOAD_WEIGHT : 0;
+    }
+    return alone;
+}
+
+static bool can_join(const Compiler *compiler, int32_t index, const Cone *cone, const Pass *alone) {
+    const Pass *pass = &compiler->passes.at[index];
+    if (pass->block != alone->block || pass->rows != alone->rows || pass->cols != alone->cols ||
+        pass->tiled != alone->tiled || pass->product != NONE || alone->product != NONE) {
+        return false;
+    }
+    const Pass more = addition_to(compiler, index, cone, *alone);
+    const bool is_fed = more.weight < alone->weight;
     // Small stages share local memory with the arrays of their kernel.
-    const int most_bytes = pass->tiled ? EXCHANGED_BYTES : EXCHANGED_BYTES / 3;
-    bool same_tiles = pass->reduction == NONE || other->reduction == NONE ||
-                      value_at(compiler, pass->reduction)->is.reduce.axis ==
-                          value_at(compiler, other->reduction)->is.reduce.axis;
-    return pass->rows == other->rows && pass->cols == other->cols && pass->tiled == other->tiled &&
-           pass->product == NONE && other->product == NONE && same_tiles &&
-           pass->weight + other->weight <= MOST_PASS_WEIGHT &&
-           pass->arrays + other->arrays <= MOST_PASS_ARRAYS &&
-           (other->exchanged_bytes == 0 ||
-            pass->exchanged_bytes + other->exchanged_bytes <= most_bytes);
+    const int most_bytes = pass->tiled ? EXCHANGED_BYTES
+                           : is_fed    ? EXCHANGED_BYTES * 3 / 4
+                                       : EXCHANGED_BYTES / 3;
+    const bool same_tiles = pass->reduction == NONE || more.reduction == NONE ||
+                            value_at(compiler, pass->reduction)->is.reduce.axis ==
+                                value_at(compiler, more.reduction)->is.reduce.axis;
+    return same_tiles &&
+           pass->weight + more.weight <= (is_fed ? MOST_FED_WEIGHT : MOST_PASS_WEIGHT) &&
+           pass->arrays + more.arrays <= MOST_PASS_ARRAYS &&
+           (more.exchanged_bytes == 0 ||
+            pass->exchanged_bytes + more.exchanged_bytes <= most_bytes);
 }
 
 // Joining an early pass makes a value live longer, which is worth it only if that saves reading
@@ -291,9 +314,8 @@ static int32_t find_pass(const Compiler *compiler, const Cone *cone, const Pass 
     const int32_t count = compiler->passes.count;
     const bool is_small = (int64_t)alone->rows * alone->cols <= SMALL_VALUE;
     for (int32_t i = (int32_t)larger(cone->earliest, count - LOOK_BACK); i < count; i++) {
-        const Pass *pass = &compiler->passes.at[i];
-        if (pass->block == alone->block && can_join(compiler, pass, alone) &&
-            (is_small || i == cone->related || i == count - 1)) {
+        if ((is_small || i == cone->related || i == count - 1) &&
+            can_join(compiler, i, cone, alone)) {
             return i;
         }
     }
@@ -331,7 +353,8 @@ static void place_root(Compiler *compiler, int32_t root) {
         pass = APPEND(compiler, compiler->passes, alone);
         APPEND(compiler, compiler->schedule, (Item){ITEM_PASS, pass});
     } else {
-        join(&compiler->passes.at[pass], &alone);
+        const Pass more = addition_to(compiler, pass, &cone, alone);
+        join(&compiler->passes.at[pass], &more);
     }
     for (int i = 0; i < cone.member_count; i++) {
         value_at(compiler, cone.members[i])->pass = pass;

@@ -185,8 +185,69 @@ TEST(a_long_loop_is_cut_into_launches) {
     expect_outline("trials 99\nx = f32(0)\nrepeat 100000\nx = x + sum(normal(1, 4, f32))\nend\n"
                    "output x = x\nend",
                    "<k(k)k>");
-    expect_outline(TWO_MATRICES "repeat 9\nA = 2 * A - B\nend\noutput a = A", "T(T)");
+    expect_outline(TWO_MATRICES "repeat 99\nA = 2 * A - B\nend\noutput a = A", "T(T)");
     assert_int_equal(count_action(2, ACTION_DRAW), 0);
+}
+
+TEST(a_formula_in_indices_is_never_stored) {
+    expect_outline(
+        "r = row_index(1000, 1)\nboard = f32((r + r.T) % 2)\nA = uniform(1000, 1000, f32)\n"
+        "repeat 99\nA = A * board + 1\nend\noutput a = A",
+        "T(T)");
+    assert_string_equal(live_before(5), "A");
+    assert_int_equal(matrices(), 1);
+}
+
+TEST(a_hoisted_outer_product_is_never_stored) {
+    lower("q = normal(2000, 1)\nx = normal(2000, 1)\nrepeat 9\n"
+          "x = sum(q * q.T / (x - x.T), axis=1)\nend\noutput x = x");
+    assert_int_equal(matrices(), 0);
+}
+
+TEST(heavy_work_is_not_cut_where_that_would_store_it) {
+    lower("x = normal(2000, 1)\nd = x - x.T\ne = exp(-exp(-exp(-exp(-d * d))))\n"
+          "f = log(log(log(log(e + 99)))) * sinpi(e) * cospi(e)\n"
+          "output a = sum(f * d, axis=1)\noutput b = sum(f * e, axis=1)");
+    assert_int_equal(matrices(), 0);
+}
+
+TEST(a_few_partial_sums_need_no_kernel_of_their_own) {
+    expect_outline("x = normal(1, 10000)\noutput y = x - mean(x)", "TT");
+    expect_outline("x = normal(1, 100000)\noutput y = x - mean(x)", "TkT");
+}
+
+TEST(a_shallow_product_is_computed_where_it_is_used) {
+    expect_outline(
+        "X = normal(2000, 16)\ntrials 9\noutput x = max(X @ normal(16, 10), axis=1)\nend", "T<kT>");
+    expect_outline(
+        "X = normal(2000, 17)\ntrials 9\noutput x = max(X @ normal(17, 10), axis=1)\nend",
+        "T<kpT>");
+}
+
+TEST(a_loop_spills_what_local_memory_cannot_hold) {
+    expect_outline("trials 9\nA = normal(64, 64)\nrepeat 9999\nA = A.T - A / 3\nend\n"
+                   "output a = sum(A)\nend",
+                   "<k(k)k>");
+}
+
+TEST(a_heavy_loop_stays_in_a_kernel_that_a_large_team_can_run) {
+    expect_outline(
+        "trials 9\nA = normal(32, 32)\nrepeat 999\n"
+        "A = exp(sinpi(A) * cospi(A)) * normal(32, 32) + log(uniform(32, 32))\n"
+        "A = sinpi(exp(A)) + cospi(log(A)) + normal(32, 32)\nend\noutput a = sum(A)\nend",
+        "<k(k)k>");
+}
+
+TEST(a_short_loop_over_large_matrices_is_written_out) {
+    expect_outline(TWO_MATRICES "repeat 99\nC = A + B\nrepeat 3\nA = (A + C / A) / 2\nend\nend\n"
+                                "output a = A",
+                   "T(T)");
+}
+
+TEST(a_scalar_from_the_round_keeps_a_large_loop_in_its_kernel) {
+    expect_outline("A = normal(1000, 1000)\nrepeat 99 as i\nt = f64(i) / 9\n"
+                   "A = A * exp(-t) * sinpi(t)\nend\noutput a = A",
+                   "T(T)");
 }
 
 TEST(a_loop_that_cannot_work_in_place_goes_to_and_fro) {
@@ -295,6 +356,15 @@ int main(void) {
         cmocka_unit_test(memory_does_not_grow_with_trials_beyond_a_batch),
         cmocka_unit_test(a_short_trial_is_one_kernel),
         cmocka_unit_test(a_long_loop_is_cut_into_launches),
+        cmocka_unit_test(a_formula_in_indices_is_never_stored),
+        cmocka_unit_test(a_hoisted_outer_product_is_never_stored),
+        cmocka_unit_test(heavy_work_is_not_cut_where_that_would_store_it),
+        cmocka_unit_test(a_few_partial_sums_need_no_kernel_of_their_own),
+        cmocka_unit_test(a_shallow_product_is_computed_where_it_is_used),
+        cmocka_unit_test(a_loop_spills_what_local_memory_cannot_hold),
+        cmocka_unit_test(a_heavy_loop_stays_in_a_kernel_that_a_large_team_can_run),
+        cmocka_unit_test(a_short_loop_over_large_matrices_is_written_out),
+        cmocka_unit_test(a_scalar_from_the_round_keeps_a_large_loop_in_its_kernel),
         cmocka_unit_test(a_loop_that_cannot_work_in_place_goes_to_and_fro),
         cmocka_unit_test(only_a_short_product_overwrites),
         cmocka_unit_test(checkpoints_hold_what_the_source_keeps_alive),

@@ -372,6 +372,9 @@ SCALES = [
     ([2, 1920, 2048, 2049, 3840, 4095, 4096], 4098),  # the memory that threads exchange through
     ([1, 4097, 4100, 8192, 8193, 12289], 12289), ([3, 70, 128, 131], 17161),  # several tiles
     ([2, 5, 1500, 9001], 20000),
+    ([4, 5, 16, 17, 300], 5100),  # the deepest products in a kernel with tiles
+    ([2, 20481, 32768, 32769], 41000),  # the most partial sums that are written out
+    ([62, 64], 4096),  # state that a loop must spill
 ]
 COUNTS = [1, 2, 2, 3, 3, 4, 5, 7, 8, 13, 31, 33, 64, 100, 257, 1001, 5000]
 

@@ -148,7 +148,8 @@ static int write_computed(Writer *writer, int32_t index, Coordinates at) {
     case VALUE_DRAW: return write_draw(writer, value, at);
     case VALUE_ARITHMETIC: {
         int a = write_operand(writer, value, 0, at);
-        return write_arithmetic(writer, value->is.opcode, a, write_operand(writer, value, 1, at));
+        int b = has_operand_twice(value) ? a : write_operand(writer, value, 1, at);
+        return write_arithmetic(writer, value->is.opcode, a, b);
     }
     case VALUE_CAST: return write_cast(writer, write_operand(writer, value, 0, at), value->is.type);
     case VALUE_SELECT: return write_select(writer, value, at);

@@ -11,12 +11,12 @@
 enum {
     LOAD_WEIGHT = 4,
     MOST_PATTERN_WEIGHT = 32,
-    MOST_CHEAP_WEIGHT = 10,   // about what storing and loading it would cost
-    MOST_SCALAR_WEIGHT = 64,  // which a thread works out once for all its elements
-    MOST_SPREAD_WEIGHT = 100, // of a large matrix that is made from small ones
-    MOST_CONE_WEIGHT = 200,   // so it reads at most 50 arrays
+    MOST_CHEAP_WEIGHT = 10,      // about what storing and loading it would cost
+    MOST_SCALAR_WEIGHT = 64,     // which a thread works out once for all its elements
+    SPREAD_WEIGHT_PER_BYTE = 25, // the most, for a large matrix that is made from small ones
+    MOST_CONE_WEIGHT = 200,      // so it reads at most 50 arrays
     MOST_PASS_WEIGHT = 400,
-    MOST_FED_WEIGHT = 1000, // of a pass, if cutting it would store what its parts have in common
+    MOST_FED_WEIGHT = 1000, // of a pass, if its parts have work in common
     MOST_PASS_ARRAYS = MAX_KERNEL_BUFFERS - 2,
 };
 
@@ -30,6 +30,9 @@ static bool reads_stored_views(const Value *value) {
 }
 
 static int operand_count(const Value *value) {
+    if (has_operand_twice(value)) {
+        return 1;
+    }
     int count = 0;
     while (count < 3 && value->is.operands[count] != NONE) {
         count++;
@@ -176,7 +179,8 @@ static void classify(const Compiler *compiler, Value *value) {
         value->largest_input = (int32_t)smaller(larger(value->largest_input, read), INT32_MAX);
     }
     value->cheap = is_light(compiler, value) ||
-                   (is_spread(value) && !value->anchored && value->weight <= MOST_SPREAD_WEIGHT);
+                   (is_spread(value) && !value->anchored &&
+                    value->weight <= SPREAD_WEIGHT_PER_BYTE * type_size(value->is.type));
 }
 
 static void choose_roots(Compiler *compiler) {
@@ -292,7 +296,7 @@ static bool can_join(const Compiler *compiler, int32_t index, const Cone *cone, 
         return false;
     }
     const Pass more = addition_to(compiler, index, cone, *alone);
-    const bool is_fed = more.weight < alone->weight;
+    const bool is_fed = more.weight < alone->weight || (pass->tiled && index == cone->related);
     // Small stages share local memory with the arrays of their kernel.
     const int most_bytes = pass->tiled ? EXCHANGED_BYTES
                            : is_fed    ? EXCHANGED_BYTES * 3 / 4

@@ -250,6 +250,11 @@ static inline int64_t value_elements(const Value *value) {
     return (int64_t)value->is.rows * value->is.cols;
 }
 
+// As in a square. The operand is then read and computed once.
+static inline bool has_operand_twice(const Value *value) {
+    return value->is.kind == VALUE_ARITHMETIC && value->is.operands[0] == value->is.operands[1];
+}
+
 // Roughly the machine instructions for one element of a value, or for one term of a reduction.
 int64_t value_cost(const Compiler *compiler, const Value *value);
 

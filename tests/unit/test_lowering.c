@@ -160,6 +160,11 @@ TEST(all_pairs_never_reach_memory) {
     lower("x = normal(4000, 1, f32)\nrepeat 9\nd = x - x.T\nx = x + sum(d / (d * d + 1), axis=1)\n"
           "end\noutput x = x");
     assert_int_equal(matrices(), 0);
+    // These three sums do not fit one pass.
+    lower("P = normal(2000, 3)\nx = P[:, 0] - P[:, 0].T\ny = P[:, 1] - P[:, 1].T\n"
+          "z = P[:, 2] - P[:, 2].T\nr = x * x + y * y + z * z\nf = 1 / (r * sqrt(r))\n"
+          "output a = sum(x * f, axis=1) + sum(y * f, axis=1) + sum(z * f, axis=0).T");
+    assert_int_equal(matrices(), 0);
 }
 
 TEST(buffers_are_reused) {
@@ -218,10 +223,11 @@ TEST(a_few_partial_sums_need_no_kernel_of_their_own) {
 
 TEST(a_shallow_product_is_computed_where_it_is_used) {
     expect_outline(
-        "X = normal(2000, 16)\ntrials 9\noutput x = max(X @ normal(16, 10), axis=1)\nend", "T<kT>");
+        "X = normal(2000, 16)\ntrials 9\noutput x = max(X @ normal(16, 10), axis=1)\nend",
+        "T<kTk>");
     expect_outline(
         "X = normal(2000, 17)\ntrials 9\noutput x = max(X @ normal(17, 10), axis=1)\nend",
-        "T<kpT>");
+        "T<kpTk>");
 }
 
 TEST(a_loop_spills_what_local_memory_cannot_hold) {

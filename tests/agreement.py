@@ -10,6 +10,7 @@ from support import CPU, load_outputs, lockstep
 
 TYPES = {"f32": np.float32, "f64": np.float64, "i32": np.int32, "i64": np.int64}
 CUT_SMALL = ["--kernel-ms", "0.001"]
+UNFUSED = ["--no-fusion"]
 MOST_REPORTED = 12
 
 each_type = pytest.mark.parametrize("type", TYPES)
@@ -25,6 +26,11 @@ def described(*device):
 
 def is_gpu(device):
     return described(*device)["gpu"]
+
+
+def compiles_slowly(device):
+    """OpenCL on a CPU takes half a second for each kernel, so it gets a sample of the cases."""
+    return device[1] == "opencl" and not is_gpu(device)
 
 
 def variant_options(device, types=TYPES):
@@ -84,7 +90,11 @@ class Cases:
         return folder / "cases.wu"
 
     def check(self, folder, device, ways=([],), against_cpu=False):
-        """Runs once with each list of options in `ways`, and reports on all that go wrong."""
+        """Runs once with each list of options in `ways`, and reports on all that go wrong.
+
+        Fused, every kernel is compiled for the device. Unfused there are too many, and those that
+        seldom run are left to the host.
+        """
         workunit, result = self.write(folder), folder / "cases.npz"
         if against_cpu:
             lockstep("run", workunit, "-o", result, "--force", "--quiet", *CPU)
@@ -95,7 +105,8 @@ class Cases:
             result.unlink(missing_ok=True)
             command = ["run", str(workunit), "-o", str(result), "--force", "--quiet", *device,
                        *options]
-            done = lockstep(*command, code=None)
+            done = lockstep(*command, code=None,
+                            env={"LOCKSTEP_COMPILE_ALL": "0" if UNFUSED[0] in options else "1"})
             faults = [f"exit {done.returncode}: {done.stderr}"] if done.returncode else \
                 differences(load_outputs(result), want)
             if faults:

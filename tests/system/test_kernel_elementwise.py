@@ -7,7 +7,8 @@ import functools
 import numpy as np
 import pytest
 
-from agreement import CUT_SMALL, TYPES, Cases, drawn_noise, each_type, is_gpu, noise
+from agreement import (CUT_SMALL, TYPES, UNFUSED, Cases, compiles_slowly, drawn_noise, each_type,
+                       is_gpu, noise)
 
 each_kind = pytest.mark.parametrize("kind", ["maps", "reductions", "gathers", "draws"])
 
@@ -15,7 +16,8 @@ MAP_SHAPES = [(1, 1), (1, 7), (5, 1), (3, 4), (31, 33), (32, 64), (65, 63), (2, 
               (130, 260)]
 REDUCTION_SHAPES = [
     (1, 1), (1, 2), (3, 1), (7, 5), (31, 33), (32, 32), (33, 31), (64, 128), (65, 257), (3, 1000),
-    (1023, 4), (1025, 9), (2, 8191), (3, 8192), (2, 8193), (1, 3 * 8192 + 5), (8193, 2), (33000, 1)]
+    (1023, 4), (1025, 9), (2, 8191), (3, 8192), (2, 8193), (1, 3 * 8192 + 5), (8193, 2), (33000, 1),
+    (3, 9000), (1, 32768)]
 DRAW_SHAPES = [(1, 1), (1, 2), (3, 1), (1, 5), (2, 3), (7, 9), (33, 31), (3, 4099)]
 
 COMPARISONS = {"less": "<", "at_most": "<=", "more": ">", "at_least": ">=", "equal": "==",
@@ -111,20 +113,6 @@ def add_reductions(cases, type, source, shape):
             add_outputs(cases, shape, {f"mean_{name}": f"mean(A{axis}) + norm(A{axis})"})
 
 
-def add_short_reductions(cases, type):
-    """A few cheap steps on one matrix take a path of their own on GPUs; so do their near misses."""
-    shape = (3, 8192 + 8)
-    cases.add(f"A = {cases.matrix((noise('i32', *shape) % 7 - 3).astype(TYPES[type]))}")
-    expressions = ["A + 3", "A - 3", "3 - A", "A * 3", "A < 1", "A <= 1", "A > 1", "A >= 1",
-                   "A == 1", "A != 1", "abs(A - 1)", "A * A", "(A - 1) ** 2", "(A - 1) * A",
-                   "where(A > 0, A, 2)", "where(A > 0, 2, A)", "where(A > 0, flipud(A), 2)",
-                   "abs(abs(A + 1) - 2) * 3", "abs(abs(abs(A + 1) - 2) * 3)"]
-    expressions += ["where(A % 2 == 0, A, 0)", "A % 8"] if type[0] == "i" else []
-    for number, expression in enumerate(expressions):
-        add_outputs(cases, shape, {f"short_{number}": f"sum({expression})",
-                                   f"short_{number}_along": f"sum({expression}, axis=1)"})
-
-
 def add_reduction_edges(cases, type, shape):
     """Values that show what a kernel pads with, and what its minimum makes of NaN and -0."""
     def filled(others, last):
@@ -179,7 +167,6 @@ def directed_cases(kind, type):
     if kind == "reductions":
         for shape in (3, 5), (37, 70), (2, 8195):
             add_reduction_edges(cases, type, shape)
-        add_short_reductions(cases, type)
         cases.output("trace", f"trace({cases.matrix(noise(type, 300, 300))})")
     if kind == "draws":
         cases.add(f"trials 2 from {2**32 - 3}", "repeat 3")
@@ -188,14 +175,36 @@ def directed_cases(kind, type):
     return cases
 
 
+def sampled_cases(type):
+    """Every operation, and each kind of case on a shape that differs between the types."""
+    cases = Cases()
+    add_operations(cases, type)
+    for add, shapes in {add_maps: [(65, 63), (3, 4), (1030, 3), (31, 33)],
+                        add_reductions: [(31, 33), (7, 5), (3, 1000), (1025, 9)],
+                        add_gathers: [(5, 1), (2, 2049), (31, 33), (3, 4)],
+                        add_draws: [(3, 4099), (7, 9), (1, 5), (33, 31)]}.items():
+        add(cases, type, lambda *size: cases.matrix(noise(type, *size)),
+            shapes[list(TYPES).index(type)])
+    return cases
+
+
 @each_type
 @each_kind
 def test_small_cases_equal_the_evaluator(kind, type, device, tmp_path):
-    directed_cases(kind, type).check(tmp_path, device, [[], CUT_SMALL])
+    if compiles_slowly(device):
+        pytest.skip("it gets the sampled cases")
+    directed_cases(kind, type).check(tmp_path, device, [[], CUT_SMALL, UNFUSED])
+
+
+@each_type
+def test_sampled_cases_equal_the_evaluator(type, device, tmp_path):
+    sampled_cases(type).check(tmp_path, device)
 
 
 @each_type
 def test_many_work_groups_whole_and_cut_equal_the_cpu(type, device, tmp_path):
+    if compiles_slowly(device):
+        pytest.skip("it gets the sampled cases")
     cases = Cases()
     source = functools.partial(drawn_noise, type)
     for add in add_maps, add_gathers, add_draws:

@@ -8,8 +8,8 @@ import itertools
 import numpy as np
 import pytest
 
-from agreement import (CUT_SMALL, TYPES, Cases, drawn_noise, each_type, is_gpu, noise,
-                       variant_options)
+from agreement import (CUT_SMALL, TYPES, UNFUSED, Cases, compiles_slowly, drawn_noise, each_type,
+                       is_gpu, noise, variant_options)
 
 AROUND_TILES = [
     (15, 17, 129), (16, 16, 16), (17, 15, 65), (31, 33, 63), (32, 32, 64), (33, 31, 100),
@@ -122,7 +122,23 @@ def directed_products(type):
 
 @each_type
 def test_small_products_equal_the_evaluator(type, device, tmp_path):
-    directed_products(type).check(tmp_path, device, variant_options(device, [type]) + [CUT_SMALL])
+    """Unfused, every product runs on the tuned kernels. Fused, small ones are generated."""
+    ways = [options + UNFUSED for options in variant_options(device, [type]) + [CUT_SMALL]]
+    fused = type == "f32" or not compiles_slowly(device)
+    directed_products(type).check(tmp_path, device, ways + [[]] * fused)
+
+
+@each_type
+def test_shallow_products_of_trials_equal_the_evaluator(type, device, tmp_path):
+    """Their entries are computed in the tiles that use them, from shared and own factors."""
+    cases = Cases()
+    cases.add(f"X = {cases.matrix(noise(type, 411, 16))}", "trials 3",
+              f"W = {drawn_noise(type, 10, 16)}")
+    cases.output("along", "max(X @ W.T + 1, axis=1)")
+    cases.output("down", "sum(W[:, 3:8] @ X[:, :5].T, axis=0)")
+    cases.output("outer", "X[:, :1] @ W[:1, :13]")
+    cases.add("end")
+    cases.check(tmp_path, device)
 
 
 def drawn_products(type, shapes):

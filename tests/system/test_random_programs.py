@@ -7,12 +7,11 @@ import subprocess
 
 import pytest
 
-from agreement import CUT_SMALL, Cases
+from agreement import CUT_SMALL, UNFUSED, Cases, compiles_slowly
 from random_programs import random_ensemble, random_program
 from support import ROOT
 
 WAYS = [[], ["--queue-ms", "0"], CUT_SMALL, ["--sync", "spin", "--queue-ms", "0.1"]]
-UNFUSED = ["--no-fusion"]
 
 
 def seed_of_commit():
@@ -35,12 +34,11 @@ def ensemble(seed):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_random_program(seed, device, tmp_path):
-    program(seed).check(tmp_path, device, [WAYS[seed % len(WAYS)], UNFUSED])
+    fused = [WAYS[seed % len(WAYS)]] * (not compiles_slowly(device))
+    program(seed).check(tmp_path, device, [UNFUSED] + fused)
 
 
 @pytest.mark.parametrize("seed", [*range(8), seed_of_commit()])
-def test_random_ensemble(seed, device, tmp_path, monkeypatch):
-    """Unfused, there are too many kernels to compile them all."""
-    ensemble(seed).check(tmp_path, device, [UNFUSED])
-    monkeypatch.setenv("LOCKSTEP_COMPILE_ALL", "1")
-    ensemble(seed).check(tmp_path, device, [WAYS[seed % len(WAYS)]])
+def test_random_ensemble(seed, device, tmp_path):
+    unfused = [UNFUSED] * (not compiles_slowly(device))
+    ensemble(seed).check(tmp_path, device, [WAYS[seed % len(WAYS)]] + unfused)

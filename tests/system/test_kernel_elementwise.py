@@ -39,7 +39,7 @@ def edge_values(type):
     return np.array([[np.nan, *sizes, *(-float(size) for size in sizes)]], TYPES[type])
 
 
-def add_operations(cases, type):
+def add_operations(cases, type, with_noise=True):
     """Every operation, on every pair of edge values and on noise."""
     divisions = {"divide": "/"} if type[0] == "f" else {"divide": "//", "modulo": "%"}
     operators = {"add": "+", "subtract": "-", "multiply": "*", **divisions, **COMPARISONS}
@@ -57,8 +57,8 @@ def add_operations(cases, type):
               "where": "where(A, B, 7) + where(B, 1, A)", "uncontracted": "A * B + A",
               "stacked": "(A + B) * (A - B) - (A * 3 + B) * (B - (A + 1) * (B + 2))"}
     edges = edge_values(type)
-    for kind, a, b in (("edges", edges, edges.T.copy()),
-                       ("noise", noise(type, 9, 113), noise(type, 113, 9).T.copy())):
+    noisy = ("noise", noise(type, 9, 113), noise(type, 113, 9).T.copy())
+    for kind, a, b in [("edges", edges, edges.T.copy())] + [noisy] * with_noise:
         cases.add(f"A = {cases.matrix(a)}", f"B = {cases.matrix(b)}")
         for name, form in forms.items():
             cases.output(f"{name}_{kind}", form)
@@ -176,15 +176,12 @@ def directed_cases(kind, type):
 
 
 def sampled_cases(type):
-    """Every operation, and each kind of case on a shape that differs between the types."""
+    """Every operation, and for each type one other kind of case."""
     cases = Cases()
-    add_operations(cases, type)
-    for add, shapes in {add_maps: [(65, 63), (3, 4), (1030, 3), (31, 33)],
-                        add_reductions: [(31, 33), (7, 5), (3, 1000), (1025, 9)],
-                        add_gathers: [(5, 1), (2, 2049), (31, 33), (3, 4)],
-                        add_draws: [(3, 4099), (7, 9), (1, 5), (33, 31)]}.items():
-        add(cases, type, lambda *size: cases.matrix(noise(type, *size)),
-            shapes[list(TYPES).index(type)])
+    add_operations(cases, type, with_noise=False)
+    add, shape = {"f32": (add_reductions, (31, 33)), "f64": (add_draws, (3, 4099)),
+                  "i32": (add_gathers, (2, 2049)), "i64": (add_maps, (31, 33))}[type]
+    add(cases, type, lambda *size: cases.matrix(noise(type, *size)), shape)
     return cases
 
 

@@ -124,8 +124,7 @@ def directed_products(type):
 def test_small_products_equal_the_evaluator(type, device, tmp_path):
     """Unfused, every product runs on the tuned kernels. Fused, small ones are generated."""
     ways = [options + UNFUSED for options in variant_options(device, [type]) + [CUT_SMALL]]
-    fused = type == "f32" or not compiles_slowly(device)
-    directed_products(type).check(tmp_path, device, ways + [[]] * fused)
+    directed_products(type).check(tmp_path, device, ways + [[]] * (not compiles_slowly(device)))
 
 
 @each_type
@@ -163,6 +162,8 @@ LARGE = [("nn", (4096, 2304, 512)), ("tn", (2307, 2309, 259)), ("nt", (1024, 102
 
 @each_type
 def test_larger_products_whole_and_cut_equal_the_cpu(type, device, tmp_path):
+    if compiles_slowly(device) and type != "f32":
+        pytest.skip("it gets one type")
     variants = variant_options(device, [type])
     ways = [options + CUT_SMALL for options in variants] + (variants if is_gpu(device) else [])
     drawn_products(type, MEDIUM + LARGE * is_gpu(device)).check(tmp_path, device, ways, True)

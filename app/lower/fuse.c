@@ -11,11 +11,12 @@
 enum {
     LOAD_WEIGHT = 4,
     MOST_PATTERN_WEIGHT = 32,
-    MOST_CHEAP_WEIGHT = 10,   // about what storing and loading it would cost
-    MOST_SCALAR_WEIGHT = 64,  // which a thread works out once for all its elements
-    MOST_SPREAD_WEIGHT = 100, // of a large matrix that is made from small ones
-    MOST_CONE_WEIGHT = 200,   // so it reads at most 50 arrays
+    MOST_CHEAP_WEIGHT = 10,      // about what storing and loading it would cost
+    MOST_SCALAR_WEIGHT = 64,     // which a thread works out once for all its elements
+    SPREAD_WEIGHT_PER_BYTE = 25, // the most, for a large matrix that is made from small ones
+    MOST_CONE_WEIGHT = 200,      // so it reads at most 50 arrays
     MOST_PASS_WEIGHT = 400,
+    MOST_FED_WEIGHT = 1000, // of a pass, if its parts have work in common
     MOST_PASS_ARRAYS = MAX_KERNEL_BUFFERS - 2,
 };
 
@@ -29,6 +30,9 @@ static bool reads_stored_views(const Value *value) {
 }
 
 static int operand_count(const Value *value) {
+    if (has_operand_twice(value)) {
+        return 1;
+    }
     int count = 0;
     while (count < 3 && value->is.operands[count] != NONE) {
         count++;
@@ -96,10 +100,24 @@ static int32_t weight_as_input(const Value *input) {
     return is_leaf(input) ? LOAD_WEIGHT : input->weight;
 }
 
+// A kernel with tiles has no stage of another shape, so there a stored scalar would cost the loop
+// its place in the kernel.
+static int most_scalar_weight(const Compiler *compiler, const Value *value) {
+    const int32_t index = compiler->blocks.at[value->is.block].loop;
+    const Loop *loop = index == NONE ? NULL : &compiler->loops.at[index];
+    return loop && loop->mode == MODE_LAUNCHED && loop->has_large_value ? MOST_CONE_WEIGHT
+                                                                        : MOST_SCALAR_WEIGHT;
+}
+
 // Whether computing it many times over, for any elements, costs no more than loading it.
-static bool is_light(const Value *value) {
-    int most = value_elements(value) == 1 ? MOST_SCALAR_WEIGHT : MOST_CHEAP_WEIGHT;
+static bool is_light(const Compiler *compiler, const Value *value) {
+    int most = value_elements(value) == 1 ? most_scalar_weight(compiler, value) : MOST_CHEAP_WEIGHT;
     return value->pattern || (!value->anchored && value->weight <= most);
+}
+
+// Whether it is large, and made from much smaller ones, which stay in cache.
+static bool is_spread(const Value *value) {
+    return value_elements(value) > larger(TILE_ELEMENTS, 8 * (int64_t)value->largest_input);
 }
 
 // A value of an earlier block may rest on what no checkpoint holds any more; but the sources of a
@@ -113,10 +131,11 @@ static bool can_be_inlined(const Compiler *compiler, const Value *value, int pla
         return input->is.kind == VALUE_VIEW && input->is.block == value->is.block;
     }
     if (input->is.block != value->is.block) {
+        const int most = is_spread(input) ? MOST_PATTERN_WEIGHT : MOST_CHEAP_WEIGHT;
         return compiler->blocks.at[input->is.block].preamble_of != NONE && !input->anchored &&
-               input->weight <= MOST_CHEAP_WEIGHT;
+               input->weight <= most;
     }
-    return reads_own_element(compiler, value, place) || is_light(input) ||
+    return reads_own_element(compiler, value, place) || is_light(compiler, input) ||
            (input->uses == 1 && !input->anchored && value_elements(value) <= value_elements(input));
 }
 
@@ -156,12 +175,12 @@ static void classify(const Compiler *compiler, Value *value) {
         value->pattern = value->pattern && input->pattern;
         value->anchored |=
             !is_leaf(input) && (input->anchored || (input->uses > 1 && !input->cheap));
-        value->largest_input = larger(value->largest_input, is_leaf(input) ? value_elements(input)
-                                                                           : input->largest_input);
+        const int64_t read = is_leaf(input) ? value_elements(input) : input->largest_input;
+        value->largest_input = (int32_t)smaller(larger(value->largest_input, read), INT32_MAX);
     }
-    const bool is_spread = value_elements(value) > larger(TILE_ELEMENTS, 8 * value->largest_input);
-    value->cheap =
-        is_light(value) || (is_spread && !value->anchored && value->weight <= MOST_SPREAD_WEIGHT);
+    value->cheap = is_light(compiler, value) ||
+                   (is_spread(value) && !value->anchored &&
+                    value->weight <= SPREAD_WEIGHT_PER_BYTE * type_size(value->is.type));
 }
 
 static void choose_roots(Compiler *compiler) {
@@ -260,18 +279,36 @@ static Pass pass_for(const Compiler *compiler, const Cone *cone) {
     return pass;
 }
 
-static bool can_join(const Compiler *compiler, const Pass *pass, const Pass *other) {
+// What a cone adds to a pass, which may have computed or read some of its leaves.
+static Pass addition_to(const Compiler *compiler, int32_t pass, const Cone *cone, Pass alone) {
+    for (int i = 0; i < cone->leaf_count; i++) {
+        const Value *leaf = value_at(compiler, cone->leaves[i]);
+        alone.arrays -= leaf->pass == pass || leaf->last_reader == pass;
+        alone.weight -= leaf->pass == pass ? LOAD_WEIGHT : 0;
+    }
+    return alone;
+}
+
+static bool can_join(const Compiler *compiler, int32_t index, const Cone *cone, const Pass *alone) {
+    const Pass *pass = &compiler->passes.at[index];
+    if (pass->block != alone->block || pass->rows != alone->rows || pass->cols != alone->cols ||
+        pass->tiled != alone->tiled || pass->product != NONE || alone->product != NONE) {
+        return false;
+    }
+    const Pass more = addition_to(compiler, index, cone, *alone);
+    const bool is_fed = more.weight < alone->weight || (pass->tiled && index == cone->related);
     // Small stages share local memory with the arrays of their kernel.
-    const int most_bytes = pass->tiled ? EXCHANGED_BYTES : EXCHANGED_BYTES / 3;
-    bool same_tiles = pass->reduction == NONE || other->reduction == NONE ||
-                      value_at(compiler, pass->reduction)->is.reduce.axis ==
-                          value_at(compiler, other->reduction)->is.reduce.axis;
-    return pass->rows == other->rows && pass->cols == other->cols && pass->tiled == other->tiled &&
-           pass->product == NONE && other->product == NONE && same_tiles &&
-           pass->weight + other->weight <= MOST_PASS_WEIGHT &&
-           pass->arrays + other->arrays <= MOST_PASS_ARRAYS &&
-           (other->exchanged_bytes == 0 ||
-            pass->exchanged_bytes + other->exchanged_bytes <= most_bytes);
+    const int most_bytes = pass->tiled ? EXCHANGED_BYTES
+                           : is_fed    ? EXCHANGED_BYTES * 3 / 4
+                                       : EXCHANGED_BYTES / 3;
+    const bool same_tiles = pass->reduction == NONE || more.reduction == NONE ||
+                            value_at(compiler, pass->reduction)->is.reduce.axis ==
+                                value_at(compiler, more.reduction)->is.reduce.axis;
+    return same_tiles &&
+           pass->weight + more.weight <= (is_fed ? MOST_FED_WEIGHT : MOST_PASS_WEIGHT) &&
+           pass->arrays + more.arrays <= MOST_PASS_ARRAYS &&
+           (more.exchanged_bytes == 0 ||
+            pass->exchanged_bytes + more.exchanged_bytes <= most_bytes);
 }
 
 // Joining an early pass makes a value live longer, which is worth it only if that saves reading
@@ -281,9 +318,8 @@ static int32_t find_pass(const Compiler *compiler, const Cone *cone, const Pass 
     const int32_t count = compiler->passes.count;
     const bool is_small = (int64_t)alone->rows * alone->cols <= SMALL_VALUE;
     for (int32_t i = (int32_t)larger(cone->earliest, count - LOOK_BACK); i < count; i++) {
-        const Pass *pass = &compiler->passes.at[i];
-        if (pass->block == alone->block && can_join(compiler, pass, alone) &&
-            (is_small || i == cone->related || i == count - 1)) {
+        if ((is_small || i == cone->related || i == count - 1) &&
+            can_join(compiler, i, cone, alone)) {
             return i;
         }
     }
@@ -321,7 +357,8 @@ static void place_root(Compiler *compiler, int32_t root) {
         pass = APPEND(compiler, compiler->passes, alone);
         APPEND(compiler, compiler->schedule, (Item){ITEM_PASS, pass});
     } else {
-        join(&compiler->passes.at[pass], &alone);
+        const Pass more = addition_to(compiler, pass, &cone, alone);
+        join(&compiler->passes.at[pass], &more);
     }
     for (int i = 0; i < cone.member_count; i++) {
         value_at(compiler, cone.members[i])->pass = pass;

@@ -76,7 +76,7 @@ typedef struct Value {
     Definition is;
     int32_t statement;
     int32_t next;  // in its block
-    int level;     // how many of the open loops, from the outermost, can change it
+    uint8_t level; // how many of the open loops, from the outermost, can change it
     bool per_lane; // each lane has its own
 
     // Set by fuse.c.
@@ -87,7 +87,7 @@ typedef struct Value {
     bool cheap;    // computed again wherever it is needed, within its block
     bool anchored; // only a pass of its own shape can compute it, at the element where that is
     int32_t uses, weight;
-    int64_t largest_input; // in elements, of those that computing it reads
+    int32_t largest_input; // in elements, of those that computing it reads
     int32_t pass;          // that computes it, or NONE
     int32_t last_reader;   // a pass
     int32_t visit, instruction;
@@ -96,6 +96,7 @@ typedef struct Value {
     int32_t start, end;
     int32_t storage;     // another value that shares its storage; itself, for the one that leads
     int32_t next_tenant; // of that storage
+    int32_t storage_start, storage_end; // for the one that leads: of all its tenants' lives
 } Value;
 
 // Straight-line code.
@@ -118,6 +119,7 @@ typedef struct Loop {
     int depth;
     int64_t count, stride;
     bool is_trials;
+    bool has_large_value;
     LoopMode mode;
     int32_t start, end; // places in the schedule
 } Loop;
@@ -166,6 +168,8 @@ typedef struct Advice {
     // It ended each round with a copy. With two rounds in its body, the second can write where the
     // first read.
     bool doubled;
+
+    bool unrolled; // it has so few rounds of element-wise work that one pass can do them all
 } Advice;
 
 // A storage, or a product's scratch, that needs a buffer.
@@ -197,6 +201,7 @@ typedef struct Compiler {
     bool failed;
 
     LIST_OF(Value) values;
+    LIST_OF(int32_t) copies; // those values, so that no search for them goes through all
     LIST_OF(Affine) affines;
     LIST_OF(Block) blocks;
     LIST_OF(Loop) loops;
@@ -245,12 +250,20 @@ static inline int64_t value_elements(const Value *value) {
     return (int64_t)value->is.rows * value->is.cols;
 }
 
+// As in a square. The operand is then read and computed once.
+static inline bool has_operand_twice(const Value *value) {
+    return value->is.kind == VALUE_ARITHMETIC && value->is.operands[0] == value->is.operands[1];
+}
+
 // Roughly the machine instructions for one element of a value, or for one term of a reduction.
 int64_t value_cost(const Compiler *compiler, const Value *value);
 
 // The value whose elements a pass goes through to compute this one: a reduction's operand, or
 // itself.
 const Value *value_domain(const Compiler *compiler, const Value *value);
+
+// Whether so many elements in each round of a loop are worth a new attempt at lowering.
+bool deserves_retry(const Compiler *compiler, const Loop *loop, int64_t elements);
 
 // Whether a product is left to the devices' tuned kernels.
 bool is_large_product(const Compiler *compiler, const Value *value);

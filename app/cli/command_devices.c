@@ -56,7 +56,8 @@ static void print_finding(const DeviceEntry *entry, const Options *options) {
             printf(" %s", type_name(type));
         }
     }
-    puts(info->abilities & ABILITY_F32_DIVISION ? "" : "; no exact f32 division or square root");
+    puts(info->abilities & ABILITY_F32_DIVISION ? ""
+                                                : "; f32 division and square root in software");
     if (info->unusable[0]) {
         printf("  unusable: %s\n", info->unusable);
     } else {

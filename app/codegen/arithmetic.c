@@ -1,5 +1,7 @@
 #include "codegen/arithmetic.h"
 
+#include "codegen/soft_division.h"
+
 #include <math.h>
 
 static Type type_of(const ThreadCode *code, Register value) {
@@ -245,12 +247,14 @@ static Register write_shift(ThreadCode *code, Register a, Register count) {
 
 Register write_opcode(ThreadCode *code, Opcode opcode, Register a, Register b) {
     const bool is_float = type_is_float(type_of(code, a));
+    const bool is_soft = code->soft_division && type_of(code, a) == TYPE_F32;
     switch (opcode) {
     case OPCODE_NEGATE: return negated(code, a);
     case OPCODE_ADD: return binary(code, is_float ? DO_FLOAT_ADD : DO_ADD, a, b);
     case OPCODE_SUBTRACT: return binary(code, is_float ? DO_FLOAT_SUBTRACT : DO_SUBTRACT, a, b);
     case OPCODE_MULTIPLY: return binary(code, is_float ? DO_FLOAT_MULTIPLY : DO_MULTIPLY, a, b);
-    case OPCODE_DIVIDE: return binary(code, DO_FLOAT_DIVIDE, a, b);
+    case OPCODE_DIVIDE:
+        return is_soft ? write_soft_division(code, a, b) : binary(code, DO_FLOAT_DIVIDE, a, b);
     case OPCODE_FLOOR_DIVIDE: return write_division(code, a, b, false);
     case OPCODE_MODULO: return write_division(code, a, b, true);
     case OPCODE_LESS: return write_comparison(code, DO_FLOAT_LESS, DO_LESS, a, b);
@@ -264,7 +268,7 @@ Register write_opcode(ThreadCode *code, Opcode opcode, Register a, Register b) {
                         : write_extreme(code, a, negated(code, a), false);
     case OPCODE_MINIMUM: return write_extreme(code, a, b, true);
     case OPCODE_MAXIMUM: return write_extreme(code, a, b, false);
-    case OPCODE_SQRT: return unary(code, DO_SQRT, a);
+    case OPCODE_SQRT: return is_soft ? write_soft_sqrt(code, a) : unary(code, DO_SQRT, a);
     case OPCODE_EXP: return write_exp(code, a);
     case OPCODE_LOG: return write_log(code, a);
     case OPCODE_SINPI: return write_sinpi(code, a);

@@ -480,6 +480,7 @@ bool generate(const Kernel *kernel, const Target *target, Teams teams, ThreadCod
               Error *error) {
     code_start(code, error);
     code->threads = teams.size * teams.per_group;
+    code->soft_division = !target->exact_division;
     Generator *generator = allocate(1, sizeof *generator, error);
     Place *places = allocate((size_t)kernel->array_count + 1, sizeof *places, error);
     const bool allocated = generator && places;

@@ -11,6 +11,7 @@ typedef struct Target {
     int group_size; // the most threads in a group: a power of two, from 32 to 256
     int64_t local_bytes;
     int warp_size; // threads that BARRIER_WARP holds together; 0 where there is no such barrier
+    bool exact_division; // of f32, and square roots too
 } Target;
 
 typedef struct Teams {

@@ -125,6 +125,8 @@ typedef struct ThreadCode {
     int buffer_count;
     uint64_t written_buffers; // a bit for each
 
+    bool soft_division; // the device's own f32 division and square root are not exact
+
     // While it is being written. After a failure it stays as it is, and every register is 0.
     int32_t *table;
     size_t table_slots;

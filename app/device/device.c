@@ -53,8 +53,7 @@ static bool has_abilities(const DeviceInfo *info, unsigned needs, Error *error) 
         Ability ability;
         const char *name;
     } names[] = {{ABILITY_F64, "f64"},
-                 {ABILITY_F32_SUBNORMALS, "IEEE f32 arithmetic with subnormals"},
-                 {ABILITY_F32_DIVISION, "exact f32 division and square root"}};
+                 {ABILITY_F32_SUBNORMALS, "IEEE f32 arithmetic with subnormals"}};
     for (int i = 0; i < COUNT_OF(names); i++) {
         if (needs & ~info->abilities & names[i].ability) {
             return fail(error, CAUSE_NO_DEVICE, "%s lacks %s, which this workunit needs",

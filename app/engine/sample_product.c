@@ -129,6 +129,3 @@ void sample_product_free(SampleProduct *sample) {
     matrix_free(&sample->factors[RIGHT]);
 }
 
-unsigned type_abilities(Type type) {
-    return type == TYPE_F64 ? ABILITY_F64 : type == TYPE_F32 ? ABILITY_F32_SUBNORMALS : 0;
-}

@@ -32,6 +32,3 @@ typedef struct SampleProduct {
 bool sample_product_create(SampleProduct *sample, Type type, ProductShape shape, unsigned layout,
                            bool subnormals, Error *error);
 void sample_product_free(SampleProduct *sample);
-
-// What a device needs for any work in a type.
-unsigned type_abilities(Type type);

@@ -7,27 +7,15 @@
 
 #include <stdlib.h>
 
-static unsigned instruction_needs(const Instruction *instruction) {
-    if (instruction->type != TYPE_F32) {
-        return instruction->type == TYPE_F64 ? ABILITY_F64 : 0;
-    }
-    bool divides =
-        instruction->action == ACTION_ARITHMETIC
-            ? instruction->opcode == OPCODE_DIVIDE || instruction->opcode == OPCODE_SQRT
-            : instruction->action == ACTION_DRAW && instruction->draw.distribution == DRAW_NORMAL;
-    return ABILITY_F32_SUBNORMALS | (divides ? ABILITY_F32_DIVISION : 0);
-}
-
 static void find_needs(Program *program) {
     for (int32_t i = 0; i < program->kernel_count; i++) {
         for (int32_t k = 0; k < program->kernels[i]->instruction_count; k++) {
-            program->needs |= instruction_needs(&program->kernels[i]->instructions[k]);
+            program->needs |= type_abilities(program->kernels[i]->instructions[k].type);
         }
     }
     for (int32_t i = 0; i < program->op_count; i++) {
         if (program->ops[i].kind == OP_PRODUCT) {
-            program->needs |= instruction_needs(
-                &(Instruction){.action = ACTION_PRODUCT, .type = program->ops[i].product.type});
+            program->needs |= type_abilities(program->ops[i].product.type);
         }
     }
 }

@@ -113,8 +113,12 @@ typedef struct Output {
 typedef enum Ability {
     ABILITY_F64 = 1,
     ABILITY_F32_SUBNORMALS = 2, // needed by all f32 work
-    ABILITY_F32_DIVISION = 4,   // correctly rounded `/` and sqrt; f32 `normal` takes a sqrt
+    ABILITY_F32_DIVISION = 4, // correctly rounded `/` and sqrt; never needed, as software can do it
 } Ability;
+
+static inline unsigned type_abilities(Type type) {
+    return type == TYPE_F64 ? ABILITY_F64 : type == TYPE_F32 ? ABILITY_F32_SUBNORMALS : 0;
+}
 
 // Names and presets point into the workunit, which must outlive the program.
 typedef struct Program {

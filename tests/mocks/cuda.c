@@ -24,10 +24,6 @@ struct CUmod_st {
     CudaFunction functions;
 };
 
-struct CUlinkState_st {
-    char *text;
-};
-
 struct CUstream_st {
     CudaGraph recording;
 };
@@ -210,37 +206,17 @@ CudaResult cuMemsetD32Async(CudaAddress to, unsigned value, size_t words, CudaSt
     return RESULT_SUCCESS;
 }
 
-CudaResult cuLinkCreate(unsigned count, int *options, void **values, CudaLink *link) {
-    IN_CONTEXT_MAY_FAIL();
-    *link = create(sizeof **link);
-    return RESULT_SUCCESS;
-}
-
-// Its "machine code" is the PTX itself, so tests find that in the cache.
-CudaResult cuLinkAddData(CudaLink link, int kind, void *data, size_t bytes, const char *name,
-                         unsigned count, int *options, void **values) {
-    IN_CONTEXT_MAY_FAIL();
-    mock_demand(kind == LINK_INPUT_PTX && bytes == strlen(data) + 1, "PTX comes with its NUL");
-    link->text = memcpy(create(bytes), data, bytes);
-    return RESULT_SUCCESS;
-}
-
-CudaResult cuLinkComplete(CudaLink link, void **image, size_t *bytes) {
-    IN_CONTEXT_MAY_FAIL();
-    *image = link->text;
-    *bytes = strlen(link->text) + 1;
-    return RESULT_SUCCESS;
-}
-
-CudaResult cuLinkDestroy(CudaLink link) {
-    mock.live_objects -= link->text != NULL;
-    free(link->text);
-    return destroy(link, __func__);
-}
-
 CudaResult cuModuleLoadData(CudaModule *module, const void *image) {
     IN_CONTEXT_MAY_FAIL();
     mock_demand(image != NULL, "an image is given");
+    *module = create(sizeof **module);
+    return RESULT_SUCCESS;
+}
+
+CudaResult cuModuleLoadDataEx(CudaModule *module, const void *image, unsigned count, int *options,
+                              void **values) {
+    IN_CONTEXT_MAY_FAIL();
+    mock_demand(strstr(image, ".version") == image, "generated code is PTX");
     *module = create(sizeof **module);
     return RESULT_SUCCESS;
 }

@@ -4,6 +4,7 @@ import re
 import time
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from support import BUILD, LOCKSTEP, VALIDATOR, call, lockstep, skip_unless_required, write_workunit
@@ -20,7 +21,6 @@ NO_CUDA = {"MOCK_CUDA_DEVICES": 0}
 INTEGERS = "output x = row_index(20, 30, i32) * 7 + 1"
 SINGLES = "output x = f32(row_index(20, 30)) * 0.1 + 1"
 DOUBLES = "output x = f64(row_index(20, 30)) * 0.1 + 1"
-DIVISION = "output x = 1 / f32(row_index(20, 30))"
 PRODUCT = "A = f32(row_index(70, 1) - col_index(1, 70)) * 0.1\noutput x = A @ A\noutput y = sum(A)"
 LONG = "A = ones(9, 9, i32)\nrepeat 3000\nA = A + 1\nend\noutput x = A"
 MID_RUN = 1000  # launches: past the self-test, and short of the end of LONG
@@ -146,13 +146,24 @@ def test_an_unusable_opencl_device_says_why(host, pocl, settings, reason):
 
 @pytest.mark.parametrize("settings, lack, refused, allowed", [
     ({EXTENSIONS: "cl_khr_icd", "MOCK_SOURCE": "#define double no f64"}, "f64", DOUBLES, SINGLES),
-    ({F32_CONFIG: 0xbe}, "subnormals", SINGLES, INTEGERS),
-    ({F32_CONFIG: 0x3f}, "exact f32 division", DIVISION, SINGLES)], ids=["f64", "tiny", "divide"])
+    ({F32_CONFIG: 0xbe}, "subnormals", SINGLES, INTEGERS)], ids=["f64", "tiny"])
 def test_a_lack_refuses_only_the_workunits_that_need_it(host, pocl, settings, lack, refused,
                                                         allowed):
     assert re.search(f"lacks .*{lack}", host.fails(refused, settings, *OPENCL))
     assert lack in host.runs(refused, settings | NO_CUDA | AS_GPU, on="cpu")
     host.runs(allowed, settings, *OPENCL)
+
+
+@pytest.mark.parametrize("error", ["0.9999997f", "1.0000003f"])
+def test_inexact_division_and_roots_are_corrected(host, pocl, error):
+    edges = np.array([0, 1, 2, 3, 2**23 - 1, 2**23, 2**23 + 1, 0x3f7fffff, 0x3f800000, 0x40000000,
+                      0x40400000, 0x7f7fffff, 0x7f800000, 0x7fc00000], np.uint32)
+    anything = np.random.default_rng(1).integers(0, 2**32, 1000, np.uint32)
+    values = np.concatenate([edges, edges | 2**31, anything, anything[:99] >> 9]).view(np.float32)
+    np.save(host.folder / "a.npy", values)
+    inexact = {F32_CONFIG: 0x3f, "MOCK_SOURCE": f"#define sqrt(x) (sqrt(x) * {error})",
+               "LOCKSTEP_CACHE": host.folder / "cache"}
+    host.runs('a = load("a.npy")\noutput x = a / a.T\noutput y = sqrt(a * a.T)', inexact, *OPENCL)
 
 
 def test_small_work_groups_and_local_memory_give_the_same_bits(host, pocl):

@@ -4,13 +4,12 @@ It is reached as an ICD, since its wrapper command misses a loader that is opene
 """
 import json
 import os
-import re
 from pathlib import Path
 
 import pytest
 
 from ensembles import ROUNDS, SIZES_AND_TRIALS
-from support import BUILD, call, lockstep, write_workunit
+from support import BUILD, call, write_workunit
 
 OPERANDS = "A = randint(19, 21, -99, 99, $)\nB = randint(21, 13, -99, 99, $)\n"
 ALL_BUT_TILES = OPERANDS + """
@@ -101,10 +100,3 @@ def test_a_missing_barrier_would_be_seen(tmp_path, oclgrind, body):
     del oclgrind["OCLGRIND_UNINITIALIZED"]  # whose findings would fill the log first
     findings, _ = simulate(tmp_path, oclgrind, body, "f32")
     assert "data race" in findings
-
-
-def test_its_lack_of_exact_division_is_refused_by_name(tmp_path, oclgrind):
-    job = write_workunit(tmp_path, "output x = 1 / uniform(3, 3, f32)")
-    done = lockstep("run", job, "-o", tmp_path / "job.npz", "--backend", "opencl", env=oclgrind,
-                    code=3)
-    assert re.search("Oclgrind.* lacks", done.stderr), done.stderr

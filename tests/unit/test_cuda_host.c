@@ -26,39 +26,24 @@ static const char PRODUCTS[] = "lockstep 1\n"
 // Calls on the way out, where the result is safe and nothing more can be done.
 #define CLOSING_CALLS "Destroy", "Free", "Unload", "Release", "CtxSetCurrent", "StreamSynchronize"
 
-static void fail_each_call_with(SyncMode mode, double queue_seconds, const char *const *harmless,
-                                void (*before_each)(void)) {
+static void fail_each_call_with(SyncMode mode, double queue_seconds) {
+    static const char *const harmless[] = {CLOSING_CALLS, NULL};
     Trial trial;
     trial_open(&trial, &cuda_backend, LOOPS);
     trial.settings.sync = mode;
     trial.settings.queue_seconds = queue_seconds;
     mock = (Mock){0};
     assert_true(trial_run(&trial, &(Error){0}));
-    assert_true(fail_each_call(&trial, trial.checksum, harmless, before_each) > 200);
+    assert_true(fail_each_call(&trial, trial.checksum, harmless, keep_cache) > 200);
     trial_close(&trial);
 }
 
 TEST(a_fault_at_any_driver_call_is_reported_and_leaks_nothing) {
-    static const char *const harmless[] = {CLOSING_CALLS, NULL};
-    fail_each_call_with(SYNC_SPIN, default_settings.queue_seconds, harmless, empty_cache);
+    fail_each_call_with(SYNC_SPIN, default_settings.queue_seconds);
 }
 
-// Cached code that does not load is compiled again.
-TEST(likewise_with_cached_code_and_no_queue) {
-    static const char *const harmless[] = {CLOSING_CALLS, "ModuleLoadData", NULL};
-    fail_each_call_with(SYNC_DRIVER, 0, harmless, keep_cache);
-}
-
-TEST(cached_code_is_not_compiled_again) {
-    Trial trial;
-    trial_open(&trial, &cuda_backend, LOOPS);
-    empty_cache();
-    for (int run = 0; run < 2; run++) {
-        mock = (Mock){.fail_call = "cuLinkCreate"}; // only counts them
-        assert_true(trial_run(&trial, &(Error){0}));
-        assert_int_equal(mock.calls, run == 0 ? trial.program.kernel_count : 0);
-    }
-    trial_close(&trial);
+TEST(likewise_with_no_queue) {
+    fail_each_call_with(SYNC_DRIVER, 0);
 }
 
 TEST(recurring_slices_are_replayed_and_every_launch_arrives) {
@@ -127,8 +112,7 @@ int main(void) {
     setenv("LOCKSTEP_CACHE", "cache", true);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_fault_at_any_driver_call_is_reported_and_leaks_nothing),
-        cmocka_unit_test(likewise_with_cached_code_and_no_queue),
-        cmocka_unit_test(cached_code_is_not_compiled_again),
+        cmocka_unit_test(likewise_with_no_queue),
         cmocka_unit_test(recurring_slices_are_replayed_and_every_launch_arrives),
         cmocka_unit_test(every_card_gets_kernels_that_fit_it),
     };

@@ -302,7 +302,7 @@ TEST(flops_follow_the_source_and_needs_the_work) {
     lower("output x = ones(2, 2, f32) * sqrt(0.5) + f32(1 / 3)");
     assert_int_equal(program.needs, ABILITY_F32_SUBNORMALS);
     lower("output x = f32([0.5]) / 3");
-    assert_int_equal(program.needs, ABILITY_F64 | ABILITY_F32_SUBNORMALS | ABILITY_F32_DIVISION);
+    assert_int_equal(program.needs, ABILITY_F64 | ABILITY_F32_SUBNORMALS);
 }
 
 TEST(another_trial_range_is_checked) {

@@ -24,7 +24,8 @@ static bool read_traits(const CudaDriver *driver, int handle, Traits *traits, Er
     *traits = (Traits){.target = {.processors = values[PROCESSORS],
                                   .group_size = 256,
                                   .local_bytes = values[SHARED_BYTES],
-                                  .warp_size = 32},
+                                  .warp_size = 32,
+                                  .exact_division = true},
                        .cuda_generation = 10 * values[MAJOR] + values[MINOR],
                        .fast_f64 = values[F64_RATIO] <= 4};
     return true;

@@ -12,7 +12,6 @@ typedef struct CUmod_st *CudaModule;
 typedef struct CUfunc_st *CudaFunction;
 typedef struct CUstream_st *CudaStream;
 typedef struct CUevent_st *CudaEvent;
-typedef struct CUlinkState_st *CudaLink;
 typedef struct CUgraph_st *CudaGraph;
 typedef struct CUgraphExec_st *CudaGraphExec;
 
@@ -27,9 +26,8 @@ enum {
     ATTRIBUTE_F32_TO_F64_RATIO = 87,
     ATTRIBUTE_SHARED_BYTES_ON_REQUEST = 97,
 
-    LINK_ERROR_LOG = 5,
-    LINK_ERROR_LOG_BYTES = 6,
-    LINK_INPUT_PTX = 1,
+    JIT_ERROR_LOG = 5,
+    JIT_ERROR_LOG_BYTES = 6,
 
     FUNCTION_DYNAMIC_SHARED_BYTES = 8,
     STREAM_NON_BLOCKING = 1,
@@ -57,12 +55,8 @@ enum {
     X(cuMemcpyHtoDAsync, "_v2", (CudaAddress, const void *, size_t, CudaStream)) \
     X(cuMemcpyDtoHAsync, "_v2", (void *, CudaAddress, size_t, CudaStream)) \
     X(cuMemsetD32Async, "", (CudaAddress, unsigned, size_t, CudaStream)) \
-    X(cuLinkCreate, "_v2", (unsigned, int *, void **, CudaLink *)) \
-    X(cuLinkAddData, "_v2", (CudaLink, int, void *, size_t, const char *, unsigned, int *, \
-                             void **)) \
-    X(cuLinkComplete, "", (CudaLink, void **, size_t *)) \
-    X(cuLinkDestroy, "", (CudaLink)) \
     X(cuModuleLoadData, "", (CudaModule *, const void *)) \
+    X(cuModuleLoadDataEx, "", (CudaModule *, const void *, unsigned, int *, void **)) \
     X(cuModuleUnload, "", (CudaModule)) \
     X(cuModuleGetFunction, "", (CudaFunction *, CudaModule, const char *)) \
     X(cuFuncSetAttribute, "", (CudaFunction, int, int)) \

@@ -1,6 +1,5 @@
 // Loads kernels: tuned ones from the embedded images, and generated ones through the driver's
-// compiler and the cache.
-#include "device/cache.h"
+// compiler.
 #include "device/cuda/cuda.h"
 #include "device/gpu/embedded.h"
 #include "device/gpu/variants.h"
@@ -24,51 +23,22 @@ static CudaModule image_of(Cuda *cuda, const GpuKernel *kernel, Error *error) {
                : NULL;
 }
 
-static CudaModule load_cached(const CudaDriver *driver, CacheKey key) {
-    size_t size = 0;
-    char *image = cache_fetch(key, &size);
-    CudaModule module = NULL;
-    const bool loaded = image && driver->cuModuleLoadData(&module, image) == RESULT_SUCCESS;
-    free(image);
-    return loaded ? module : NULL;
-}
-
-static CudaModule compile(const CudaDriver *driver, char *ptx, CacheKey key, Error *error) {
+// The driver caches what it compiles. Its linker would hand the code out to be cached here, but
+// compiles it for separate linking, which makes kernels with divisions up to 15% slower.
+static CudaModule module_of_code(const Cuda *cuda, const ThreadCode *code, Error *error) {
     char log[1200] = "";
-    int options[] = {LINK_ERROR_LOG, LINK_ERROR_LOG_BYTES};
+    int options[] = {JIT_ERROR_LOG, JIT_ERROR_LOG_BYTES};
     void *values[] = {log, (void *)(sizeof log - 1)}; // NOLINT(performance-no-int-to-ptr)
-    CudaLink link = NULL;
-    if (!CUDA_CALL(driver, error, cuLinkCreate, 2, options, values, &link)) {
-        return NULL;
-    }
-    void *image = NULL;
-    size_t size = 0;
+    char *ptx = print_ptx(code, error);
     CudaModule module = NULL;
-    const bool loaded = CUDA_CALL(driver, error, cuLinkAddData, link, LINK_INPUT_PTX, ptx,
-                                  strlen(ptx) + 1, GENERATED_NAME, 0, NULL, NULL) &&
-                        CUDA_CALL(driver, error, cuLinkComplete, link, &image, &size) &&
-                        CUDA_CALL(driver, error, cuModuleLoadData, &module, image);
-    if (loaded) {
-        Error ignored;
-        cache_store(key, image, size, &ignored);
-    } else if (*log) {
+    const bool loaded = ptx && CUDA_CALL(&cuda->driver, error, cuModuleLoadDataEx, &module, ptx, 2,
+                                         options, values);
+    if (!loaded && *log) {
         const Error cause = *error;
         error_set(error, cause.cause, "%s\n%s", cause.message, log);
     }
-    driver->cuLinkDestroy(link);
-    return loaded ? module : NULL;
-}
-
-static CudaModule module_of_code(const Cuda *cuda, const ThreadCode *code, Error *error) {
-    char *ptx = print_ptx(code, error);
-    if (!ptx) {
-        return NULL;
-    }
-    const CacheKey key = {&cuda->gpu.device.info, CACHED_CODE, ptx};
-    CudaModule module = load_cached(&cuda->driver, key);
-    module = module ? module : compile(&cuda->driver, ptx, key, error);
     free(ptx);
-    return module;
+    return loaded ? module : NULL;
 }
 
 bool cuda_load_kernel(Gpu *gpu, GpuKernel *kernel, const ThreadCode *code, Error *error) {

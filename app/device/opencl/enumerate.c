@@ -156,6 +156,7 @@ static Traits ask_traits(Inquiry *inquiry) {
     Traits traits = {.target.processors = (int)larger(1, counts_small_units ? units / 8 : units)};
     traits.target.group_size = ask_group_size(inquiry);
     traits.target.local_bytes = (int64_t)ask_wide(inquiry, CL_DEVICE_LOCAL_MEM_SIZE);
+    traits.target.exact_division = ask_abilities(inquiry) & ABILITY_F32_DIVISION;
     traits.fast_f64 = ask_fast_f64(inquiry);
     return traits;
 }

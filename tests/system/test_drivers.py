@@ -121,7 +121,7 @@ def test_auto_takes_an_opencl_gpu_but_no_opencl_cpu(host, pocl):
     ({"MOCK_CUDA_GENERATION": 61}, "it is an sm_61 card"),
     (NO_CUDA, "no CUDA-capable device"),
     ({"MOCK_FAIL_CALL": "cuDevicePrimaryCtxRetain", "MOCK_FAIL_AT": 1}, "CtxRetain failed"),
-    ({"MOCK_FAIL_CALL": "cuModuleLoadData", "MOCK_FAIL_AT": 1}, "cuModuleLoadData failed"),
+    ({"MOCK_FAIL_CALL": "cuModuleLoadDataEx", "MOCK_FAIL_AT": 1}, "cuModuleLoadDataEx failed"),
     ({"MOCK_HANG_AT": 1}, "has hung"),
     ({}, "failed its self-test")])
 def test_a_useless_cuda_is_refused_or_passed_over(host, pocl, cuda_kernels, settings, reason):

@@ -5,11 +5,10 @@ import shutil
 import pytest
 
 from agreement import each_type
+from ensembles import BENCH_JOBS
 from random_programs import random_ensemble
-from support import BUILD, ROOT, call, skip_unless_required
+from support import BUILD, call, skip_unless_required
 from test_kernel_elementwise import directed_cases, each_kind
-
-JOBS = sorted((ROOT / "tests" / "bench" / "jobs").glob("*.wu"))
 
 
 @pytest.fixture(scope="module")
@@ -31,7 +30,7 @@ def assemble(ptxas, file, *options):
                 file.with_suffix(".cubin")).stderr
 
 
-@pytest.mark.parametrize("job", JOBS, ids=lambda job: job.stem)
+@pytest.mark.parametrize("job", BENCH_JOBS, ids=lambda job: job.stem)
 def test_whole_jobs_assemble_with_no_spill(ptxas, job, tmp_path):
     for file in printed_kernels(job, tmp_path):
         assert " 0 bytes spill stores" in assemble(ptxas, file)

@@ -7,15 +7,16 @@ from support import CPU, lockstep, write_workunit
 
 MODES = ["blocking", "spin", "yield", "driver"]
 
-# Many short launches whose draws, indices and outputs move with three loops.
+# Many short launches whose draws, indices and outputs move with three loops. The product is too
+# large for a generated kernel, which keeps the loops out of one.
 LOOPS = """
 seed 7
-A = uniform(40, 40, f32) / 40
+A = uniform(72, 72, f32) / 72
 trials 3 as t
-  X = uniform(40, 40, f32)
+  X = uniform(72, 72, f32)
   repeat 4
     repeat 25 as i
-      X = A @ X + uniform(1, 40, f32) * A[:, i + t]
+      X = A @ X + uniform(1, 72, f32) * A[:, i + t]
     end
     output total = sum(X)
   end
@@ -31,7 +32,8 @@ def test_every_mode_and_queue_gives_the_same_file(device, tmp_path):
             result = tmp_path / f"{mode}{queue}.npz"
             done = lockstep("run", workunit, "-o", result, *device, "--sync", mode,
                             "--queue-ms", queue, "--json")
-            assert json.loads(done.stdout)["sync"] == mode
+            report = json.loads(done.stdout)
+            assert report["sync"] == mode and report["launches"] >= 200
             assert result.read_bytes() == (tmp_path / "plain.npz").read_bytes(), (mode, queue)
 
 

@@ -198,6 +198,15 @@ def test_sampled_cases_equal_the_evaluator(type, device, tmp_path):
     sampled_cases(type).check(tmp_path, device)
 
 
+def test_a_stage_keeps_its_reads_when_another_of_them_needs_a_barrier(device, tmp_path):
+    """The row needs a barrier before X is read, and X needs another before it is written."""
+    cases = Cases()
+    cases.add("X = randint(16, 32, 0, 99)", "W = randint(34, 38, 0, 99)", "repeat 2 as i",
+              "X = fliplr(X - W[i, :32])", "end")
+    cases.output("x", "X")
+    cases.check(tmp_path, device)
+
+
 @each_type
 def test_many_work_groups_whole_and_cut_equal_the_cpu(type, device, tmp_path):
     if compiles_slowly(device):

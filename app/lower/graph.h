@@ -1,7 +1,7 @@
 // What the passes of the lowering share. In their order:
 //
 //   statements.c, values.c  build a graph of typed values, sharing equal ones and hoisting
-//   loops.c                 chooses which loops move into kernels
+//   loops.c                 chooses which loops move into kernels, or are written out
 //   fuse.c                  gathers values into passes over memory
 //   code.c, writer.c        write each pass's instructions
 //   storage.c               finds each stored value's life, and lets values share storage

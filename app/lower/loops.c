@@ -3,7 +3,7 @@
 // A loop moves if all that it computes is small, so that a few threads can hold a trial; or if it
 // works on large matrices element by element, so that each tile can go round on its own. The choice
 // is hopeful: operations.c finds out whether the kernel really fits, and else asks for a new
-// attempt.
+// attempt. So does this pass, to have a short loop over large matrices written out.
 #include "base/numbers.h"
 #include "lower/graph.h"
 

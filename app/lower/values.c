@@ -65,7 +65,7 @@ static int32_t *find_slot(const Builder *builder, const Definition *definition) 
     }
     for (;; hash++) {
         int32_t *slot = &builder->table[hash % SHARING_SLOTS];
-        if (*slot == 0 || memcmp(defined(builder, *slot), words, sizeof words) == 0) {
+        if (*slot == 0 || memcmp((const char *)defined(builder, *slot), words, sizeof words) == 0) {
             return slot;
         }
     }

@@ -38,7 +38,7 @@ static int write_with(Writer *writer, Instruction instruction, Facts facts) {
     }
     int32_t *slot = &writer->table[hash % WRITER_SLOTS];
     for (; *slot > pass->first_instruction; slot = &writer->table[++hash % WRITER_SLOTS]) {
-        if (memcmp(&compiler->instructions.at[*slot - 1], words, sizeof words) == 0) {
+        if (memcmp((const char *)&compiler->instructions.at[*slot - 1], words, sizeof words) == 0) {
             return *slot - 1 - pass->first_instruction;
         }
     }

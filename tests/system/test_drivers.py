@@ -161,8 +161,8 @@ def test_inexact_division_and_roots_are_corrected(host, pocl, error):
     anything = np.random.default_rng(1).integers(0, 2**32, 1000, np.uint32)
     values = np.concatenate([edges, edges | 2**31, anything, anything[:99] >> 9]).view(np.float32)
     np.save(host.folder / "a.npy", values)
-    inexact = {F32_CONFIG: 0x3f, "MOCK_SOURCE": f"#define sqrt(x) (sqrt(x) * {error})",
-               "LOCKSTEP_CACHE": host.folder / "cache"}
+    source = f"float root(float x) {{ return sqrt(x) * {error}; }}\n#undef sqrt\n#define sqrt root"
+    inexact = {F32_CONFIG: 0x3f, "MOCK_SOURCE": source, "LOCKSTEP_CACHE": host.folder / "cache"}
     host.runs('a = load("a.npy")\noutput x = a / a.T\noutput y = sqrt(a * a.T)', inexact, *OPENCL)
 
 

@@ -338,6 +338,14 @@ bool survey_stretch(Assembler *assembler, int32_t first, int32_t end, const Loop
     return is_single || (excess == EXCESS_NONE && assembler->buffer_count <= MAX_KERNEL_BUFFERS);
 }
 
+bool stretch_writes_buffer(const Assembler *assembler) {
+    bool writes = false;
+    for (int32_t i = 0; i < assembler->buffer_count; i++) {
+        writes |= assembler->arrays.at[i].written;
+    }
+    return writes;
+}
+
 // Assembling
 
 static int64_t array_of(const Assembler *assembler, int64_t value) {

@@ -39,5 +39,9 @@ bool pass_is_empty(const Assembler *assembler, const Pass *pass);
 // Finds the arrays of the places from `first` to before `end`, and whether they fit one kernel.
 bool survey_stretch(Assembler *assembler, int32_t first, int32_t end, const Loop *launched);
 
+// Whether anything comes of the stretch that was surveyed last. A loop carries its variables even
+// if nothing reads them afterwards.
+bool stretch_writes_buffer(const Assembler *assembler);
+
 // The kernel of the stretch that was surveyed last, or NULL after a failure.
 Kernel *assemble_kernel(Assembler *assembler);

@@ -91,7 +91,7 @@ static const Kernel *share_kernel(Emitter *emitter, Kernel *kernel) {
 static void emit_kernel(Emitter *emitter) {
     Compiler *compiler = emitter->compiler;
     Assembler *assembler = &emitter->assembler;
-    Kernel *kernel = assembler->pass_count > 0 ? assemble_kernel(assembler) : NULL;
+    Kernel *kernel = stretch_writes_buffer(assembler) ? assemble_kernel(assembler) : NULL;
     if (!kernel) {
         return;
     }
@@ -284,7 +284,7 @@ static int32_t emit_launched_body(Emitter *emitter, const Loop *loop) {
     Compiler *compiler = emitter->compiler;
     emit_boundary(emitter, compiler->schedule.at[loop->start + 1].index);
     if (survey_stretch(&emitter->assembler, loop->start + 2, loop->end, loop) &&
-        emitter->assembler.pass_count > 0) {
+        stretch_writes_buffer(&emitter->assembler)) {
         emit_kernel(emitter);
     } else {
         compiler->advice[loop->statement].not_launched = compiler->must_retry = true;

@@ -225,6 +225,7 @@ static inline const char *judge_kernel(const Program *program, const Op *op) {
     const bool tiled = tiling->kind != TILES_NONE;
     int64_t exchanged = 0;
     int64_t private = 0;
+    bool writes_buffer = false;
     DEMAND(kernel->buffer_count <= MAX_KERNEL_BUFFERS);
     DEMAND(tiled ? tiling->rows * tiling->cols <= TILE_ELEMENTS : kernel_tiles(kernel) == 1);
     for (int32_t i = 0; i < kernel->array_count; i++) {
@@ -236,12 +237,14 @@ static inline const char *judge_kernel(const Program *program, const Op *op) {
             *(array->exchanged ? &exchanged : &private) +=
                 size * (tiled ? tiling->rows * tiling->cols : array_length(array));
         } else {
+            writes_buffer |= array->written;
             DEMAND(op->per_lane || !array->per_lane);
             DEMAND(!op->per_lane || !array->written || array->per_lane);
             JUDGE(judge_room(program, op->buffers[i], size * array_length(array), array->per_lane));
         }
     }
     DEMAND(private <= PRIVATE_BYTES);
+    DEMAND(writes_buffer);
     JUDGE(judge_aliasing(op));
     return judge_stages(op, exchanged);
 }

@@ -186,6 +186,10 @@ TEST(a_short_trial_is_one_kernel) {
     assert_int_equal(program.ops[1].kernel->buffer_count, 1);
 }
 
+TEST(a_kernel_that_would_write_nothing_is_left_out) {
+    expect_outline("A = uniform(7, 7)\nrepeat 2\nA = A + 1\nend", "");
+}
+
 TEST(a_long_loop_is_cut_into_launches) {
     expect_outline("trials 99\nx = f32(0)\nrepeat 100000\nx = x + sum(normal(1, 4, f32))\nend\n"
                    "output x = x\nend",
@@ -361,6 +365,7 @@ int main(void) {
         cmocka_unit_test(buffers_are_reused),
         cmocka_unit_test(memory_does_not_grow_with_trials_beyond_a_batch),
         cmocka_unit_test(a_short_trial_is_one_kernel),
+        cmocka_unit_test(a_kernel_that_would_write_nothing_is_left_out),
         cmocka_unit_test(a_long_loop_is_cut_into_launches),
         cmocka_unit_test(a_formula_in_indices_is_never_stored),
         cmocka_unit_test(a_hoisted_outer_product_is_never_stored),

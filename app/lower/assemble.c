@@ -163,6 +163,14 @@ static bool reads_down_columns(const Assembler *assembler, const Pass *pass) {
     return false;
 }
 
+static bool multiplies(const Assembler *assembler, const Pass *pass) {
+    bool found = false;
+    for (int32_t i = 0; i < pass->instruction_count; i++) {
+        found |= code_of(assembler->compiler, pass)[i].action == ACTION_PRODUCT;
+    }
+    return found;
+}
+
 static Tiling choose_tiling(const Assembler *assembler, const Demand *demand) {
     enum { LIGHT_CODE = 160 }; // below this a thread needs more elements, to keep loads in flight
     const Pass *pass = demand->first;
@@ -175,6 +183,12 @@ static Tiling choose_tiling(const Assembler *assembler, const Demand *demand) {
     }
     if (!demand->has_loop && reads_down_columns(assembler, pass)) {
         return tiling_rectangles(pass->rows, pass->cols, TILE_ELEMENTS / 32, 32);
+    }
+    // In a block of a product, entries share their terms.
+    if (multiplies(assembler, pass) && smaller(pass->rows, pass->cols) >= 4) {
+        const int64_t widest = TILE_ELEMENTS / smaller(pass->rows, 64) / 4 * 4;
+        const int64_t cols = smaller(round_up(pass->cols, 4), widest);
+        return tiling_rectangles(pass->rows, pass->cols, TILE_ELEMENTS / cols, cols);
     }
     const bool is_light = !demand->has_loop && demand->code < LIGHT_CODE;
     return tiling_flat(pass->rows, pass->cols, is_light ? TILE_ELEMENTS / 2 : TILE_ELEMENTS / 4);

@@ -288,6 +288,14 @@ static bool is_carried_here(const Builder *builder, int32_t index) {
     return home->is.kind == VALUE_CARRIED && home->level == builder->level;
 }
 
+static bool is_carried_unchanged(const Builder *builder, const Carries *carries, int32_t leaving) {
+    const Carry *carry = carries->at;
+    while (carry < carries->at + carries->count && carry->leaving != leaving) {
+        carry++;
+    }
+    return carry < carries->at + carries->count && builder->bindings[leaving].value == carry->value;
+}
+
 // Ends a round by copying each carried variable to where the next round finds it. Most of these
 // copies vanish, as storage.c lets their sources lie there in the first place. They happen in any
 // order, so a value that lies in one of their targets is first copied aside.
@@ -296,7 +304,8 @@ static void end_round(Builder *builder, int32_t loop, const Carries *carries) {
     for (int32_t i = loop + 1; i < clauses[loop].end; i++) {
         Binding *binding = &builder->bindings[i];
         if (clauses[i].kind == CLAUSE_ASSIGNMENT && clauses[i].last_use >= clauses[loop].end &&
-            is_carried_here(builder, binding->value)) {
+            is_carried_here(builder, binding->value) &&
+            !is_carried_unchanged(builder, carries, i)) {
             binding->value =
                 add_value(builder, definition_like(builder, VALUE_COPY, binding->value));
         }

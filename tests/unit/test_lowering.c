@@ -232,6 +232,8 @@ TEST(a_shallow_product_is_computed_where_it_is_used) {
     expect_outline(
         "X = normal(2000, 17)\ntrials 9\noutput x = max(X @ normal(17, 10), axis=1)\nend",
         "T<kpTk>");
+    expect_outline("output x = exp(normal(500, 3) @ normal(3, 500))", "kT");
+    assert_int_equal(program.ops[1].kernel->tiling.kind, TILES_RECTANGLES);
 }
 
 TEST(a_loop_spills_what_local_memory_cannot_hold) {
@@ -264,6 +266,11 @@ TEST(a_loop_that_cannot_work_in_place_goes_to_and_fro) {
     expect_outline(TWO_MATRICES "repeat 8\nA = A @ B\nend\noutput a = sum(A)", "T[pp]Tk");
     expect_outline(TWO_MATRICES "repeat 9\nA = A.T + B\nend\noutput a = A", "T[TT]T");
     assert_int_equal(matrices(), 3);
+}
+
+TEST(a_variable_that_keeps_its_value_is_not_copied) {
+    expect_outline("A = uniform(99, 99)\nrepeat 99\noutput c = A @ A\nA = A\nend", "T[pT]");
+    assert_int_equal(count_of(3, ACTION_STORE, 0), 1);
 }
 
 TEST(only_a_short_product_overwrites) {
@@ -377,6 +384,7 @@ int main(void) {
         cmocka_unit_test(a_short_loop_over_large_matrices_is_written_out),
         cmocka_unit_test(a_scalar_from_the_round_keeps_a_large_loop_in_its_kernel),
         cmocka_unit_test(a_loop_that_cannot_work_in_place_goes_to_and_fro),
+        cmocka_unit_test(a_variable_that_keeps_its_value_is_not_copied),
         cmocka_unit_test(only_a_short_product_overwrites),
         cmocka_unit_test(checkpoints_hold_what_the_source_keeps_alive),
         cmocka_unit_test(draws_are_counted_through_loops),

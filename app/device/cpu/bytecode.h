@@ -116,12 +116,6 @@ typedef struct Bytecode {
     double unit_seconds;  // for one lane, tile and round: a rough guess for a fast core
 } Bytecode;
 
-// How many lanes of a kernel are best run at once, if there are enough.
-int64_t best_lane_group(const Kernel *kernel);
-
-// A guess for one lane, and one round of the launch's loop, on a fast core.
-double kernel_seconds(const Kernel *kernel, int64_t group);
-
 // The result keeps no pointer into the kernel. Its group is smaller if the workspace demands it.
 Bytecode *bytecode_create(const Kernel *kernel, const Routines *const *routines, int64_t group,
                           int64_t workspace_bytes, Error *error);

@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "base/thread.h"
+#include "device/cpu/groups.h"
 #include "device/cpu/interpreter.h"
 #include "device/cpu/products.h"
 

@@ -14,6 +14,7 @@
 #include "cpu/gemv.h"
 #include "cpu/reduce.h"
 #include "cpu/small_gemm.h"
+#include "cpu/strips.h"
 
 const Routines ROUTINES = {
     .vector_length = VECTOR_LENGTH,
@@ -27,6 +28,17 @@ const Routines ROUTINES = {
     .floor_divide_by_splat = floor_divide_by_splat,
     .modulo_by_splat = modulo_by_splat,
 #endif
+    .strips = {.arithmetic = {OPCODES(STEPS_ENTRY)},
+               .select = steps_select,
+               .cast = steps_cast,
+               .add_product = steps_add_product,
+               .subtract_product = steps_subtract_product,
+               .from_product = steps_from_product,
+               .load = (StripFunction *)step_load,
+               .store = (StripFunction *)step_store,
+               .end = (StripFunction *)step_end,
+               .spill = (StripFunction *)step_spill,
+               .run = run_strips},
     .count = count_from,
     .copy = copy_matrix,
     .gather = gather_elements,

@@ -11,7 +11,8 @@ enum { OPCODE_LIMIT = 0 OPCODES(ONE_MORE) };
 
 enum {
     WIDEST_VECTOR = 64, // bytes, in any instruction set
-    GEMV_WIDTH = 16,    // a thin product's long side is best cut at multiples of this
+    STRIP_VECTORS = 8,
+    GEMV_WIDTH = 16, // a thin product's long side is best cut at multiples of this
     GEMV_SCRATCH = 96 << 10,
     SMALL_GEMM_SCRATCH = 32 << 10,
 };
@@ -33,6 +34,39 @@ typedef struct Sweep {
 } Sweep;
 
 typedef void SweepFunction(const Sweep *sweep);
+
+// A step of threaded code, which works on a strip of elements in registers; see strips.h. An
+// operand in memory lies at one of the run's places, plus the strip's offset if its mask is all
+// ones.
+typedef void StripFunction(void); // stands for a type that depends on the instruction set
+
+typedef struct StripStep {
+    StripFunction *function;
+    uint8_t places[3];
+    int8_t masks[3];
+} StripStep;
+
+typedef enum StepSource { SOURCE_ACCUMULATOR, SOURCE_MEMORY, SOURCE_SPLAT } StepSource;
+
+// An operation has a step for each form. Unused operands count as the accumulator, which must be
+// one of the others: exactly one, if there are three.
+#define STEP_FORM(a, b, c) ((a) + 3 * (b) + 9 * (c))
+typedef StripFunction *const *StepForms;
+
+typedef struct StripRoutines {
+    StepForms arithmetic[OPCODE_LIMIT]; // NULL where a sweep is as fast
+    StepForms select, cast;             // a cast is from the other type of this size
+
+    // a + b * c, a - b * c and b * c - a, each rounded twice. `a` is the accumulator, and `c` is in
+    // memory.
+    StepForms add_product, subtract_product, from_product;
+
+    StripFunction *load, *store, *end;
+    StripFunction *spill; // to a place that holds one strip
+
+    // Takes a row, which is at least a strip long, through the steps up to `end`.
+    void (*run)(const StripStep *steps, char *const *places, int64_t length);
+} StripRoutines;
 
 // An index that adds `scale` times its value to an element's place. `col_stride` is 0 or 1.
 typedef struct GatherIndex {
@@ -88,6 +122,7 @@ typedef struct Routines {
     SweepFunction *select[7]; // its condition is compared with 0 as a value of this type
     SweepFunction *cast_from[TYPE_COUNT];
     SweepFunction *floor_divide_by_splat, *modulo_by_splat; // faster than those in `arithmetic`
+    StripRoutines strips;
 
     void (*count)(int32_t *to, int32_t first, int64_t count); // first, first + 1, ...
     void (*copy)(const MatrixRef *to, const MatrixRef *from, int64_t rows, int64_t cols);

@@ -87,6 +87,7 @@ static void take_room(Rooms *rooms, Translator *translator, int32_t index) {
     BlockOp *op = &ops[index];
     OpNotes *notes = translator->notes;
     notes[index].spares_room =
+        notes[index].is_internal ||
         (op->action == BLOCK_LOAD && op->in_place && will_be_dense(translator, op)) ||
         (op->store != NO_OPERAND && will_be_dense(translator, &ops[op->store]));
     int32_t *list = free_list(rooms, translator, index);

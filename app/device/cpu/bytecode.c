@@ -77,7 +77,7 @@ static bool translate_stage(Translator *translator, BlockStage *stage, Error *er
         return translate_move(stage, translator->instructions, error);
     }
     select_ops(translator);
-    if (!schedule_ops(translator, error)) {
+    if (!schedule_ops(translator, error) || !fuse_sweeps(translator, error)) {
         return false;
     }
     choose_blocks(translator);
@@ -171,10 +171,19 @@ Bytecode *bytecode_create(const Kernel *kernel, const Routines *const *routines,
     return NULL;
 }
 
+static void free_stage(BlockStage *stage) {
+    for (int32_t i = 0; i < stage->ends[CADENCES - 1]; i++) {
+        if (stage->ops[i].action == BLOCK_SWEEP) {
+            free(stage->ops[i].sweep.fused);
+        }
+    }
+    free(stage->ops);
+}
+
 void bytecode_free(Bytecode *code) {
     if (code) {
         for (int32_t i = 0; i < code->stage_count; i++) {
-            free(code->stages[i].ops);
+            free_stage(&code->stages[i]);
         }
         free(code->stages);
         free(code->arrays);

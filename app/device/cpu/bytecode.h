@@ -37,6 +37,30 @@ typedef enum BlockAction {
     BLOCK_FINISH, // reduces those, and stores the totals
 } BlockAction;
 
+enum {
+    MOST_FUSED = 60, // sweeps; the places of so many can be numbered in a byte
+    MOST_PLACES = 4 * MOST_FUSED,
+};
+
+typedef enum PlaceKind { PLACE_OPERAND, PLACE_RESULT, PLACE_SPILL } PlaceKind;
+
+// Where fused sweeps find or leave a value.
+typedef struct StripPlace {
+    PlaceKind kind;
+    int32_t op;
+    int32_t spill; // bytes into the scratch
+} StripPlace;
+
+// Neighbouring sweeps as threaded code, which keeps their values in registers. A block whose rows
+// are shorter than a strip runs the sweeps themselves.
+typedef struct FusedSweeps {
+    int32_t op_count, place_count;
+    int inner; // as for a sweep
+    int64_t strip_length;
+    StripPlace *places;
+    StripStep steps[];
+} FusedSweeps;
+
 typedef struct BlockOp {
     BlockAction action;
     Type type;
@@ -57,7 +81,9 @@ typedef struct BlockOp {
         int depth;
         struct {
             SweepFunction *function;
-            uint8_t inner; // the dimensions that make up a row of the sweep
+            uint8_t inner;      // the dimensions that make up a row of the sweep
+            StepForms steps;    // NULL if it is never fused
+            FusedSweeps *fused; // those that start with this one, or NULL
         } sweep;
         struct {
             View view;

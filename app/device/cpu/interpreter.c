@@ -299,6 +299,46 @@ static inline void *run_sweep(const Machine *machine, const BlockOp *op) {
     return sweep.to;
 }
 
+static inline char *strip_place(Machine *machine, const StripPlace *place) {
+    switch (place->kind) {
+    case PLACE_SPILL: return (char *)scratch_of(machine) + place->spill;
+    case PLACE_RESULT:
+        machine->values[place->op] = destination(machine, &machine->stage->ops[place->op]);
+        break;
+    case PLACE_OPERAND: break;
+    }
+    return machine->values[place->op];
+}
+
+static void move_to_next_row(const Machine *machine, const FusedSweeps *fused, char **places) {
+    for (int32_t i = 0; i < fused->place_count; i++) {
+        const BlockOp *op = &machine->stage->ops[fused->places[i].op];
+        if (fused->places[i].kind != PLACE_SPILL && (op->varies & ~fused->inner)) {
+            places[i] += machine->counts[op->varies & fused->inner] * type_size(op->type);
+        }
+    }
+}
+
+// Runs a sweep, and those that are fused with it if the block allows. Returns how many it ran.
+static inline int32_t run_sweeps(Machine *machine, const BlockOp *op, void **value) {
+    const FusedSweeps *fused = op->sweep.fused;
+    if (!fused || machine->counts[fused->inner] < fused->strip_length) {
+        *value = run_sweep(machine, op);
+        return 1;
+    }
+    char *places[MOST_PLACES];
+    for (int32_t i = 0; i < fused->place_count; i++) {
+        places[i] = strip_place(machine, &fused->places[i]);
+    }
+    for (int64_t rows = machine->counts[op->varies & ~fused->inner];;) {
+        routines_for(machine, op)->strips.run(fused->steps, places, machine->counts[fused->inner]);
+        if (--rows == 0) {
+            return fused->op_count;
+        }
+        move_to_next_row(machine, fused, places);
+    }
+}
+
 // The routine takes the last two dimensions that the value varies in, and a third is looped over.
 static void *run_gather(const Machine *machine, const BlockOp *op) {
     static const int32_t zero = 0;
@@ -512,7 +552,12 @@ static void run_ops(Machine *machine, Cadence cadence) {
         case BLOCK_COUNT: *value = run_count(machine, op); break;
         case BLOCK_ROUND: *value = &machine->rounds[op->depth]; break;
         case BLOCK_FIRST_TRIAL: *value = &machine->first_trial; break;
-        case BLOCK_SWEEP: *value = run_sweep(machine, op); break;
+        case BLOCK_SWEEP: {
+            const int32_t others = run_sweeps(machine, op, value) - 1;
+            op += others;
+            value += others;
+            break;
+        }
         case BLOCK_EXPAND: *value = run_expand(machine, op); break;
         case BLOCK_LOAD: *value = load_brick(machine, op, accessed_brick(machine, op)); break;
         case BLOCK_SHIFTED_LOAD: *value = run_shifted_load(machine, op); break;

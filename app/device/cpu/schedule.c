@@ -3,6 +3,8 @@
 
 #include "base/memory.h"
 
+#include <stdlib.h>
+
 // Order
 
 // A row that is repeated down the first block of a column serves the blocks below, which are no
@@ -20,43 +22,93 @@ static Cadence cadence_of(const Translator *translator, const BlockOp *op) {
                : FOR_EACH_BLOCK;
 }
 
-// Copies the operations that a store or a reduction needs into the stage, sorted by cadence.
-static bool sort_ops(Translator *translator, Error *error) {
-    enum { NEEDED = INT32_MAX };
-    BlockStage *stage = translator->stage;
-    OpNotes *notes = translator->notes;
-    int32_t count = 0;
+// Marks the operations that a store or a reduction needs.
+static void mark_needed(Translator *translator) {
     for (int32_t i = translator->count - 1; i >= 0; i--) {
         const BlockOp *op = &translator->ops[i];
-        if (notes[i].position == NEEDED || op->action == BLOCK_STORE ||
-            op->action == BLOCK_FINISH) {
-            notes[i].position = NEEDED;
-            count++;
-            for (int k = 0; k < 3; k++) {
-                if (op->operands[k] != NO_OPERAND) {
-                    notes[op->operands[k]].position = NEEDED;
-                }
+        translator->notes[i].is_needed |= op->action == BLOCK_STORE || op->action == BLOCK_FINISH;
+        for (int k = 0; translator->notes[i].is_needed && k < 3; k++) {
+            if (op->operands[k] != NO_OPERAND) {
+                translator->notes[op->operands[k]].is_needed = true;
             }
         }
     }
-    stage->ops = allocate((size_t)count, sizeof *stage->ops, error);
-    count = 0;
-    for (Cadence cadence = 0; stage->ops && cadence < CADENCES; cadence++) {
-        for (int32_t i = 0; i < translator->count; i++) {
-            BlockOp op = translator->ops[i];
-            if (notes[i].position == NEEDED && cadence_of(translator, &op) == cadence) {
-                for (int k = 0; k < 3; k++) {
-                    op.operands[k] =
-                        op.operands[k] == NO_OPERAND ? NO_OPERAND : notes[op.operands[k]].position;
-                }
-                notes[i].position = count;
-                stage->ops[count++] = op;
+}
+
+// Levels go round in a cycle: one for operations that are never fused, and then one for each kind
+// of sweeps that can be fused with each other. An operation takes the first level of its kind that
+// its operands allow. Stores stay last, after all reads.
+static int32_t level_of(const Translator *translator, const BlockOp *op) {
+    enum { KINDS = 2 * DIMENSION_SETS };
+    if (op->action == BLOCK_STORE) {
+        return INT32_MAX;
+    }
+    const int kind = are_fusible(op, op) ? 2 * op->varies + (type_size(op->type) == 8) : 0;
+    int32_t level = kind;
+    for (int k = 0; k < 3; k++) {
+        const int32_t operand = op->operands[k];
+        if (operand != NO_OPERAND &&
+            cadence_of(translator, &translator->ops[operand]) == cadence_of(translator, op)) {
+            const int32_t earliest = translator->notes[operand].level;
+            level = (int32_t)larger(level, kind + round_up(larger(0, earliest - kind), KINDS));
+        }
+    }
+    return level;
+}
+
+typedef struct SortKey {
+    Cadence cadence;
+    int32_t level, index;
+} SortKey;
+
+static int compare_keys(const void *first, const void *second) {
+    const SortKey *a = first;
+    const SortKey *b = second;
+    return a->cadence != b->cadence ? (int)a->cadence - (int)b->cadence
+           : a->level != b->level   ? a->level - b->level
+                                    : a->index - b->index;
+}
+
+static void copy_in_order(Translator *translator, const SortKey *keys, int32_t count) {
+    BlockStage *stage = translator->stage;
+    for (int32_t i = 0; i < count; i++) {
+        BlockOp op = translator->ops[keys[i].index];
+        for (int k = 0; k < 3; k++) {
+            if (op.operands[k] != NO_OPERAND) {
+                op.operands[k] = translator->notes[op.operands[k]].position;
             }
         }
-        stage->ends[cadence] = count;
+        translator->notes[keys[i].index].position = i;
+        stage->ops[i] = op;
+        for (Cadence cadence = keys[i].cadence; cadence < CADENCES; cadence++) {
+            stage->ends[cadence] = i + 1;
+        }
     }
     translator->count = count;
-    return stage->ops != NULL;
+}
+
+// Copies the operations that are needed into the stage, sorted by cadence and then by level.
+static bool sort_ops(Translator *translator, Error *error) {
+    SortKey *keys = allocate((size_t)translator->count, sizeof *keys, error);
+    if (!keys) {
+        return false;
+    }
+    mark_needed(translator);
+    int32_t count = 0;
+    for (int32_t i = 0; i < translator->count; i++) {
+        const BlockOp *op = &translator->ops[i];
+        if (translator->notes[i].is_needed) {
+            translator->notes[i].level = level_of(translator, op);
+            keys[count++] = (SortKey){cadence_of(translator, op), translator->notes[i].level, i};
+        }
+    }
+    qsort(keys, (size_t)count, sizeof *keys, compare_keys);
+    translator->stage->ops = allocate((size_t)count, sizeof(BlockOp), error);
+    if (translator->stage->ops) {
+        copy_in_order(translator, keys, count);
+    }
+    free(keys);
+    return translator->stage->ops != NULL;
 }
 
 // A value that is used at a faster cadence than its own must last through all blocks.

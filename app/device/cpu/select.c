@@ -73,7 +73,7 @@ static int sweep_rows(const Translator *translator, const int32_t *operands, int
 // Expands operands until a sweep can take them: first along elements alone, which is little work
 // for a value that all lanes share. `functions` is indexed by the set of operands that are splats.
 static int32_t emit_sweep(Translator *translator, Type type, SweepFunction *const *functions,
-                          int32_t a, int32_t b, int32_t c) {
+                          StepForms steps, int32_t a, int32_t b, int32_t c) {
     int32_t operands[] = {a, b, c};
     const int count = c != NO_OPERAND ? 3 : b != NO_OPERAND ? 2 : 1;
     int varies = 0;
@@ -94,7 +94,12 @@ static int32_t emit_sweep(Translator *translator, Type type, SweepFunction *cons
         splats |= translator->ops[operands[i]].varies & inner ? 0 : 1 << i;
     }
     assert(functions[splats]);
-    return emit(translator, (BlockOp){BLOCK_SWEEP, type, .sweep = {functions[splats], inner}},
+    const bool fills_a_strip =
+        count_of(inner, translator->height, translator->width, translator->code->group) >=
+        STRIP_VECTORS * translator->code->routines[type]->vector_length;
+    return emit(translator,
+                (BlockOp){BLOCK_SWEEP, type,
+                          .sweep = {functions[splats], inner, fills_a_strip ? steps : NULL}},
                 operands[0], operands[1], operands[2]);
 }
 
@@ -133,7 +138,7 @@ static int32_t emit_arithmetic(Translator *translator, Opcode opcode, Type type,
                                             ? routines->floor_divide_by_splat
                                             : plain[2]};
     const int32_t value =
-        emit_sweep(translator, type, functions, a,
+        emit_sweep(translator, type, functions, routines->strips.arithmetic[opcode], a,
                    opcode_rules[opcode].operands > 1 ? b : NO_OPERAND, NO_OPERAND);
     if (opcode_rules[opcode].operands == 2) {
         translator->notes[value].shift = shift_after(translator, opcode, a, b);
@@ -151,8 +156,10 @@ static int32_t emit_cast(Translator *translator, Type type, int32_t value) {
         const bool is_slow =
             type_is_float(from) != type_is_float(type) && (from == TYPE_I64 || type == TYPE_I64);
         const Type next = is_flag && is_slow ? TYPE_I32 : type;
-        value = emit_sweep(translator, next, &translator->code->routines[next]->cast_from[from],
-                           value, NO_OPERAND, NO_OPERAND);
+        const Routines *routines = translator->code->routines[next];
+        value = emit_sweep(translator, next, &routines->cast_from[from],
+                           type_size(from) == type_size(next) ? routines->strips.cast : NULL, value,
+                           NO_OPERAND, NO_OPERAND);
         translator->notes[value].is_flag = is_flag;
     }
     return value;
@@ -172,8 +179,9 @@ static int32_t emit_select(Translator *translator, Type type, int32_t condition,
         const Type wide = type_is_float(own) ? TYPE_F64 : TYPE_I64;
         condition = emit_cast(translator, own == narrow ? wide : narrow, condition);
     }
-    return emit_sweep(translator, type, translator->code->routines[type]->select, condition, chosen,
-                      other);
+    const Routines *routines = translator->code->routines[type];
+    return emit_sweep(translator, type, routines->select, routines->strips.select, condition,
+                      chosen, other);
 }
 
 static int lanes_of(const Translator *translator, int64_t array) {

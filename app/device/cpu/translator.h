@@ -17,11 +17,14 @@ typedef struct Shift {
 // What the translation knows of an operation.
 typedef struct OpNotes {
     int32_t expanded; // the latest expansion of its value, or NO_OPERAND
-    int32_t position; // after sorting; NO_OPERAND if nothing needs it
+    int32_t position; // after sorting
     int32_t last_use;
     int32_t next_free; // in a list of operations whose rooms are free
+    int32_t level;     // operations of one level are neighbours after sorting
     Shift shift;
+    bool is_needed;
     bool is_flag;     // its value is 0 or 1
+    bool is_internal; // it is a fused sweep, whose value only those that it is fused with need
     bool spares_room; // it is expected to leave its room untouched
 } OpNotes;
 
@@ -53,12 +56,21 @@ void select_ops(Translator *translator);
 // and stores work in place.
 bool schedule_ops(Translator *translator, Error *error);
 
+// Turns neighbouring sweeps into threaded code.
+bool fuse_sweeps(Translator *translator, Error *error);
+
 // Chooses the largest block whose live values fit the level 1 cache, and gives each value its room.
 void choose_blocks(Translator *translator);
 
 static inline int64_t count_of(int varies, int64_t rows, int64_t cols, int64_t lanes) {
     return (varies & BY_ROW ? rows : 1) * (varies & BY_COL ? cols : 1) *
            (varies & BY_LANE ? lanes : 1);
+}
+
+// Whether two operations could be fused, if they were neighbours.
+static inline bool are_fusible(const BlockOp *a, const BlockOp *b) {
+    return a->action == BLOCK_SWEEP && b->action == BLOCK_SWEEP && a->sweep.steps &&
+           b->sweep.steps && a->varies == b->varies && type_size(a->type) == type_size(b->type);
 }
 
 // The extra line keeps rooms of a power of two from falling into the same sets of the cache.

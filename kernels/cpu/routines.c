@@ -28,17 +28,18 @@ const Routines ROUTINES = {
     .floor_divide_by_splat = floor_divide_by_splat,
     .modulo_by_splat = modulo_by_splat,
 #endif
-    .strips = {.arithmetic = {OPCODES(STEPS_ENTRY)},
+#if VECTOR_BYTES > 16
+    .strips = {.arithmetic = {OPCODES(OPCODE_STEPS_ENTRY)},
                .select = steps_select,
                .cast = steps_cast,
+#if ELEMENT_IS_FLOAT
                .add_product = steps_add_product,
                .subtract_product = steps_subtract_product,
                .from_product = steps_from_product,
-               .load = (StripFunction *)step_load,
-               .store = (StripFunction *)step_store,
-               .end = (StripFunction *)step_end,
-               .spill = (StripFunction *)step_spill,
-               .run = run_strips},
+#endif
+               .run = run_strips,
+               .last = (StripFunction *)step_end},
+#endif
     .count = count_from,
     .copy = copy_matrix,
     .gather = gather_elements,

@@ -35,37 +35,38 @@ typedef struct Sweep {
 
 typedef void SweepFunction(const Sweep *sweep);
 
-// A step of threaded code, which works on a strip of elements in registers; see strips.h. An
-// operand in memory lies at one of the run's places, plus the strip's offset if its mask is all
-// ones.
 typedef void StripFunction(void); // stands for a type that depends on the instruction set
 
+enum { STEP_RESULT = 3, NO_PLACE = UINT8_MAX };
+
+// A step of threaded code, which works on a strip of STRIP_VECTORS vectors; see strips.h. Its three
+// operands and its result each lie at one of a table of places, plus the strip's offset if their
+// mask is all ones. The result stays in the accumulator, and need not have a place.
 typedef struct StripStep {
     StripFunction *function;
-    uint8_t places[3];
-    int8_t masks[3];
+    uint8_t places[STEP_RESULT + 1];
+    int8_t masks[STEP_RESULT + 1];
 } StripStep;
 
 typedef enum StepSource { SOURCE_ACCUMULATOR, SOURCE_MEMORY, SOURCE_SPLAT } StepSource;
 
-// An operation has a step for each form. Unused operands count as the accumulator, which must be
-// one of the others: exactly one, if there are three.
+// An operation has a step for each form, unless all operands are splats. Unused operands count as
+// the accumulator.
 #define STEP_FORM(a, b, c) ((a) + 3 * (b) + 9 * (c))
 typedef StripFunction *const *StepForms;
 
+// An operation that has no steps is NULL.
 typedef struct StripRoutines {
-    StepForms arithmetic[OPCODE_LIMIT]; // NULL where a sweep is as fast
-    StepForms select, cast;             // a cast is from the other type of this size
+    StepForms arithmetic[OPCODE_LIMIT];
+    StepForms select, cast; // a cast is from the other type of this size
 
-    // a + b * c, a - b * c and b * c - a, each rounded twice. `a` is the accumulator, and `c` is in
-    // memory.
+    // a + b * c, a - b * c and b * c - a, each rounded twice. The source of `c` is no splat, and
+    // not above that of `b`.
     StepForms add_product, subtract_product, from_product;
 
-    StripFunction *load, *store, *end;
-    StripFunction *spill; // to a place that holds one strip
-
-    // Takes a row, which is at least a strip long, through the steps up to `end`.
-    void (*run)(const StripStep *steps, char *const *places, int64_t length);
+    // Takes so many bytes of whole strips through the steps, up to `last`.
+    void (*run)(const StripStep *steps, char *const *places, int64_t bytes);
+    StripFunction *last;
 } StripRoutines;
 
 // An index that adds `scale` times its value to an element's place. `col_stride` is 0 or 1.

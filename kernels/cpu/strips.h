@@ -1,66 +1,79 @@
 // Threaded code for several element-wise operations in a row. A strip of their elements stays in
 // registers from one step to the next, which saves most loads and stores. The registers are the
 // arguments of each step, and a step ends with a tail call of the next.
+//
+// That jump can take longer than a step's arithmetic. So loads and stores are no steps of their
+// own, a product and a sum share one, and the narrowest vectors have no steps at all.
 #pragma once
-#include "base/numbers.h"
 #include "cpu/opcodes.h"
 #include "cpu/routines.h"
 #include "cpu/vector.h"
+
+#if VECTOR_BYTES > 16
 
 enum { STRIP_BYTES = STRIP_VECTORS * VECTOR_BYTES };
 
 // Steps of all types call each other, so the registers have one type.
 typedef u32 Register __attribute__((vector_size(VECTOR_BYTES)));
 
-// The strip starts `offset` bytes into its row. An earlier strip has done its first `overlap`.
+// The strip starts `offset` bytes into its row.
 #define STEP_PARAMETERS                                                                            \
-    const StripStep *step, char *const *places, int64_t offset, int64_t overlap, Register r0,      \
-        Register r1, Register r2, Register r3, Register r4, Register r5, Register r6, Register r7
+    const StripStep *step, char *const *places, int64_t offset, Register r0, Register r1,          \
+        Register r2, Register r3, Register r4, Register r5, Register r6, Register r7
 #define REGISTERS r0, r1, r2, r3, r4, r5, r6, r7
-#define NEXT_STEP ((StepFunction *)step[1].function)(step + 1, places, offset, overlap, REGISTERS)
 
 typedef void StepFunction(STEP_PARAMETERS);
 
-_Static_assert(STRIP_VECTORS == 8, "x86-64 and ARM pass so many vectors in registers");
+_Static_assert(STRIP_VECTORS == 8, "so many vectors are passed in registers");
 
-FUNCTION char *operand_at(const StripStep *step, char *const *places, int64_t offset, int operand) {
-    return places[step->places[operand]] + (offset & step->masks[operand]);
+FUNCTION char *place_at(const StripStep *step, char *const *places, int64_t offset, int which) {
+    return places[step->places[which]] + (offset & step->masks[which]);
 }
 
-FUNCTION Register register_at(const char *from) {
-    Register value;
-    memcpy(&value, from, sizeof value);
-    return value;
+// Saves the registers if the step says so, and goes on to the next.
+FUNCTION void finish_step(STEP_PARAMETERS) {
+    if (step->places[STEP_RESULT] != NO_PLACE) {
+        const Register registers[] = {REGISTERS};
+        char *to = place_at(step, places, offset, STEP_RESULT);
+        UNROLL
+        for (int i = 0; i < STRIP_VECTORS; i++) {
+            memcpy(to + i * VECTOR_BYTES, &registers[i], VECTOR_BYTES);
+        }
+    }
+    ((StepFunction *)step[1].function)(step + 1, places, offset, REGISTERS);
 }
 
 // An operand comes from the accumulator (A), which is the registers; from memory (M); or is a
 // splat (S).
-#define FROM_A(operand, i) r##i
-#define FROM_M(operand, i) register_at(from[operand] + (i)*VECTOR_BYTES)
-#define FROM_S(operand, i) splats[operand]
+#define SOURCE_A SOURCE_ACCUMULATOR
+#define SOURCE_M SOURCE_MEMORY
+#define SOURCE_S SOURCE_SPLAT
 #define PREPARE_A(operand)
-#define PREPARE_M(operand) from[operand] = operand_at(step, places, offset, operand);
+#define PREPARE_M(operand) const T *from##operand = (T *)place_at(step, places, offset, operand);
 #define PREPARE_S(operand)                                                                         \
-    splats[operand] = (Register)vector_of(*(const T *)places[step->places[operand]]);
+    const Vector splat##operand = vector_of(*(T *)places[step->places[operand]]);
+#define FROM_A(operand, i) r##i
+#define FROM_M(operand, i) (Register) vector_load(from##operand + (i)*VECTOR_LENGTH)
+#define FROM_S(operand, i) (Register) splat##operand
 
-// Defines a step that sets each register to `function` of three operands from x, y and z.
-#define STEP_OF(i, function, x, y, z)                                                              \
-    r##i = function(FROM_##x(0, i), FROM_##y(1, i), FROM_##z(2, i));
-#define DEFINE_STEP(name, function, x, y, z)                                                       \
-    static void name(STEP_PARAMETERS) {                                                            \
-        __attribute__((unused)) const char *from[3];                                               \
-        __attribute__((unused)) Register splats[3];                                                \
+// Defines the step of an operation that takes its operands from x, y and z.
+#define SET_REGISTER(i, name, x, y, z)                                                             \
+    r##i = on_registers_##name(FROM_##x(0, i), FROM_##y(1, i), FROM_##z(2, i))
+#define DEFINE_STEP(name, x, y, z)                                                                 \
+    static void step_##name##_##x##y##z(STEP_PARAMETERS) {                                         \
         PREPARE_##x(0) PREPARE_##y(1) PREPARE_##z(2);                                              \
-        STEP_OF(0, function, x, y, z) STEP_OF(1, function, x, y, z);                               \
-        STEP_OF(2, function, x, y, z) STEP_OF(3, function, x, y, z);                               \
-        STEP_OF(4, function, x, y, z) STEP_OF(5, function, x, y, z);                               \
-        STEP_OF(6, function, x, y, z) STEP_OF(7, function, x, y, z);                               \
-        NEXT_STEP;                                                                                 \
+        SET_REGISTER(0, name, x, y, z), SET_REGISTER(1, name, x, y, z);                            \
+        SET_REGISTER(2, name, x, y, z), SET_REGISTER(3, name, x, y, z);                            \
+        SET_REGISTER(4, name, x, y, z), SET_REGISTER(5, name, x, y, z);                            \
+        SET_REGISTER(6, name, x, y, z), SET_REGISTER(7, name, x, y, z);                            \
+        finish_step(step, places, offset, REGISTERS);                                              \
     }
+#define STEP_ENTRY(name, x, y, z)                                                                  \
+    [STEP_FORM(SOURCE_##x, SOURCE_##y, SOURCE_##z)] = (StripFunction *)step_##name##_##x##y##z,
 
-// Defines a function of three registers, from an expression of their elements a, b and c.
-#define DEFINE_ON_REGISTERS(name, From, expression)                                                \
-    FUNCTION Register name(Register first, Register second, Register third) {                      \
+// Defines an operation's steps in all its forms, from an expression of the elements a, b and c.
+#define DEFINE_STEPS(name, FORMS, From, expression)                                                \
+    FUNCTION Register on_registers_##name(Register first, Register second, Register third) {       \
         From operands[3][VECTOR_LENGTH];                                                           \
         T results[VECTOR_LENGTH];                                                                  \
         memcpy(operands[0], &first, sizeof first);                                                 \
@@ -73,45 +86,37 @@ FUNCTION Register register_at(const char *from) {
             results[i] = (expression);                                                             \
         }                                                                                          \
         return (Register)vector_load(results);                                                     \
-    }
+    }                                                                                              \
+    FORMS(DEFINE_STEP, name)                                                                       \
+    static StripFunction *const steps_##name[] = {FORMS(STEP_ENTRY, name)};
 
-// The steps of one operation, by form.
-#define SOURCE_A SOURCE_ACCUMULATOR
-#define SOURCE_M SOURCE_MEMORY
-#define SOURCE_S SOURCE_SPLAT
-#define FORMS_1(X, name) X(name, A, A, A)
-#define FORMS_2(X, name)                                                                           \
-    X(name, A, A, A) X(name, A, M, A) X(name, A, S, A) X(name, M, A, A) X(name, S, A, A)
-#define FORMS_OF_SELECT(X, name)                                                                   \
-    X(name, A, M, M)                                                                               \
-    X(name, A, M, S) X(name, A, S, M) X(name, A, S, S) X(name, M, A, M) X(name, M, A, S)           \
-        X(name, S, A, M) X(name, S, A, S) X(name, M, M, A) X(name, M, S, A) X(name, S, M, A)       \
-            X(name, S, S, A)
-#define FORMS_OF_PRODUCT(X, name) X(name, A, M, M) X(name, A, S, M)
-
-#define DEFINE_FORM(name, x, y, z)                                                                 \
-    DEFINE_STEP(step_##name##_##x##y##z, on_registers_##name, x, y, z)
-#define FORM_ENTRY(name, x, y, z)                                                                  \
-    [STEP_FORM(SOURCE_##x, SOURCE_##y, SOURCE_##z)] = (StripFunction *)step_##name##_##x##y##z,
-#define DEFINE_STEPS(name, FORMS, From, expression)                                                \
-    DEFINE_ON_REGISTERS(on_registers_##name, From, expression)                                     \
-    FORMS(DEFINE_FORM, name)                                                                       \
-    static StripFunction *const steps_##name[] = {FORMS(FORM_ENTRY, name)};
+// clang-format off
+#define ANY_FIRST(X, name, y, z) X(name, A, y, z) X(name, M, y, z) X(name, S, y, z)
+#define ANY_TWO(X, name, z) ANY_FIRST(X, name, A, z) ANY_FIRST(X, name, M, z) \
+    X(name, A, S, z) X(name, M, S, z)
+#define FORMS_1(X, name) X(name, A, A, A) X(name, M, A, A)
+#define FORMS_2(X, name) ANY_TWO(X, name, A)
+#define FORMS_OF_SELECT(X, name) ANY_TWO(X, name, A) ANY_TWO(X, name, M) ANY_TWO(X, name, S) \
+    X(name, S, S, A) X(name, S, S, M)
+#define FORMS_WITH_PRODUCT(X, name) ANY_FIRST(X, name, A, A) ANY_FIRST(X, name, M, A) \
+    ANY_FIRST(X, name, S, A) ANY_FIRST(X, name, M, M) ANY_FIRST(X, name, S, M)
+// clang-format on
 
 #define DEFINE_OPCODE_STEPS(name, word, operands, domain, ...)                                     \
     IN_##domain(DEFINE_STEPS(name, FORMS_##operands, T, apply_##name(a, b)))
 OPCODES(DEFINE_OPCODE_STEPS)
 
-// A long operation gains nothing from registers unless it is vectorised. The compiler drops the
-// steps that the table leaves out.
-#define GAINS_FROM_STRIPS(cost) ((cost) <= 10 || (ELEMENT_IS_FLOAT && VECTOR_BYTES > 16))
-#define STEPS_ENTRY(name, word, operands, domain, cost, ...)                                       \
-    IN_##domain([OPCODE_##name] = GAINS_FROM_STRIPS(cost) ? steps_##name : NULL, )
+// No vector unit divides integers. The compiler drops the steps that the table leaves out.
+#define OPCODE_STEPS_ENTRY(name, word, operands, domain, cost, ...)                                \
+    IN_##domain([OPCODE_##name] = ELEMENT_IS_FLOAT || (cost) < 10 ? steps_##name : NULL, )
 
 DEFINE_STEPS(select, FORMS_OF_SELECT, T, a != 0 ? b : c)
-DEFINE_STEPS(add_product, FORMS_OF_PRODUCT, T, scalar_add(a, scalar_multiply(b, c)))
-DEFINE_STEPS(subtract_product, FORMS_OF_PRODUCT, T, scalar_subtract(a, scalar_multiply(b, c)))
-DEFINE_STEPS(from_product, FORMS_OF_PRODUCT, T, scalar_subtract(scalar_multiply(b, c), a))
+
+#if ELEMENT_IS_FLOAT
+DEFINE_STEPS(add_product, FORMS_WITH_PRODUCT, T, scalar_add(a, scalar_multiply(b, c)))
+DEFINE_STEPS(subtract_product, FORMS_WITH_PRODUCT, T, scalar_subtract(a, scalar_multiply(b, c)))
+DEFINE_STEPS(from_product, FORMS_WITH_PRODUCT, T, scalar_subtract(scalar_multiply(b, c), a))
+#endif
 
 #if ELEMENT_IS_FLOAT && ELEMENT_BYTES == 4
 DEFINE_STEPS(cast, FORMS_1, i32, scalar_from_i32(a))
@@ -123,55 +128,17 @@ DEFINE_STEPS(cast, FORMS_1, float, scalar_from_f32(a))
 DEFINE_STEPS(cast, FORMS_1, double, scalar_from_f64(a))
 #endif
 
-DEFINE_ON_REGISTERS(first_register, T, a)
-DEFINE_STEP(step_load, first_register, M, A, A)
-
-FUNCTION void store_registers(char *to, const Register *registers) {
-    UNROLL
-    for (int i = 0; i < STRIP_VECTORS; i++) {
-        memcpy(to + i * VECTOR_BYTES, &registers[i], VECTOR_BYTES);
-    }
-}
-
-static void step_spill(STEP_PARAMETERS) {
-    store_registers(places[step->places[0]], (const Register[]){REGISTERS});
-    NEXT_STEP;
-}
-
-// A result may lie over an operand, so what a strip has worked out a second time may be wrong.
-FUNCTION void store_beyond_overlap(char *to, const Register *registers, int64_t overlap) {
-    static const u32 counting[] = {0, 4, 8, 12, 16, 20, 24, 28, 32, 36, 40, 44, 48, 52, 56, 60};
-    const Register starts = register_at((const char *)counting);
-    UNROLL
-    for (int i = 0; i < STRIP_VECTORS; i++, to += VECTOR_BYTES) {
-        const Register is_old = (Register)(starts + i * VECTOR_BYTES < (u32)overlap);
-        const Register merged = (register_at(to) & is_old) | (registers[i] & ~is_old);
-        memcpy(to, &merged, VECTOR_BYTES);
-    }
-}
-
-static void step_store(STEP_PARAMETERS) {
-    char *to = places[step->places[0]] + offset;
-    if (overlap == 0) {
-        store_registers(to, (const Register[]){REGISTERS});
-    } else {
-        store_beyond_overlap(to, (const Register[]){REGISTERS}, overlap);
-    }
-    NEXT_STEP;
-}
-
 static void step_end(STEP_PARAMETERS) {
-    (void)step, (void)places, (void)offset, (void)overlap;
+    (void)step, (void)places, (void)offset;
     (void)r0, (void)r1, (void)r2, (void)r3, (void)r4, (void)r5, (void)r6, (void)r7;
 }
 
-// The last strip moves back to end with the row.
-static void run_strips(const StripStep *steps, char *const *places, int64_t length) {
+static void run_strips(const StripStep *steps, char *const *places, int64_t bytes) {
     const Register zero = {0};
-    const int64_t last = length * ELEMENT_BYTES - STRIP_BYTES;
-    for (int64_t start = 0; start < length * ELEMENT_BYTES; start += STRIP_BYTES) {
-        const int64_t offset = smaller(start, last);
-        ((StepFunction *)steps->function)(steps, places, offset, start - offset, zero, zero, zero,
-                                          zero, zero, zero, zero, zero);
+    for (int64_t offset = 0; offset < bytes; offset += STRIP_BYTES) {
+        ((StepFunction *)steps->function)(steps, places, offset, zero, zero, zero, zero, zero, zero,
+                                          zero, zero);
     }
 }
+
+#endif

@@ -48,7 +48,7 @@ typedef enum PlaceKind { PLACE_OPERAND, PLACE_RESULT, PLACE_SPILL } PlaceKind;
 typedef struct StripPlace {
     PlaceKind kind;
     int32_t op;
-    int32_t spill; // bytes into the scratch
+    int32_t strip; // bytes into the scratch: for a spill, or for a result's ragged end
 } StripPlace;
 
 // Neighbouring sweeps as threaded code, which keeps their values in registers. A block whose rows

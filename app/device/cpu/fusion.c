@@ -7,10 +7,7 @@
 #include <assert.h>
 #include <string.h>
 
-enum {
-    MOST_STEPS = 3 * MOST_FUSED + 1, // a sweep may need a load and a store
-    SPILL_BYTES = STRIP_VECTORS * WIDEST_VECTOR,
-};
+enum { STRIP_BYTES = STRIP_VECTORS * WIDEST_VECTOR };
 
 // Operations are numbered as in the stage.
 typedef struct Fuser {
@@ -18,13 +15,12 @@ typedef struct Fuser {
     const BlockOp *ops;
     int32_t first, end;
     int inner;
-    int32_t accumulator; // the operation whose value it holds, or NO_OPERAND
 
-    StripStep steps[MOST_STEPS];
+    StripStep steps[MOST_FUSED + 1];
     StripPlace places[MOST_PLACES];
     int32_t step_count, place_count;
-    int32_t spilled[MOST_FUSED]; // the latest value in each strip of the scratch
-    int32_t spill_count;
+    int32_t holders[MOST_FUSED]; // the latest value in each strip of the scratch
+    int32_t strip_count;
 } Fuser;
 
 static const StripRoutines *strips_for(const Fuser *fuser, int32_t index) {
@@ -33,14 +29,6 @@ static const StripRoutines *strips_for(const Fuser *fuser, int32_t index) {
 
 static int32_t last_use(const Fuser *fuser, int32_t index) {
     return fuser->translator->notes[index].last_use;
-}
-
-static int uses_of(const BlockOp *op, int32_t value) {
-    return (op->operands[0] == value) + (op->operands[1] == value) + (op->operands[2] == value);
-}
-
-static bool is_splat(const Fuser *fuser, int32_t value) {
-    return (fuser->ops[value].varies & fuser->inner) == 0;
 }
 
 // Places
@@ -61,73 +49,46 @@ static uint8_t place_of(Fuser *fuser, int32_t value) {
     return add_place(fuser, (StripPlace){.kind = PLACE_OPERAND, .op = value});
 }
 
-static uint8_t add_spill(Fuser *fuser, int32_t value) {
+static uint8_t place_for_result(Fuser *fuser, int32_t value) {
     int32_t strip = 0;
-    while (strip < fuser->spill_count && last_use(fuser, fuser->spilled[strip]) > value) {
+    while (strip < fuser->strip_count && last_use(fuser, fuser->holders[strip]) > value) {
         strip++;
     }
-    fuser->spilled[strip] = value;
-    fuser->spill_count = (int32_t)larger(fuser->spill_count, strip + 1);
-    return add_place(fuser, (StripPlace){PLACE_SPILL, value, strip * SPILL_BYTES});
+    fuser->holders[strip] = value;
+    fuser->strip_count = (int32_t)larger(fuser->strip_count, strip + 1);
+    const PlaceKind kind = last_use(fuser, value) < fuser->end ? PLACE_SPILL : PLACE_RESULT;
+    return add_place(fuser, (StripPlace){kind, value, strip * STRIP_BYTES});
+}
+
+static void set_place(const Fuser *fuser, StripStep *step, int which, uint8_t place) {
+    step->places[which] = place;
+    step->masks[which] = fuser->places[place].kind == PLACE_SPILL ? 0 : -1;
 }
 
 // Steps
 
-static StripStep *add_step(Fuser *fuser, StripFunction *function) {
-    assert(fuser->step_count < MOST_STEPS);
-    fuser->steps[fuser->step_count] = (StripStep){.function = function};
-    return &fuser->steps[fuser->step_count++];
-}
+// What one step does: one sweep, or a product and the sweep after it.
+typedef struct Formula {
+    StepForms steps;
+    int32_t operands[3];
+    int32_t first, last;
+} Formula;
 
-static StepSource read_operand(Fuser *fuser, StripStep *step, int position, int32_t value) {
-    step->places[position] = place_of(fuser, value);
-    step->masks[position] = fuser->places[step->places[position]].kind == PLACE_SPILL ? 0 : -1;
-    return is_splat(fuser, value) ? SOURCE_SPLAT : SOURCE_MEMORY;
-}
-
-static void load(Fuser *fuser, int32_t value) {
-    read_operand(fuser, add_step(fuser, strips_for(fuser, value)->load), 0, value);
-    fuser->accumulator = value;
-}
-
-// A selection takes only one operand from the accumulator.
-static bool is_taken_from_accumulator(const BlockOp *user, int32_t value) {
-    return user->operands[2] == NO_OPERAND || uses_of(user, value) == 1;
-}
-
-static void compute(Fuser *fuser, int32_t index) {
-    const BlockOp *op = &fuser->ops[index];
-    for (int k = 0; fuser->accumulator == NO_OPERAND || !uses_of(op, fuser->accumulator); k++) {
-        if (!is_splat(fuser, op->operands[k])) {
-            load(fuser, op->operands[k]);
-        }
+// The accumulator holds the value of the sweep before.
+static StepSource source_of(const Fuser *fuser, const Formula *formula, int32_t value) {
+    if (value == NO_OPERAND || (value == formula->first - 1 && value >= fuser->first)) {
+        return SOURCE_ACCUMULATOR;
     }
-    StripStep *step = add_step(fuser, NULL);
-    StepSource sources[] = {SOURCE_ACCUMULATOR, SOURCE_ACCUMULATOR, SOURCE_ACCUMULATOR};
-    bool takes_accumulator = true;
-    for (int k = 0; k < 3 && op->operands[k] != NO_OPERAND; k++) {
-        if (op->operands[k] == fuser->accumulator && takes_accumulator) {
-            takes_accumulator = is_taken_from_accumulator(op, fuser->accumulator);
-        } else {
-            sources[k] = read_operand(fuser, step, k, op->operands[k]);
-        }
-    }
-    step->function = op->sweep.steps[STEP_FORM(sources[0], sources[1], sources[2])];
-    assert(step->function);
+    return fuser->ops[value].varies & fuser->inner ? SOURCE_MEMORY : SOURCE_SPLAT;
 }
 
-// The steps that add a product to the value before it, or subtract one from the other, in place of
-// the sweeps at `index` and after it. NULL if those do anything else.
+// NULL unless the sweep is a product that only the next needs, to add or subtract it.
 static StepForms steps_with_product(const Fuser *fuser, int32_t index) {
-    const BlockOp *product = &fuser->ops[index];
-    const BlockOp *sum = product + 1;
-    if (index <= fuser->first || index + 1 >= fuser->end) {
-        return NULL;
-    }
     const StripRoutines *strips = strips_for(fuser, index);
-    if (product->sweep.steps != strips->arithmetic[OPCODE_MULTIPLY] ||
-        last_use(fuser, index) != index + 1 || uses_of(product, index - 1) ||
-        !uses_of(sum, index - 1)) {
+    const BlockOp *sum = &fuser->ops[index + 1];
+    if (fuser->ops[index].sweep.steps != strips->arithmetic[OPCODE_MULTIPLY] ||
+        index + 1 == fuser->end || last_use(fuser, index) != index + 1 ||
+        sum->operands[0] == sum->operands[1]) {
         return NULL;
     }
     if (sum->sweep.steps == strips->arithmetic[OPCODE_SUBTRACT]) {
@@ -136,39 +97,45 @@ static StepForms steps_with_product(const Fuser *fuser, int32_t index) {
     return sum->sweep.steps == strips->arithmetic[OPCODE_ADD] ? strips->add_product : NULL;
 }
 
-static void compute_with_product(Fuser *fuser, const BlockOp *product, StepForms steps) {
-    const bool turned = is_splat(fuser, product->operands[1]);
-    StripStep *step = add_step(fuser, NULL);
-    const StepSource source = read_operand(fuser, step, 1, product->operands[turned]);
-    read_operand(fuser, step, 2, product->operands[!turned]);
-    step->function = steps[STEP_FORM(SOURCE_ACCUMULATOR, source, SOURCE_MEMORY)];
+static Formula formula_at(const Fuser *fuser, int32_t index) {
+    const int32_t *own = fuser->ops[index].operands;
+    const Formula alone = {fuser->ops[index].sweep.steps, {own[0], own[1], own[2]}, index, index};
+    const StepForms steps = steps_with_product(fuser, index);
+    if (!steps) {
+        return alone;
+    }
+    const int32_t *terms = fuser->ops[index + 1].operands;
+    const bool turned = source_of(fuser, &alone, own[1]) > source_of(fuser, &alone, own[0]);
+    return (Formula){
+        steps, {terms[terms[0] == index], own[turned], own[!turned]}, index, index + 1};
 }
 
-// Saves the accumulator, unless the next step is the last to need it.
-static void save(Fuser *fuser, int32_t value) {
-    const StripRoutines *strips = strips_for(fuser, value);
-    const int32_t next = steps_with_product(fuser, value + 1) ? value + 2 : value + 1;
-    if (last_use(fuser, value) >= fuser->end) {
-        add_step(fuser, strips->store)->places[0] =
-            add_place(fuser, (StripPlace){.kind = PLACE_RESULT, .op = value});
-    } else if (last_use(fuser, value) > next ||
-               !is_taken_from_accumulator(&fuser->ops[next], value)) {
-        add_step(fuser, strips->spill)->places[0] = add_spill(fuser, value);
+// The result needs no place if the next step is the last to use it.
+static void add_step(Fuser *fuser, const Formula *formula) {
+    StripStep *step = &fuser->steps[fuser->step_count++];
+    StepSource sources[3];
+    for (int k = 0; k < 3; k++) {
+        sources[k] = source_of(fuser, formula, formula->operands[k]);
+        if (sources[k] != SOURCE_ACCUMULATOR) {
+            set_place(fuser, step, k, place_of(fuser, formula->operands[k]));
+        }
+    }
+    step->function = formula->steps[STEP_FORM(sources[0], sources[1], sources[2])];
+    assert(step->function);
+    const int32_t value = formula->last;
+    step->places[STEP_RESULT] = NO_PLACE;
+    if (value + 1 == fuser->end || last_use(fuser, value) > formula_at(fuser, value + 1).last) {
+        set_place(fuser, step, STEP_RESULT, place_for_result(fuser, value));
     }
 }
 
 static void write_steps(Fuser *fuser) {
-    for (int32_t i = fuser->first; i < fuser->end; i++) {
-        const StepForms steps = steps_with_product(fuser, i);
-        if (steps) {
-            compute_with_product(fuser, &fuser->ops[i++], steps);
-        } else {
-            compute(fuser, i);
-        }
-        fuser->accumulator = i;
-        save(fuser, i);
+    for (int32_t i = fuser->first; i < fuser->end;) {
+        const Formula formula = formula_at(fuser, i);
+        add_step(fuser, &formula);
+        i = formula.last + 1;
     }
-    add_step(fuser, strips_for(fuser, fuser->first)->end);
+    fuser->steps[fuser->step_count++].function = strips_for(fuser, fuser->first)->last;
 }
 
 // Runs of sweeps
@@ -213,7 +180,7 @@ static bool fuse_run(Translator *translator, Fuser *fuser, Error *error) {
     for (int32_t i = fuser->first; i < fuser->end; i++) {
         translator->notes[i].is_internal = last_use(fuser, i) < fuser->end;
     }
-    translator->scratch_bytes = larger(translator->scratch_bytes, fuser->spill_count * SPILL_BYTES);
+    translator->scratch_bytes = larger(translator->scratch_bytes, fuser->strip_count * STRIP_BYTES);
     translator->stage->ops[fuser->first].sweep.fused = copy_code(fuser, error);
     return translator->stage->ops[fuser->first].sweep.fused != NULL;
 }
@@ -228,7 +195,7 @@ bool fuse_sweeps(Translator *translator, Error *error) {
         while (stage->ends[cadence] <= first) {
             cadence++;
         }
-        Fuser fuser = {translator, stage->ops, first, .accumulator = NO_OPERAND};
+        Fuser fuser = {translator, stage->ops, .first = first};
         find_end(&fuser, (int32_t)smaller(stage->ends[cadence], first + MOST_FUSED));
         if (fuser.end > first + 1 && !fuse_run(translator, &fuser, error)) {
             return false;

@@ -301,7 +301,7 @@ static inline void *run_sweep(const Machine *machine, const BlockOp *op) {
 
 static inline char *strip_place(Machine *machine, const StripPlace *place) {
     switch (place->kind) {
-    case PLACE_SPILL: return (char *)scratch_of(machine) + place->spill;
+    case PLACE_SPILL: return (char *)scratch_of(machine) + place->strip;
     case PLACE_RESULT:
         machine->values[place->op] = destination(machine, &machine->stage->ops[place->op]);
         break;
@@ -319,6 +319,27 @@ static void move_to_next_row(const Machine *machine, const FusedSweeps *fused, c
     }
 }
 
+// The last strip moves back to end with the row. Results may lie over operands, so what it works
+// out a second time may be wrong: it writes to the scratch, and only the new elements are copied.
+static void run_ragged_end(const Machine *machine, const BlockOp *op, char *const *places,
+                           int64_t done, int64_t bytes) {
+    const FusedSweeps *fused = op->sweep.fused;
+    const int64_t start = bytes - fused->strip_length * type_size(op->type);
+    char *moved[MOST_PLACES];
+    for (int32_t i = 0; i < fused->place_count; i++) {
+        const StripPlace *place = &fused->places[i];
+        const bool is_splat = !(machine->stage->ops[place->op].varies & fused->inner);
+        moved[i] = place->kind == PLACE_OPERAND ? places[i] + (is_splat ? 0 : start)
+                                                : (char *)scratch_of(machine) + place->strip;
+    }
+    routines_for(machine, op)->strips.run(fused->steps, moved, bytes - start);
+    for (int32_t i = 0; i < fused->place_count; i++) {
+        if (fused->places[i].kind == PLACE_RESULT) {
+            memcpy(places[i] + done, moved[i] + (done - start), (size_t)(bytes - done));
+        }
+    }
+}
+
 // Runs a sweep, and those that are fused with it if the block allows. Returns how many it ran.
 static inline int32_t run_sweeps(Machine *machine, const BlockOp *op, void **value) {
     const FusedSweeps *fused = op->sweep.fused;
@@ -330,8 +351,13 @@ static inline int32_t run_sweeps(Machine *machine, const BlockOp *op, void **val
     for (int32_t i = 0; i < fused->place_count; i++) {
         places[i] = strip_place(machine, &fused->places[i]);
     }
+    const int64_t bytes = machine->counts[fused->inner] * type_size(op->type);
+    const int64_t whole = bytes & -(fused->strip_length * type_size(op->type));
     for (int64_t rows = machine->counts[op->varies & ~fused->inner];;) {
-        routines_for(machine, op)->strips.run(fused->steps, places, machine->counts[fused->inner]);
+        routines_for(machine, op)->strips.run(fused->steps, places, whole);
+        if (whole < bytes) {
+            run_ragged_end(machine, op, places, whole, bytes);
+        }
         if (--rows == 0) {
             return fused->op_count;
         }

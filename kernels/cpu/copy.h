@@ -4,6 +4,8 @@
 #include "cpu/routines.h"
 #include "cpu/vector.h"
 
+enum { WORTH_A_MASK = 4 }; // fewer elements than this are quicker one by one
+
 typedef struct Strided {
     const T *at;
     int64_t row_stride, col_stride;
@@ -87,10 +89,23 @@ FUNCTION void copy_by_columns(T *to, int64_t row_stride, int64_t col_stride, Str
     }
 }
 
+// For rows that are shorter than a vector, and have no gaps or repeat one value.
+FUNCTION void copy_short_rows(T *to, int64_t to_stride, Strided from, int64_t height,
+                              int64_t width) {
+    for (int64_t i = 0; i < height; i++, to += to_stride, from.at += from.row_stride) {
+        vector_store_first(
+            to, from.col_stride == 0 ? vector_of(*from.at) : vector_load_first(from.at, width),
+            width);
+    }
+}
+
 // To rows without gaps.
 OUT_OF_LINE void copy_patch(T *to, int64_t to_stride, Strided from, int64_t height, int64_t width) {
     if (from.row_stride == 1 && from.col_stride != 0 && height >= PART && width >= VECTOR_LENGTH) {
         copy_transposing(to, to_stride, from, height, width);
+    } else if (width < VECTOR_LENGTH && width >= WORTH_A_MASK &&
+               (from.col_stride == 0 || from.col_stride == 1)) {
+        copy_short_rows(to, to_stride, from, height, width);
     } else if (width < VECTOR_LENGTH && height > width) {
         copy_by_columns(to, to_stride, 1, from, height, width);
     } else if (from.col_stride == 1 && width >= VECTOR_LENGTH) {

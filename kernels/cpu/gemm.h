@@ -31,7 +31,7 @@ typedef struct Packed {
     T right[]; // panels of terms x MICRO_COLS
 } Packed;
 
-_Static_assert(TILE_ROWS % MICRO_ROWS == 0, "packed rows are padded to whole micro-kernels");
+_Static_assert(TILE_ROWS % MICRO_ROWS == 0, "only the lower edge may cut a micro-kernel");
 
 // Where a patch's chains are kept.
 typedef struct Chains {
@@ -121,60 +121,102 @@ OUT_OF_LINE void multiply_micro(const Micro *micro) {
     }
 }
 
-static void multiply_edge(Micro micro, int64_t height, int64_t width) {
-    _Alignas(LINE_BYTES) T whole[MICRO_ROWS * MICRO_COLS];
-    Chains chains = micro.chains;
-    if (chains.begun) {
-        memset(whole, 0, sizeof whole);
-        copy_patch(whole, MICRO_COLS, (Strided){chains.at, chains.stride, 1}, height, width);
+// A patch at the lower or right edge, or one whose left factor has gaps in its rows. Its panel of
+// the right factor is only as many vectors wide as it needs.
+typedef struct Edge {
+    Strided left;
+    const T *right;
+    int64_t height, width, terms;
+    Chains chains;
+} Edge;
+
+// Rows beyond the edge repeat the last one.
+FUNCTION void multiply_edge_of(const Edge *restrict edge, int vectors) {
+    const int64_t last_width = edge->width - (vectors - 1) * VECTOR_LENGTH;
+    int64_t lefts[MICRO_ROWS];
+    T *chains[MICRO_ROWS];
+    Sums sums;
+    UNROLL
+    for (int i = 0; i < MICRO_ROWS; i++) {
+        lefts[i] = smaller(i, edge->height - 1) * edge->left.row_stride;
+        chains[i] = edge->chains.at + smaller(i, edge->height - 1) * edge->chains.stride;
+        UNROLL
+        for (int j = 0; j < vectors; j++) {
+            const T *stored = chains[i] + j * VECTOR_LENGTH;
+            sums[i][j] = !edge->chains.begun ? (Vector){0}
+                         : j < vectors - 1   ? vector_load(stored)
+                                             : vector_load_first(stored, last_width);
+        }
     }
-    micro.chains = (Chains){whole, MICRO_COLS, chains.begun};
-    multiply_micro(&micro);
-    copy_patch(chains.at, chains.stride, (Strided){whole, MICRO_COLS, 1}, height, width);
+    const T *left = edge->left.at;
+    const T *right = edge->right;
+    NO_UNROLL
+    for (int64_t k = edge->terms; k > 0; k--) {
+        UNROLL
+        for (int i = 0; i < MICRO_ROWS * vectors; i++) {
+            Vector *sum = &sums[i / vectors][i % vectors];
+            *sum = vector_multiply_add(vector_of(left[lefts[i / vectors]]),
+                                       vector_load(right + i % vectors * VECTOR_LENGTH), *sum);
+        }
+        left += edge->left.col_stride;
+        right += vectors * VECTOR_LENGTH;
+    }
+    UNROLL
+    for (int i = 0; i < MICRO_ROWS; i++) {
+        UNROLL
+        for (int j = 0; j < vectors - 1; j++) {
+            vector_store(chains[i] + j * VECTOR_LENGTH, sums[i][j]);
+        }
+        vector_store_first(chains[i] + (vectors - 1) * VECTOR_LENGTH, sums[i][vectors - 1],
+                           last_width);
+    }
 }
 
-// Entries beyond the edges are never stored. Their operands are zeroed all the same, as leftovers
-// might be subnormal, which is slow.
-static Strided pack_left(PackedLeft *packed, Strided from, int64_t height, int64_t terms) {
-    copy_patch(packed->rows[0], LEFT_STRIDE, from, height, terms);
-    for (int64_t row = height; row % MICRO_ROWS != 0; row++) {
-        fill(packed->rows[row], 0, terms);
+OUT_OF_LINE void multiply_edge(const Edge *edge) {
+    switch (divide_up(edge->width, VECTOR_LENGTH)) {
+    case 1: multiply_edge_of(edge, 1); break;
+#if VECTOR_BYTES == 64
+    case 2: multiply_edge_of(edge, 2); break;
+    case 3: multiply_edge_of(edge, 3); break;
+#endif
+    default: multiply_edge_of(edge, MICRO_VECTORS); break;
     }
-    return (Strided){packed->rows[0], LEFT_STRIDE, 1};
 }
 
+// Entries beyond the right edge are never stored. Their operands are zeroed all the same, as
+// leftovers might be subnormal, which is slow.
 static void pack_right(const Gemm *tile) {
     Packed *packed = tile->scratch;
-    int64_t width = tile->cols;
-    int64_t terms = tile->depth;
-    Strided from = strided_of(tile->right);
-    if (width % MICRO_COLS != 0) {
-        fill(packed->right + width / MICRO_COLS * MICRO_COLS * terms, 0, MICRO_COLS * terms);
+    const int64_t width = tile->cols;
+    const int64_t terms = tile->depth;
+    const int64_t padded = round_up(width, VECTOR_LENGTH);
+    const Strided from = strided_of(tile->right);
+    if (padded > width) {
+        const int64_t last_panel = width / MICRO_COLS * MICRO_COLS;
+        fill(packed->right + last_panel * terms, 0, (padded - last_panel) * terms);
     }
     // A few rows at a time are read from end to end, which the hardware can prefetch.
-    int64_t at_once = from.col_stride == 1 ? 8 : terms;
+    const int64_t at_once = from.col_stride == 1 && width > MICRO_COLS ? 8 : terms;
     for (int64_t k = 0; k < terms; k += at_once) {
         for (int64_t col = 0; col < width; col += MICRO_COLS) {
-            copy_patch(packed->right + col * terms + k * MICRO_COLS, MICRO_COLS,
+            const int64_t stride = smaller(MICRO_COLS, padded - col);
+            copy_patch(packed->right + col * terms + k * stride, stride,
                        strided_moved(from, k, col), smaller(at_once, terms - k),
                        smaller(MICRO_COLS, width - col));
         }
     }
 }
 
-// One micro-kernel's height of a tile. The calls share out the fetching of the next band's rows.
-static void multiply_band(Micro micro, int64_t height, int64_t width) {
+// The first `width` columns of one micro-kernel's height of a tile. The calls share out the
+// fetching of the next band's rows.
+static void multiply_band(Micro micro, int64_t width) {
     const T *next_band = micro.chains.at + MICRO_ROWS * micro.chains.stride;
-    int64_t share = divide_up(MICRO_ROWS, divide_up(width, MICRO_COLS));
+    const int64_t share = divide_up(MICRO_ROWS, width / MICRO_COLS);
     int64_t unfetched = MICRO_ROWS;
     for (int64_t col = 0; col < width; col += MICRO_COLS) {
         micro.next_left_rows = smaller(share, unfetched);
         micro.next_chains = col + MICRO_COLS < width ? micro.chains.at + MICRO_COLS : next_band;
-        if (height == MICRO_ROWS && col + MICRO_COLS <= width) {
-            multiply_micro(&micro);
-        } else {
-            multiply_edge(micro, height, smaller(MICRO_COLS, width - col));
-        }
+        multiply_micro(&micro);
         micro.right += MICRO_COLS * micro.terms;
         micro.chains.at += MICRO_COLS;
         micro.next_left = strided_moved(micro.next_left, micro.next_left_rows, 0);
@@ -182,27 +224,46 @@ static void multiply_band(Micro micro, int64_t height, int64_t width) {
     }
 }
 
-// Rows of the left operand that have no gaps are read where they lie.
+static void multiply_bands(const Gemm *tile, Strided left, Chains chains, int64_t rows) {
+    const Packed *packed = tile->scratch;
+    const int64_t terms = tile->depth;
+    for (int64_t row = 0; row < rows; row += MICRO_ROWS, chains.at += MICRO_ROWS * chains.stride) {
+        const Strided band = strided_moved(left, row, 0);
+        const int64_t height = smaller(MICRO_ROWS, rows - row);
+        const int64_t whole =
+            height == MICRO_ROWS && left.col_stride == 1 ? tile->cols / MICRO_COLS * MICRO_COLS : 0;
+        if (whole > 0) {
+            multiply_band((Micro){band.at, packed->right, band.row_stride, terms, chains,
+                                  .next_left = strided_moved(band, MICRO_ROWS, 0)},
+                          whole);
+        }
+        for (int64_t col = whole; col < tile->cols; col += MICRO_COLS) {
+            multiply_edge(&(Edge){band,
+                                  packed->right + col * terms,
+                                  height,
+                                  smaller(MICRO_COLS, tile->cols - col),
+                                  terms,
+                                  {chains.at + col, chains.stride, chains.begun}});
+        }
+    }
+}
+
+// The left factor is read where it lies if its rows have no gaps, or if it is read only once and
+// its terms lie close together.
 static void multiply_tile(const Gemm *tile, bool continues) {
     Packed *packed = tile->scratch;
-    const Chains chains = {tile->to.at, tile->to.row_stride, continues};
-    Strided left = strided_of(tile->left);
-    bool in_place = left.col_stride == 1;
-    if (!in_place) {
-        left = pack_left(&packed->left, left, tile->rows, tile->depth);
-    }
-    for (int64_t row = 0; row < tile->rows; row += MICRO_ROWS) {
-        int64_t height = smaller(MICRO_ROWS, tile->rows - row);
-        Strided rows = strided_moved(left, row, 0);
-        if (in_place && height < MICRO_ROWS) {
-            rows = pack_left(&packed->left, rows, height, tile->depth);
+    const int64_t step = tile->left.col_stride;
+    const bool in_place =
+        step == 1 || (tile->cols <= MICRO_COLS && step >= 0 && step <= 4 * LINE_ELEMENTS);
+    for (int64_t row = 0; row < tile->rows; row += TILE_ROWS) {
+        const int64_t rows = smaller(TILE_ROWS, tile->rows - row);
+        const int64_t stride = tile->to.row_stride;
+        Strided left = strided_moved(strided_of(tile->left), row, 0);
+        if (!in_place) {
+            copy_patch(packed->left.rows[0], LEFT_STRIDE, left, rows, tile->depth);
+            left = (Strided){packed->left.rows[0], LEFT_STRIDE, 1};
         }
-        Micro micro = {.left = rows.at,
-                       .right = packed->right,
-                       .left_stride = rows.row_stride,
-                       .terms = tile->depth,
-                       .chains = {chains.at + row * chains.stride, chains.stride, chains.begun},
-                       .next_left = strided_moved(left, row + MICRO_ROWS, 0)};
-        multiply_band(micro, height, tile->cols);
+        multiply_bands(tile, left, (Chains){(T *)tile->to.at + row * stride, stride, continues},
+                       rows);
     }
 }

@@ -7,24 +7,6 @@
 static SweepFunction *const combiners[] = {
     [REDUCE_SUM] = sweep_ADD, [REDUCE_MIN] = sweep_MINIMUM, [REDUCE_MAX] = sweep_MAXIMUM};
 
-// Reduces each column of a dense matrix. `scratch` may be `from` itself.
-static void fold_columns(Reduction reduction, T *to, const T *from, T *scratch, int64_t rows,
-                         int64_t cols) {
-    if (rows == 1) {
-        copy_row(to, from, 1, cols);
-    }
-    for (; rows > 1; rows = (rows + 1) / 2, from = scratch) {
-        T *level = rows == 2 ? to : scratch;
-        combiners[reduction](
-            &(Sweep){level, {from, from + cols}, {2 * cols, 2 * cols}, rows / 2, cols});
-        if (rows % 2 != 0) {
-            copy_row(level + rows / 2 * cols, from + (rows - 1) * cols, 1, cols);
-        }
-    }
-}
-
-enum { ACCUMULATORS = 4 * VECTOR_LENGTH }; // several vectors, to hide the latency
-
 FUNCTION Vector vector_combine(Reduction reduction, Vector a, Vector b) {
     T arrays[2][VECTOR_LENGTH];
     vector_store(arrays[0], a);
@@ -35,6 +17,45 @@ FUNCTION Vector vector_combine(Reduction reduction, Vector a, Vector b) {
     }
     return vector_load(arrays[0]);
 }
+
+// Combines each two rows of a dense matrix, which are shorter than a vector, into one.
+FUNCTION void combine_short_rows(Reduction reduction, T *to, const T *from, int64_t pairs,
+                                 int64_t cols) {
+    for (; pairs > 0; pairs--, to += cols, from += 2 * cols) {
+        const Vector upper = vector_load_first(from, cols);
+        const Vector lower = vector_load_first(from + cols, cols);
+        vector_store_first(to, vector_combine(reduction, upper, lower), cols);
+    }
+}
+
+static void combine_rows(Reduction reduction, T *to, const T *from, int64_t pairs, int64_t cols) {
+    if (cols < WORTH_A_MASK || cols >= VECTOR_LENGTH) {
+        combiners[reduction](&(Sweep){to, {from, from + cols}, {2 * cols, 2 * cols}, pairs, cols});
+        return;
+    }
+    switch (reduction) {
+    case REDUCE_SUM: combine_short_rows(REDUCE_SUM, to, from, pairs, cols); break;
+    case REDUCE_MIN: combine_short_rows(REDUCE_MIN, to, from, pairs, cols); break;
+    case REDUCE_MAX: combine_short_rows(REDUCE_MAX, to, from, pairs, cols); break;
+    }
+}
+
+// Reduces each column of a dense matrix. `scratch` may be `from` itself.
+static void fold_columns(Reduction reduction, T *to, const T *from, T *scratch, int64_t rows,
+                         int64_t cols) {
+    if (rows == 1) {
+        copy_row(to, from, 1, cols);
+    }
+    for (; rows > 1; rows = (rows + 1) / 2, from = scratch) {
+        T *level = rows == 2 ? to : scratch;
+        combine_rows(reduction, level, from, rows / 2, cols);
+        if (rows % 2 != 0) {
+            copy_row(level + rows / 2 * cols, from + (rows - 1) * cols, 1, cols);
+        }
+    }
+}
+
+enum { ACCUMULATORS = 4 * VECTOR_LENGTH }; // several vectors, to hide the latency
 
 // Combines whole groups of ACCUMULATORS values into one group. A float maximum is defined as the
 // negated minimum of the negated values, and is quickest if the totals stay negated to the end.

@@ -111,7 +111,7 @@ typedef struct Gemm {
 // The shape of the routine for large products.
 typedef struct Blocking {
     int micro_rows, micro_cols; // the entries that it keeps in registers
-    int rows, depth;            // the most in a tile
+    int rows, depth;            // of a tile; one with little work in a row may be higher
     int left_bytes;             // of the scratch, for a packed left factor; the right one follows
 } Blocking;
 

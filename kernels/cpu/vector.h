@@ -61,6 +61,48 @@ FUNCTION Vector vector_of(T value) {
 #include <immintrin.h>
 #endif
 
+#if VECTOR_BYTES == 64
+FUNCTION __mmask16 mask_of_first(int64_t count) {
+    return (__mmask16)((1U << count * (ELEMENT_BYTES / 4)) - 1);
+}
+#elif VECTOR_BYTES == 32
+FUNCTION __m256i mask_of_first(int64_t count) {
+    return _mm256_cmpgt_epi32(_mm256_set1_epi32((int)count * (ELEMENT_BYTES / 4)),
+                              _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
+}
+#endif
+
+// These touch only the first `count` elements, which are at most a vector's. The rest read as 0.
+FUNCTION Vector vector_load_first(const T *from, int64_t count) {
+#if VECTOR_BYTES == 64
+    return (Vector)_mm512_maskz_loadu_epi32(mask_of_first(count), from);
+#elif VECTOR_BYTES == 32
+    return (Vector)_mm256_maskload_epi32((const int *)from, mask_of_first(count));
+#else
+    Vector vector = {0};
+    UNROLL
+    for (int i = 0; i < VECTOR_LENGTH; i++) {
+        vector[i] = i < count ? (Component)from[i] : 0;
+    }
+    return vector;
+#endif
+}
+
+FUNCTION void vector_store_first(T *to, Vector vector, int64_t count) {
+#if VECTOR_BYTES == 64
+    _mm512_mask_storeu_epi32(to, mask_of_first(count), (__m512i)vector);
+#elif VECTOR_BYTES == 32
+    _mm256_maskstore_epi32((int *)to, mask_of_first(count), (__m256i)vector);
+#else
+    UNROLL
+    for (int i = 0; i < VECTOR_LENGTH; i++) {
+        if (i < count) {
+            to[i] = (T)vector[i];
+        }
+    }
+#endif
+}
+
 FUNCTION Vector vector_multiply_add(Vector a, Vector b, Vector c) {
 #if !ELEMENT_IS_FLOAT
     return a * b + c;

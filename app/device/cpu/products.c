@@ -7,7 +7,8 @@
 #include <string.h>
 
 enum {
-    ADDED_AT_ONCE = 1024, // entries in a unit that adds layers
+    ADDED_AT_ONCE = 1024,  // entries in a unit that adds layers
+    TERMS_IN_A_ROW = 2048, // a tile with fewer grows higher, to repay the work of finding it
     TILE_TASKS_PER_WORKER = 256,
 };
 
@@ -64,9 +65,11 @@ static void cut_tiles(ProductCut *cut, const Workers *workers) {
     const int64_t run = smaller(depth, PRODUCT_RUN);
     const bool share_chains = depth > run && cut->layers == 1 && product->left_stride == 0;
     cut->together = share_chains ? 1 : product->count;
-    cut->height = even_size(product->rows, blocking->rows, blocking->micro_rows);
     cut->depth = even_size(run, blocking->depth, 16);
     cut->width = tile_width(cut, workers);
+    const int64_t stacked =
+        divide_up(TERMS_IN_A_ROW, cut->depth * smaller(cut->width, product->cols));
+    cut->height = even_size(product->rows, stacked * blocking->rows, blocking->micro_rows);
     cut->down = divide_up(product->rows, cut->height);
     cut->across = divide_up(product->cols, cut->width);
     cut->run_passes = divide_up(run, cut->depth);

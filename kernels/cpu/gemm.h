@@ -131,13 +131,13 @@ typedef struct Edge {
 } Edge;
 
 // Rows beyond the edge repeat the last one.
-FUNCTION void multiply_edge_of(const Edge *restrict edge, int vectors) {
+FUNCTION void multiply_edge_of(const Edge *restrict edge, int rows, int vectors) {
     const int64_t last_width = edge->width - (vectors - 1) * VECTOR_LENGTH;
     int64_t lefts[MICRO_ROWS];
     T *chains[MICRO_ROWS];
     Sums sums;
     UNROLL
-    for (int i = 0; i < MICRO_ROWS; i++) {
+    for (int i = 0; i < rows; i++) {
         lefts[i] = smaller(i, edge->height - 1) * edge->left.row_stride;
         chains[i] = edge->chains.at + smaller(i, edge->height - 1) * edge->chains.stride;
         UNROLL
@@ -153,7 +153,7 @@ FUNCTION void multiply_edge_of(const Edge *restrict edge, int vectors) {
     NO_UNROLL
     for (int64_t k = edge->terms; k > 0; k--) {
         UNROLL
-        for (int i = 0; i < MICRO_ROWS * vectors; i++) {
+        for (int i = 0; i < rows * vectors; i++) {
             Vector *sum = &sums[i / vectors][i % vectors];
             *sum = vector_multiply_add(vector_of(left[lefts[i / vectors]]),
                                        vector_load(right + i % vectors * VECTOR_LENGTH), *sum);
@@ -162,7 +162,7 @@ FUNCTION void multiply_edge_of(const Edge *restrict edge, int vectors) {
         right += vectors * VECTOR_LENGTH;
     }
     UNROLL
-    for (int i = 0; i < MICRO_ROWS; i++) {
+    for (int i = 0; i < rows; i++) {
         UNROLL
         for (int j = 0; j < vectors - 1; j++) {
             vector_store(chains[i] + j * VECTOR_LENGTH, sums[i][j]);
@@ -172,14 +172,26 @@ FUNCTION void multiply_edge_of(const Edge *restrict edge, int vectors) {
     }
 }
 
-OUT_OF_LINE void multiply_edge(const Edge *edge) {
+FUNCTION void multiply_edge_rows(const Edge *edge, int rows) {
     switch (divide_up(edge->width, VECTOR_LENGTH)) {
-    case 1: multiply_edge_of(edge, 1); break;
+    case 1: multiply_edge_of(edge, rows, 1); break;
 #if VECTOR_BYTES == 64
-    case 2: multiply_edge_of(edge, 2); break;
-    case 3: multiply_edge_of(edge, 3); break;
+    case 2: multiply_edge_of(edge, rows, 2); break;
+    case 3: multiply_edge_of(edge, rows, 3); break;
 #endif
-    default: multiply_edge_of(edge, MICRO_VECTORS); break;
+    default: multiply_edge_of(edge, rows, MICRO_VECTORS); break;
+    }
+}
+
+// Each shape is long to compile, so only the fastest arithmetic gets the lower ones.
+OUT_OF_LINE void multiply_edge(const Edge *edge) {
+    const bool has_low_shapes = ELEMENT_IS_FLOAT && VECTOR_BYTES > 16;
+    if (has_low_shapes && edge->height <= 2) {
+        multiply_edge_rows(edge, 2);
+    } else if (has_low_shapes && edge->height <= 4) {
+        multiply_edge_rows(edge, 4);
+    } else {
+        multiply_edge_rows(edge, MICRO_ROWS);
     }
 }
 

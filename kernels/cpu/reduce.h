@@ -55,53 +55,70 @@ static void fold_columns(Reduction reduction, T *to, const T *from, T *scratch, 
     }
 }
 
-enum { ACCUMULATORS = 4 * VECTOR_LENGTH }; // several vectors, to hide the latency
+// Element i of a vector is combined with the one `distance` places on.
+#define FURTHER_ON(i, distance) (((i) + (distance)) % VECTOR_LENGTH)
 
-// Combines whole groups of ACCUMULATORS values into one group. A float maximum is defined as the
-// negated minimum of the negated values, and is quickest if the totals stay negated to the end.
-FUNCTION void accumulate(Reduction reduction, T *to, const T *from, int64_t groups) {
-    enum { VECTORS = ACCUMULATORS / VECTOR_LENGTH };
+FUNCTION T vector_total(Reduction reduction, Vector totals) {
+    totals = vector_combine(reduction, totals, SHUFFLE(totals, totals, FURTHER_ON, 1));
+#if VECTOR_LENGTH > 2
+    totals = vector_combine(reduction, totals, SHUFFLE(totals, totals, FURTHER_ON, 2));
+#endif
+#if VECTOR_LENGTH > 4
+    totals = vector_combine(reduction, totals, SHUFFLE(totals, totals, FURTHER_ON, 4));
+#endif
+#if VECTOR_LENGTH > 8
+    totals = vector_combine(reduction, totals, SHUFFLE(totals, totals, FURTHER_ON, 8));
+#endif
+    return (T)totals[0];
+}
+
+// For a line of at least a vector. A minimum may take some values twice, which a sum may not.
+FUNCTION Vector ragged_end(Reduction reduction, const T *from, int64_t length) {
+    const int64_t rest = length % VECTOR_LENGTH;
+    return reduction == REDUCE_SUM ? vector_load_first(from + length - rest, rest)
+                                   : vector_load(from + length - VECTOR_LENGTH);
+}
+
+// A float maximum is defined as the negated minimum of the negated values, and is quickest if the
+// totals stay negated to the end. Several vectors of them hide the latency.
+FUNCTION T accumulate(Reduction reduction, const T *from, int64_t length) {
+    enum { VECTORS = 4 };
     const bool negated = ELEMENT_IS_FLOAT && reduction == REDUCE_MAX;
     const Reduction inner = negated ? REDUCE_MIN : reduction;
-    Vector totals[VECTORS];
-    UNROLL
-    for (int i = 0; i < VECTORS; i++) {
-        totals[i] = vector_of((T)total_identity(inner));
-    }
-    for (; groups > 0; groups--, from += ACCUMULATORS) {
+    const Vector identity = vector_of((T)total_identity(inner));
+    const Vector last = ragged_end(reduction, from, length);
+    Vector totals[VECTORS] = {identity, identity, identity, negated ? -last : last};
+    for (; length >= VECTORS * VECTOR_LENGTH; length -= VECTORS * VECTOR_LENGTH) {
         UNROLL
-        for (int i = 0; i < VECTORS; i++) {
-            const Vector values = vector_load(from + i * VECTOR_LENGTH);
+        for (int i = 0; i < VECTORS; i++, from += VECTOR_LENGTH) {
+            const Vector values = vector_load(from);
             totals[i] = vector_combine(inner, totals[i], negated ? -values : values);
         }
     }
-    UNROLL
-    for (int i = 0; i < VECTORS; i++) {
-        vector_store(to + i * VECTOR_LENGTH, negated ? -totals[i] : totals[i]);
+    for (; length >= VECTOR_LENGTH; length -= VECTOR_LENGTH, from += VECTOR_LENGTH) {
+        const Vector values = vector_load(from);
+        totals[0] = vector_combine(inner, totals[0], negated ? -values : values);
     }
+    const T total =
+        vector_total(inner, vector_combine(inner, vector_combine(inner, totals[0], totals[1]),
+                                           vector_combine(inner, totals[2], totals[3])));
+    return negated ? scalar_negate(total) : total;
 }
 
-// Shortens a long line in one pass, and then combines its two halves until one value is left.
-static T fold_in_any_order(Reduction reduction, const T *from, T *scratch, int64_t length) {
-    const int64_t groups = length / ACCUMULATORS;
-    if (groups > 2) {
+static T fold_in_any_order(Reduction reduction, const T *from, int64_t length) {
+    if (length >= VECTOR_LENGTH) {
         switch (reduction) {
-        case REDUCE_SUM: accumulate(REDUCE_SUM, scratch, from, groups); break;
-        case REDUCE_MIN: accumulate(REDUCE_MIN, scratch, from, groups); break;
-        case REDUCE_MAX: accumulate(REDUCE_MAX, scratch, from, groups); break;
-        }
-        copy_row(scratch + ACCUMULATORS, from + groups * ACCUMULATORS, 1, length % ACCUMULATORS);
-        length = ACCUMULATORS + length % ACCUMULATORS;
-        from = scratch;
-    }
-    for (; length > 1; length = (length + 1) / 2, from = scratch) {
-        const int64_t rest = (length + 1) / 2;
-        combiners[reduction](&(Sweep){scratch, {from, from + rest}, {0}, 1, length / 2});
-        if (length % 2 != 0) {
-            scratch[length / 2] = from[length / 2];
+        case REDUCE_SUM: return accumulate(REDUCE_SUM, from, length);
+        case REDUCE_MIN: return accumulate(REDUCE_MIN, from, length);
+        case REDUCE_MAX: return accumulate(REDUCE_MAX, from, length);
         }
     }
-    return *from;
+    T total = *from;
+    for (int64_t i = 1; i < length; i++) {
+        AS_WRITTEN;
+        total = (T)total_combine(reduction, total, from[i]);
+    }
+    return total;
 }
 
 #if ELEMENT_IS_FLOAT
@@ -158,7 +175,8 @@ OUT_OF_LINE void sum_neighbours(T *to, const T *from, int64_t count) {
 
 #endif
 
-static T fold_line(Reduction reduction, const T *from, T *scratch, int64_t length) {
+static T fold_line(Reduction reduction, const T *from, __attribute__((unused)) T *scratch,
+                   int64_t length) {
 #if ELEMENT_IS_FLOAT
     if (reduction == REDUCE_SUM) {
         for (; length > 2; length = divide_up(length, VECTOR_LENGTH), from = scratch) {
@@ -167,7 +185,7 @@ static T fold_line(Reduction reduction, const T *from, T *scratch, int64_t lengt
         return length == 2 ? from[0] + from[1] : from[0];
     }
 #endif
-    return fold_in_any_order(reduction, from, scratch, length);
+    return fold_in_any_order(reduction, from, length);
 }
 
 static void fold_rows(Reduction reduction, T *to, const T *from, T *scratch, int64_t rows,

@@ -62,6 +62,16 @@ FUNCTION void copy_row(T *restrict to, const T *restrict from, int64_t stride, i
     }
 }
 
+// The hardware does not foresee a walk along many columns at once. So while a line of each is
+// copied, in four turns, a quarter of the next columns' lines is fetched in each turn.
+FUNCTION void prefetch_columns(Strided next, int64_t turn) {
+    enum { AT_ONCE = VECTOR_BYTES / 16 * PART / 4 };
+    UNROLL
+    for (int k = 0; k < AT_ONCE; k++) {
+        __builtin_prefetch(next.at + (turn * AT_ONCE + k) * next.col_stride);
+    }
+}
+
 // For a source whose columns have no gaps, and that is at least PART high and a vector wide.
 OUT_OF_LINE void copy_transposing(T *to, int64_t to_stride, Strided from, int64_t height,
                                   int64_t width) {
@@ -70,6 +80,9 @@ OUT_OF_LINE void copy_transposing(T *to, int64_t to_stride, Strided from, int64_
         for (int64_t i = 0; i < height; i += PART) {
             int64_t row = smaller(i, height - PART);
             Vector rows[PART];
+            prefetch_columns(
+                strided_moved(from, i / LINE_ELEMENTS * LINE_ELEMENTS, col + VECTOR_LENGTH),
+                i % LINE_ELEMENTS / PART);
             vectors_load_transposed(rows, from.at + row + col * from.col_stride, from.col_stride);
             UNROLL
             for (int k = 0; k < PART; k++) {
@@ -126,5 +139,47 @@ static void copy_matrix(const MatrixRef *to, const MatrixRef *from, int64_t rows
         copy_patch(to->at, to->col_stride, strided_of(ref_transposed(*from)), cols, rows);
     } else {
         copy_by_columns(to->at, to->row_stride, to->col_stride, strided_of(*from), rows, cols);
+    }
+}
+
+// Stores go to whole vectors of the result where they can, as one that spans two lines is slow.
+FUNCTION void copy_span(T *to, const T *from, int64_t first, int64_t end) {
+    const int64_t aligned = (first + VECTOR_LENGTH - 1) & -VECTOR_LENGTH;
+    if (end - first < VECTOR_LENGTH) {
+        copy_row(to + first, from + first, 1, end - first);
+        return;
+    }
+    vector_store(to + first, vector_load(from + first));
+    UNROLL_TWICE
+    for (int64_t j = aligned; j < end - VECTOR_LENGTH; j += VECTOR_LENGTH) {
+        AS_WRITTEN;
+        vector_store(to + j, vector_load(from + j));
+    }
+    vector_store(to + end - VECTOR_LENGTH, vector_load(from + end - VECTOR_LENGTH));
+}
+
+// Rows that run on from each other are copied in one piece by the wider side's shift, and the other
+// side is then mended.
+static void rotate_rows(const Rotation *rotation) {
+    const int64_t rows = rotation->rows;
+    const int64_t cols = rotation->cols;
+    const int64_t stride = rotation->row_stride;
+    T *to = rotation->to;
+    UNROLL
+    for (int turn = 0; turn < 2; turn++) {
+        const bool wrapped = (2 * rotation->before < cols) == (turn == 0);
+        const T *from = (const T *)rotation->from + (wrapped ? rotation->jump : 0);
+        const int64_t first = wrapped ? rotation->before : 0;
+        const int64_t end = wrapped ? cols : rotation->before;
+        if (turn == 0 && stride == cols) {
+            copy_span(to, from, first, end + (rows - 1) * cols);
+        } else if (end - first < WORTH_A_MASK) {
+            copy_by_columns(to + first, cols, 1, (Strided){from + first, stride, 1}, rows,
+                            end - first);
+        } else {
+            for (int64_t i = 0; i < rows; i++) {
+                copy_span(to + i * cols, from + i * stride, first, end);
+            }
+        }
     }
 }

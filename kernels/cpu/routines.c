@@ -42,6 +42,7 @@ const Routines ROUTINES = {
 #endif
     .count = count_from,
     .copy = copy_matrix,
+    .rotate = rotate_rows,
     .gather = gather_elements,
     .draw = draw_elements,
     .fold = fold_array,

@@ -69,6 +69,14 @@ typedef struct StripRoutines {
     StripFunction *last;
 } StripRoutines;
 
+// A copy of rows without gaps to a dense result, where the elements of a row from column `before`
+// on lie `jump` places further.
+typedef struct Rotation {
+    void *to;
+    const void *from;
+    int64_t row_stride, rows, cols, before, jump;
+} Rotation;
+
 // An index that adds `scale` times its value to an element's place. `col_stride` is 0 or 1.
 typedef struct GatherIndex {
     const int32_t *at;
@@ -127,6 +135,7 @@ typedef struct Routines {
 
     void (*count)(int32_t *to, int32_t first, int64_t count); // first, first + 1, ...
     void (*copy)(const MatrixRef *to, const MatrixRef *from, int64_t rows, int64_t cols);
+    void (*rotate)(const Rotation *rotation);
     void (*gather)(const Gather *gather);
     void (*draw)(const Draw *draw);
     void (*fold)(const Fold *fold);

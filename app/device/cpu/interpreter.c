@@ -172,10 +172,10 @@ static inline void copy_brick(const Machine *machine, const BlockOp *op, const B
     copy_part(machine, op, to, from, sizes);
 }
 
-static inline Brick brick_moved(Brick brick, Type type, int64_t rows, int64_t cols, int64_t more) {
-    brick.at += (rows * brick.strides[DIMENSION_ROW] + cols * brick.strides[DIMENSION_COL] + more) *
-                type_size(type);
-    return brick;
+static inline Brick brick_moved(const Brick *brick, Type type, int64_t cols, int64_t more) {
+    const int64_t *strides = brick->strides;
+    return (Brick){brick->at + (cols * strides[DIMENSION_COL] + more) * type_size(type),
+                   {strides[DIMENSION_ROW], strides[DIMENSION_COL], strides[DIMENSION_LANE]}};
 }
 
 static void *stored_or_room(const Machine *machine, const BlockOp *op) {
@@ -190,66 +190,75 @@ static inline void *destination(const Machine *machine, const BlockOp *op) {
 
 // Operations. Those with a value return where it lies.
 
-static inline void *load_brick(const Machine *machine, const BlockOp *op, Brick from) {
-    if (op->in_place && is_dense(machine, &from, op->varies)) {
-        return from.at;
+static inline void *load_brick(const Machine *machine, const BlockOp *op, const Brick *from) {
+    if (op->in_place && is_dense(machine, from, op->varies)) {
+        return from->at;
     }
-    Brick to = dense_brick(machine, destination(machine, op), op->varies);
-    if (to.at != from.at) {
-        copy_brick(machine, op, &to, &from, op->varies);
+    const Brick to = dense_brick(machine, destination(machine, op), op->varies);
+    if (to.at != from->at) {
+        copy_brick(machine, op, &to, from, op->varies);
     }
     return to.at;
 }
 
-// Copies `rows` rows from `row` on, whose columns from `before` on have wrapped round by `jump`.
-// Dense rows are copied in one piece by the wider side's shift, and the other side is then mended.
-static void copy_shifted_rows(const Machine *machine, const BlockOp *op, Brick to, Brick from,
-                              int64_t rows, int64_t before, int64_t jump) {
+static inline void *run_load(const Machine *machine, const BlockOp *op) {
+    const Brick from = accessed_brick(machine, op);
+    return load_brick(machine, op, &from);
+}
+
+// Copies `rows` rows, whose columns from `before` on have wrapped round by `jump`. The bricks are
+// moved on to the next row.
+static inline void copy_shifted_rows(const Machine *machine, const BlockOp *op, Brick *to,
+                                     Brick *from, int64_t rows, int64_t before, int64_t jump) {
     const int64_t cols = machine->counts[op->varies & BY_COL];
     const int64_t lanes = machine->counts[op->varies & BY_LANE];
-    const bool wrapped_is_wider = 2 * before < cols;
-    for (int turn = 0; turn < 2; turn++) {
-        const bool wrapped = wrapped_is_wider == (turn == 0);
-        const int64_t first = wrapped ? before : 0;
-        int64_t sizes[] = {rows, wrapped ? cols - before : before, lanes};
-        if (sizes[DIMENSION_COL] == 0) {
-            return;
+    if (is_dense(machine, from, op->varies & ~BY_ROW)) {
+        routines_for(machine, op)
+            ->rotate(&(Rotation){to->at, from->at, from->strides[DIMENSION_ROW], rows, cols * lanes,
+                                 before * lanes, jump});
+    } else {
+        const Brick target = brick_moved(to, op->type, before, 0);
+        const Brick source = brick_moved(from, op->type, before, jump);
+        if (before > 0) {
+            copy_part(machine, op, to, from, (int64_t[]){rows, before, lanes});
         }
-        if (turn == 0 && from.strides[DIMENSION_ROW] == cols * from.strides[DIMENSION_COL]) {
-            sizes[DIMENSION_COL] += (rows - 1) * cols;
-            sizes[DIMENSION_ROW] = 1;
+        if (before < cols) {
+            copy_part(machine, op, &target, &source, (int64_t[]){rows, cols - before, lanes});
         }
-        const Brick target = brick_moved(to, op->type, 0, first, 0);
-        const Brick source = brick_moved(from, op->type, 0, first, wrapped ? jump : 0);
-        copy_part(machine, op, &target, &source, sizes);
     }
+    to->at += rows * to->strides[DIMENSION_ROW] * type_size(op->type);
+    from->at += rows * from->strides[DIMENSION_ROW] * type_size(op->type);
+}
+
+// How many of the block's rows, or columns, have not wrapped round.
+static inline int64_t before_wrap(const Machine *machine, const BlockOp *op, Dimension dimension) {
+    return larger(0, smaller(machine->counts[op->varies & 1 << dimension],
+                             op->access.wraps[dimension] - machine->corner[dimension]));
 }
 
 static void *run_shifted_load(const Machine *machine, const BlockOp *op) {
     const int64_t scale = machine->places[op->access.view.array].scale;
-    int64_t sizes[2];
-    int64_t before[2]; // the block's rows, and columns, that have not wrapped round
-    int64_t jumps[2];
-    for (int i = 0; i < 2; i++) {
-        sizes[i] = machine->counts[op->varies & 1 << i];
-        before[i] = larger(0, smaller(sizes[i], op->access.wraps[i] - machine->corner[i]));
-        jumps[i] = op->access.jumps[i] * scale;
+    const int64_t rows = machine->counts[op->varies & BY_ROW];
+    const int64_t upper = before_wrap(machine, op, DIMENSION_ROW);
+    const int64_t left = before_wrap(machine, op, DIMENSION_COL);
+    const int64_t row_jump = op->access.jumps[DIMENSION_ROW] * scale;
+    const int64_t col_jump = op->access.jumps[DIMENSION_COL] * scale;
+    Brick from = accessed_brick(machine, op);
+    if ((upper == 0 || upper == rows) &&
+        (left == 0 || left == machine->counts[op->varies & BY_COL])) {
+        from.at += ((upper ? 0 : row_jump) + (left ? 0 : col_jump)) * type_size(op->type);
+        return load_brick(machine, op, &from);
     }
-    const Brick from = accessed_brick(machine, op);
-    if ((before[0] == 0 || before[0] == sizes[0]) && (before[1] == 0 || before[1] == sizes[1])) {
-        const int64_t jump = (before[0] ? 0 : jumps[0]) + (before[1] ? 0 : jumps[1]);
-        return load_brick(machine, op, brick_moved(from, op->type, 0, 0, jump));
+    void *value = destination(machine, op);
+    Brick to = dense_brick(machine, value, op->varies);
+    if (upper > 0) {
+        copy_shifted_rows(machine, op, &to, &from, upper, left, col_jump);
     }
-    const Brick to = dense_brick(machine, destination(machine, op), op->varies);
-    if (before[0] > 0) {
-        copy_shifted_rows(machine, op, to, from, before[0], before[1], jumps[1]);
+    if (upper < rows) {
+        from.at += row_jump * type_size(op->type);
+        copy_shifted_rows(machine, op, &to, &from, rows - upper, left, col_jump);
     }
-    if (before[0] < sizes[0]) {
-        copy_shifted_rows(machine, op, brick_moved(to, op->type, before[0], 0, 0),
-                          brick_moved(from, op->type, before[0], 0, jumps[0]), sizes[0] - before[0],
-                          before[1], jumps[1]);
-    }
-    return to.at;
+    return value;
 }
 
 static void run_swap(const Machine *machine, const BlockOp *op) {
@@ -585,7 +594,7 @@ static void run_ops(Machine *machine, Cadence cadence) {
             break;
         }
         case BLOCK_EXPAND: *value = run_expand(machine, op); break;
-        case BLOCK_LOAD: *value = load_brick(machine, op, accessed_brick(machine, op)); break;
+        case BLOCK_LOAD: *value = run_load(machine, op); break;
         case BLOCK_SHIFTED_LOAD: *value = run_shifted_load(machine, op); break;
         case BLOCK_GATHER: *value = run_gather(machine, op); break;
         case BLOCK_DRAW: *value = run_draw(machine, op); break;

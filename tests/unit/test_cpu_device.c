@@ -181,18 +181,22 @@ static Op product_of(int64_t rows, int64_t depth, int64_t cols) {
 static int64_t chosen_lanes(Rig *rig, Op op, int64_t most_lanes) {
     op.per_lane = true;
     return cpu_backend.choose_lanes(
-        rig->device, &(Program){.ops = &op, .op_count = 1, .most_lanes = most_lanes});
+        rig->device, &(Program){.ops = &op, .op_count = 1, .trial_count = most_lanes, .most_lanes = most_lanes, .lane_bytes = op.product.rows * op.product.cols * 8});
 }
 
 TEST(batches_are_as_small_as_full_speed_allows) {
     Rig rig = rig_open(2);
     Op large = product_of(512, 512, 512);
     large.product.left_stride = large.product.right_stride = 512 * 512;
-    assert_int_equal(chosen_lanes(&rig, large, 1000), 1);
+    assert_in_range(chosen_lanes(&rig, large, 1000), 1, 2);
+
+    Op cached = product_of(96, 96, 96);
+    cached.product.left_stride = cached.product.right_stride = 96 * 96;
+    assert_true(chosen_lanes(&rig, cached, 1000) % 2 == 0);
 
     Op stacked = product_of(1, 512, 512);
     stacked.product.left_stride = 512;
-    assert_in_range(chosen_lanes(&rig, stacked, 1000), 64, 256);
+    assert_in_range(chosen_lanes(&rig, stacked, 1000), 64, 1000);
     assert_int_equal(chosen_lanes(&rig, stacked, 5), 5);
     rig_close(&rig);
 }

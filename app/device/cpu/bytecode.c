@@ -154,9 +154,7 @@ Bytecode *bytecode_create(const Kernel *kernel, const Routines *const *routines,
                            .array_count = kernel->array_count,
                            .tiling = kernel->tiling,
                            .merged_tiles = can_merge_tiles(kernel) ? MERGED_TILES : 1,
-                           .group = group,
-                           .unit_seconds =
-                               kernel_seconds(kernel, group) / (double)kernel_tiles(kernel)};
+                           .group = group};
         const bool translated = translate(code, kernel, error);
         if (translated && code->bytes <= workspace_bytes) {
             return code;

@@ -139,7 +139,6 @@ typedef struct Bytecode {
     int64_t group;        // the most lanes that run at once
     int64_t scratch;      // bytes into the workspace, where the routines' scratch starts
     int64_t bytes;        // of the workspace
-    double unit_seconds;  // for one lane, tile and round: a rough guess for a fast core
 } Bytecode;
 
 // The result keeps no pointer into the kernel. Its group is smaller if the workspace demands it.

@@ -4,12 +4,12 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "base/thread.h"
+#include "device/cpu/batch.h"
 #include "device/cpu/groups.h"
 #include "device/cpu/interpreter.h"
 #include "device/cpu/products.h"
 
 #include <assert.h>
-#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -21,7 +21,6 @@
 enum {
     SLICE_LAUNCHES = 4096,
     CACHE_BUCKETS = 1 << 14,
-    FEWEST_GROUPED_LANES = 4,
 };
 
 // What a launch may take on a very slow processor, however little it does.
@@ -39,7 +38,7 @@ typedef struct SharedBytecode SharedBytecode;
 struct SharedBytecode {
     uint8_t id[KERNEL_ID_BYTES];
     int variant;
-    bool grouped;
+    int64_t group; // as it was asked for
     Bytecode *code;
     int64_t plans;
     SharedBytecode *next; // in its bucket
@@ -49,6 +48,7 @@ struct SharedBytecode {
 typedef struct CpuCall {
     SharedBytecode *shared;
     ProductCut *cut;
+    double unit_seconds; // of a kernel: a guess for one round on a fast core
 } CpuCall;
 
 typedef struct Fence {
@@ -154,15 +154,14 @@ static void interpret_units(const void *context, Workspace *workspace, int64_t f
 }
 
 // Where there are too few lanes to give each worker a whole group, groups shrink to whole vectors.
-static void run_kernel(Workers *workers, const KernelWork *work) {
+static void run_kernel(Workers *workers, const KernelWork *work, double seconds) {
     const Launch *launch = work->launch;
     const int64_t share = round_up(divide_up(launch->count, workers->count), WIDEST_VECTOR / 4);
     workers_run(workers, &(SharedWork){.function = interpret_units,
                                        .context = work,
                                        .first = launch->first,
                                        .count = launch->count,
-                                       .unit_seconds =
-                                           work->code->unit_seconds * (double)launch->round_count,
+                                       .unit_seconds = seconds * (double)launch->round_count,
                                        .grain = smaller(work->code->group, share),
                                        .tasks_per_worker = TASKS_PER_WORKER});
 }
@@ -174,7 +173,8 @@ static double run_slice(CpuDevice *cpu, const Slice *slice) {
          launch++) {
         const CpuCall *call = launch->plan->steps[launch->step].call;
         if (call->shared) {
-            run_kernel(&cpu->workers, &(KernelWork){call->shared->code, slice, launch});
+            run_kernel(&cpu->workers, &(KernelWork){call->shared->code, slice, launch},
+                       call->unit_seconds);
         } else {
             product_run(&cpu->workers, call->cut, slice->buffers, launch->first, launch->count);
         }
@@ -280,45 +280,8 @@ static void *cpu_host_address(Memory *memory) {
     return memory;
 }
 
-// Lanes
-
-// Enough lanes that an operation gives each worker several tasks, at full speed.
-static int64_t lanes_for_op(const Workers *workers, const Op *op, int64_t most_lanes) {
-    enum { TASKS = 2, STACKED_ROWS = 192 }; // so many rows repay the packing of a shared factor
-    if (op->kind == OP_KERNEL) {
-        const int64_t groups = workers->count == 1 ? 1 : TASKS * workers->count;
-        return divide_up(groups * best_lane_group(op->kernel), kernel_tiles(op->kernel));
-    }
-    const Product work = product_for_lanes(&op->product, most_lanes);
-    return work.count == 1 ? divide_up(STACKED_ROWS * most_lanes, work.rows) : 1;
-}
-
-static double lane_seconds(const Op *op) {
-    return op->kind == OP_KERNEL ? kernel_seconds(op->kernel, best_lane_group(op->kernel))
-                                 : product_seconds(&op->product);
-}
-
-// More lanes than that take more cache and longer checkpoints, but the average operation must be
-// long enough to repay its launch, and the wait for the last worker at its end.
 static int64_t cpu_choose_lanes(const Device *device, const Program *program) {
-    static const double WORTH_A_LAUNCH = 25e-6;
-    const Workers *workers = &((const CpuDevice *)device)->workers;
-    int64_t lanes = 1;
-    double seconds = 0;
-    double launches = 0;
-    for (const Op *op = program->ops; op < program->ops + program->op_count; op++) {
-        if (op->per_lane && !op_is_marker(op)) {
-            lanes = larger(lanes, lanes_for_op(workers, op, program->most_lanes));
-            seconds += lane_seconds(op);
-            launches++;
-        }
-    }
-    const double lasting = seconds > 0 ? WORTH_A_LAUNCH * workers->count * launches / seconds : 1;
-    const int64_t needed = (int64_t)ceil(fmin(lasting, (double)program->most_lanes));
-    if (needed > lanes) {
-        lanes = round_up(needed, larger(lanes, workers->count));
-    }
-    return smaller(lanes, program->most_lanes);
+    return best_batch(program, &((const CpuDevice *)device)->workers);
 }
 
 // Plans
@@ -328,25 +291,24 @@ static SharedBytecode **bucket_of(CpuDevice *cpu, const uint8_t *id) {
 }
 
 static SharedBytecode *share_bytecode(CpuDevice *cpu, const Kernel *kernel, int variant,
-                                      bool grouped, Error *error) {
+                                      int64_t group, Error *error) {
     SharedBytecode **bucket = bucket_of(cpu, kernel->id);
     for (SharedBytecode *shared = *bucket; shared; shared = shared->next) {
         if (memcmp(shared->id, kernel->id, KERNEL_ID_BYTES) == 0 && shared->variant == variant &&
-            shared->grouped == grouped) {
+            shared->group == group) {
             shared->plans++;
             return shared;
         }
     }
-    Bytecode *code =
-        bytecode_create(kernel, cpu->sets[variant].routines, grouped ? best_lane_group(kernel) : 1,
-                        cpu->workers.workspace_bytes, error);
+    Bytecode *code = bytecode_create(kernel, cpu->sets[variant].routines, group,
+                                     cpu->workers.workspace_bytes, error);
     SharedBytecode *shared = code ? allocate(1, sizeof *shared, error) : NULL;
     if (!shared) {
         bytecode_free(code);
         return NULL;
     }
     *shared = (SharedBytecode){
-        .variant = variant, .grouped = grouped, .code = code, .plans = 1, .next = *bucket};
+        .variant = variant, .group = group, .code = code, .plans = 1, .next = *bucket};
     memcpy(shared->id, kernel->id, KERNEL_ID_BYTES);
     *bucket = shared;
     return shared;
@@ -387,15 +349,17 @@ static bool plan_kernel(CpuDevice *cpu, const Kernel *kernel, Plan *plan, Error 
         return false;
     }
     CpuCall *call = step->call;
-    call->shared =
-        share_bytecode(cpu, kernel, plan->variant, plan->lanes >= FEWEST_GROUPED_LANES, error);
+    const KernelCost cost = kernel_cost(kernel);
+    const int64_t group = group_for(&cost, divide_up(plan->lanes, cpu->workers.count));
+    call->shared = share_bytecode(cpu, kernel, plan->variant, group, error);
     if (!call->shared) {
         return false;
     }
     const Bytecode *code = call->shared->code;
     const int64_t units = plan->lanes * kernel_tiles(kernel);
+    call->unit_seconds = unit_seconds(&cost, code->group);
     size_step(step, &cpu->sets[plan->variant], units, cpu->workers.count * code->group,
-              code->unit_seconds * (double)units);
+              call->unit_seconds * (double)units);
     return true;
 }
 

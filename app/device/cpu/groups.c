@@ -32,17 +32,6 @@ static double times_of(Repeats *repeats, const Stage *stage) {
     return repeats->times[repeats->open];
 }
 
-double kernel_seconds(const Kernel *kernel, int64_t group) {
-    Repeats repeats = {{1}, 0};
-    double dispatches = 0;
-    for (int32_t i = 0; i < kernel->stage_count; i++) {
-        dispatches += times_of(&repeats, &kernel->stages[i]) * kernel->stages[i].count;
-    }
-    return CYCLE_SECONDS *
-           (kernel->work * VECTOR_INSTRUCTION_CYCLES +
-            dispatches * DISPATCH_CYCLES * (double)kernel_tiles(kernel) / (double)group);
-}
-
 bool is_copied_for_groups(const KernelArray *array) {
     return !array->local && array->per_lane && !array->written && array_length(array) > 1 &&
            array_length(array) <= LONGEST_COPIED;
@@ -82,7 +71,7 @@ static double gain_of_group(const Kernel *kernel, const Stage *stage,
     return 0;
 }
 
-int64_t best_lane_group(const Kernel *kernel) {
+static int64_t best_group(const Kernel *kernel) {
     enum { LIVE_VALUES = 4 }; // a guess, beside the arrays
     if (kernel->tiling.kind != TILES_NONE) {
         return 1;
@@ -115,6 +104,33 @@ int64_t best_lane_group(const Kernel *kernel) {
     while (group > SMALLEST_GROUP &&
            group * (array_bytes + LIVE_VALUES * value_bytes) >
                (group > 4 * SMALLEST_GROUP ? GROUP_ARRAY_BYTES / 2 : GROUP_ARRAY_BYTES)) {
+        group /= 2;
+    }
+    return group;
+}
+
+KernelCost kernel_cost(const Kernel *kernel) {
+    KernelCost cost = {.best_group = best_group(kernel),
+                       .is_tiny = true,
+                       .work_seconds = CYCLE_SECONDS * VECTOR_INSTRUCTION_CYCLES * kernel->work /
+                                       (double)kernel_tiles(kernel)};
+    Repeats repeats = {{1}, 0};
+    for (const Stage *stage = kernel->stages; stage < kernel->stages + kernel->stage_count;
+         stage++) {
+        const double times = times_of(&repeats, stage);
+        cost.dispatch_seconds += CYCLE_SECONDS * DISPATCH_CYCLES * times * stage->count;
+        cost.is_tiny &= times == 0 || stage->rows * stage->cols < SMALLEST_GROUP;
+    }
+    return cost;
+}
+
+// Lanes that fill no vector are worth a group only if their elements fill none either.
+int64_t group_for(const KernelCost *cost, int64_t lanes) {
+    if (lanes < (cost->is_tiny ? 2 : SMALLEST_GROUP)) {
+        return 1;
+    }
+    int64_t group = cost->best_group;
+    while (group > SMALLEST_GROUP && group / 2 >= lanes) {
         group /= 2;
     }
     return group;

@@ -36,7 +36,7 @@ double product_seconds(const Product *product) {
     double cols = (double)product->cols;
     double term_seconds = type_is_float(product->type) ? TERM_SECONDS : 3 * TERM_SECONDS;
     return (double)(product->count * product->depth * type_size(product->type)) / 4 *
-           (rows * cols * term_seconds + (rows + cols) * 2 * PASS_SECONDS);
+           (rows * cols * term_seconds + (rows + cols) * 4 * PASS_SECONDS);
 }
 
 // As wide as the cache allows. But a worker's share of a pass should be at least four times as high

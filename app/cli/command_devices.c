@@ -1,5 +1,5 @@
 // `lockstep devices`: every device with its self-test, and why a back end is absent.
-#include "base/memory.h"
+#include "base/text.h"
 #include "cli/options.h"
 #include "cli/printing.h"
 #include "engine/selftest.h"
@@ -56,7 +56,8 @@ static void print_finding(const DeviceEntry *entry, const Options *options) {
             printf(" %s", type_name(type));
         }
     }
-    puts(info->abilities & ABILITY_F32_DIVISION ? "" : "; no exact f32 division or square root");
+    puts(info->abilities & ABILITY_F32_DIVISION ? ""
+                                                : "; f32 division and square root in software");
     if (info->unusable[0]) {
         printf("  unusable: %s\n", info->unusable);
     } else {

@@ -1,14 +1,14 @@
-// The file may come from a stranger: no size in it is believed until it has been held against the
-// caller's limit.
+// The file may come from a volunteer, so every size in it is checked against the caller's limit
+// before it is used.
 #include "formats/archive_reader.h"
 
 #include "base/json.h"
 #include "base/memory.h"
 #include "base/numbers.h"
-#include "formats/excerpt.h"
+#include "base/text.h"
 #include "formats/npy_header.h"
-#include "formats/zip_file.h"
-#include "formats/zip_member.h"
+#include "formats/source.h"
+#include "formats/zip.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -18,17 +18,17 @@ enum { MANIFEST_LIMIT = 32 << 20 };
 
 static const char EXTENSION[] = ".npy";
 
-typedef struct Place {
+typedef struct ArrayLocation {
     ZipEntry entry;
     uint64_t header_size;
-} Place;
+} ArrayLocation;
 
 struct ArchiveReader {
     const char *path;
     uint64_t size_limit, members_size;
     Archive outline;
-    Place *places; // of the outline's arrays
-    size_t place_capacity;
+    ArrayLocation *locations; // of the outline's arrays
+    size_t location_capacity;
     ZipDirectory directory;
     ZipMember member;
 };
@@ -81,10 +81,11 @@ static bool outline_array(ArchiveReader *reader, const ZipEntry *entry, Error *e
                     tuple_text(header.rank, header.shape).text);
     }
     size_t index = reader->outline.count;
-    if (!reserve(&reader->places, &reader->place_capacity, index + 1, sizeof(Place), error)) {
+    if (!reserve(&reader->locations, &reader->location_capacity, index + 1, sizeof(ArrayLocation),
+                 error)) {
         return false;
     }
-    reader->places[index] = (Place){*entry, header.size};
+    reader->locations[index] = (ArrayLocation){*entry, header.size};
     char *name =
         format_text(error, "%.*s", (int)(entry->name_length - strlen(EXTENSION)), entry->name);
     bool done =
@@ -106,7 +107,7 @@ static bool is_array_name(const char *name, size_t length) {
 
 static bool outline_member(ArchiveReader *reader, const ZipEntry *entry, Error *error) {
     if (entry->size > reader->size_limit - reader->members_size) {
-        return refuse_size(reader->size_limit, error);
+        return zip_refuse_size(reader->size_limit, error);
     }
     reader->members_size += entry->size;
     bool is_manifest = entry->name_length == strlen(MANIFEST_NAME) &&
@@ -155,7 +156,7 @@ void archive_close(ArchiveReader *reader) {
     zip_member_free(&reader->member);
     free(reader->directory.bytes);
     archive_free(&reader->outline);
-    free(reader->places);
+    free(reader->locations);
     free(reader);
 }
 
@@ -193,12 +194,12 @@ static bool skip(ArchiveReader *reader, uint64_t size, Error *error) {
 }
 
 bool archive_seek(ArchiveReader *reader, const char *name, Error *error) {
-    const Place *place =
-        &reader->places[archive_find(&reader->outline, name) - reader->outline.arrays];
-    if (!zip_member_open(&reader->member, &place->entry, error)) {
-        return name_member(&place->entry, error) || name_file(reader, error);
+    const ArrayLocation *location =
+        &reader->locations[archive_find(&reader->outline, name) - reader->outline.arrays];
+    if (!zip_member_open(&reader->member, &location->entry, error)) {
+        return name_member(&location->entry, error) || name_file(reader, error);
     }
-    return skip(reader, place->header_size, error);
+    return skip(reader, location->header_size, error);
 }
 
 bool archive_take(ArchiveReader *reader, void *to, size_t size, Error *error) {
@@ -234,7 +235,7 @@ static bool data_fits(const ArchiveReader *reader, uint64_t data_limit, Error *e
     for (size_t i = 0; i < reader->outline.count; i++) {
         size += array_bytes(&reader->outline.arrays[i]);
     }
-    return size <= data_limit || refuse_size(data_limit, error) || name_file(reader, error);
+    return size <= data_limit || zip_refuse_size(data_limit, error) || name_file(reader, error);
 }
 
 bool archive_read(const char *path, uint64_t data_limit, Archive *archive, Error *error) {
@@ -247,4 +248,42 @@ bool archive_read(const char *path, uint64_t data_limit, Archive *archive, Error
         reader && data_fits(reader, data_limit, error) && archive_load(reader, archive, error);
     archive_close(reader);
     return done;
+}
+
+// Only unpacking tells how long a gzip is, so both are unpacked in turns until one ends.
+static int first_to_end(Source sources[2]) {
+    char piece[64 << 10];
+    Error ignored; // opening the archive will meet it again
+    for (int turn = 0;; turn = !turn) {
+        size_t got = 0;
+        if (!source_read(&sources[turn], piece, sizeof piece, &got, &ignored) || got == 0) {
+            return turn;
+        }
+    }
+}
+
+// No workunit says how large the files may be, so one that is known to end bounds the other.
+static int safer_to_open(const char *const paths[2]) {
+    Source sources[2];
+    Error ignored;
+    if (!source_open(&sources[0], paths[0], CAUSE_SYSTEM, &ignored)) {
+        return 0;
+    }
+    int safer = 1;
+    if (source_open(&sources[1], paths[1], CAUSE_SYSTEM, &ignored)) {
+        safer = !source_is_gzipped(&sources[0])   ? 0
+                : !source_is_gzipped(&sources[1]) ? 1
+                                                  : first_to_end(sources);
+        source_close(&sources[1]);
+    }
+    source_close(&sources[0]);
+    return safer;
+}
+
+bool archive_open_pair(const char *const paths[2], ArchiveReader *readers[2], Error *error) {
+    int safer = safer_to_open(paths);
+    uint64_t limit = INT64_MAX;
+    readers[safer] = archive_open(paths[safer], limit, error);
+    return readers[safer] && archive_size_limit(archive_outline(readers[safer]), &limit, error) &&
+           (readers[!safer] = archive_open(paths[!safer], limit, error));
 }

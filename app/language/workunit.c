@@ -1,6 +1,7 @@
 // Reads a workunit, stage by stage, and answers questions about it.
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/text.h"
 #include "base/thread.h"
 #include "base/version.h"
 #include "language/checker.h"
@@ -141,32 +142,6 @@ const char *workunit_input_name(const Workunit *workunit, int input) {
 
 const char *workunit_input_path(const Workunit *workunit, int input) {
     return workunit->inputs[input].path;
-}
-
-bool workunit_spare(const Workunit *workunit, const Destination *destination, Error *error) {
-    bool spared = destination_spare(destination, workunit->source.path, "workunit", error);
-    for (size_t i = 0; spared && i < workunit->input_count; i++) {
-        spared = destination_spare(destination, workunit->inputs[i].path, "input", error);
-    }
-    return spared;
-}
-
-bool spare_any_workunit(const Destination *destination, Error *error) {
-    if (file_is_absent_or_empty(destination->path)) {
-        return true;
-    }
-    Error reason = {0};
-    size_t length = 0;
-    WrittenTrials unused;
-    char *text = file_read(destination->path, MAX_SOURCE_BYTES, &length, &reason);
-    bool parses =
-        text && workunit_written_trials(destination->path, text, length, &unused, &reason);
-    free(text);
-    if (reason.cause == CAUSE_NO_MEMORY) {
-        *error = reason;
-        return false;
-    }
-    return !parses || destination_spare(destination, destination->path, "workunit", error);
 }
 
 static bool is_plain_integer(const Node *node) {

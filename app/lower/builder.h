@@ -17,7 +17,13 @@ typedef struct Binding {
     int32_t next_dying;  // the next assignment with the same last use
     int32_t first_dying; // the first whose last use is this statement
     bool names_preset;
+
+    // Above 0 for a formula: a few steps from constants and the indices of elements. It has no
+    // value, and no checkpoint holds it, as it is built again wherever it is named.
+    uint8_t formula_steps;
 } Binding;
+
+enum { SHARING_SLOTS = 1 << 14 };
 
 typedef struct Builder {
     Compiler *compiler;
@@ -38,8 +44,10 @@ typedef struct Builder {
     double block_work;
     double block_variables; // elements in the live variables that the block might never store
 
-    int32_t *table; // a hash table of values, for sharing
-    size_t table_slots;
+    // A hash table of recent values, for sharing. It is emptied when half full, as values are
+    // shared only within a block, and a table of them all would not stay in cache.
+    int32_t *table;
+    int32_t table_count;
 } Builder;
 
 // Gives the value with this definition, in the outermost block where it can be computed.

@@ -5,7 +5,6 @@
 #include "lower/builder.h"
 
 #include <assert.h>
-#include <stdlib.h>
 #include <string.h>
 
 Definition definition_of(ValueKind kind, Type type, int64_t rows, int64_t cols) {
@@ -30,13 +29,16 @@ static int32_t append_value(Builder *builder, Definition definition, int level) 
                            (Value){.is = definition,
                                    .statement = builder->statement,
                                    .next = NONE,
-                                   .level = level,
+                                   .level = (uint8_t)level,
                                    .per_lane = has_lanes && level > 0,
                                    .pass = NONE,
                                    .last_reader = NONE,
                                    .visit = NONE});
     if (compiler->failed || definition.block == NONE) {
         return index;
+    }
+    if (definition.kind == VALUE_COPY) {
+        APPEND(compiler, compiler->copies, index);
     }
     Block *block = &compiler->blocks.at[definition.block];
     *(block->last_value == NONE ? &block->first_value
@@ -62,33 +64,11 @@ static int32_t *find_slot(const Builder *builder, const Definition *definition) 
         hash = hash_word(hash, words[i]);
     }
     for (;; hash++) {
-        int32_t *slot = &builder->table[hash & (builder->table_slots - 1)];
+        int32_t *slot = &builder->table[hash % SHARING_SLOTS];
         if (*slot == 0 || memcmp(defined(builder, *slot), words, sizeof words) == 0) {
             return slot;
         }
     }
-}
-
-static bool grow_table(Builder *builder) {
-    int32_t *old = builder->table;
-    size_t old_slots = builder->table_slots;
-    size_t slots = 256;
-    while (slots < 4 * (size_t)builder->compiler->values.count) {
-        slots *= 2;
-    }
-    int32_t *table = compiler_allocate(builder->compiler, (int64_t)slots, sizeof *table);
-    if (!table) {
-        return false;
-    }
-    builder->table = table;
-    builder->table_slots = slots;
-    for (size_t i = 0; i < old_slots; i++) {
-        if (old[i] != 0) {
-            *find_slot(builder, defined(builder, old[i])) = old[i];
-        }
-    }
-    free(old);
-    return true;
 }
 
 static int32_t share_at_level(Builder *builder, Definition definition, int level) {
@@ -96,15 +76,16 @@ static int32_t share_at_level(Builder *builder, Definition definition, int level
     if (compiler->options->unfused) {
         return add_value(builder, definition);
     }
-    if (compiler->failed ||
-        (2 * (size_t)compiler->values.count >= builder->table_slots && !grow_table(builder))) {
-        return 0;
+    if (builder->table_count == SHARING_SLOTS / 2) {
+        memset(builder->table, 0, SHARING_SLOTS * sizeof *builder->table);
+        builder->table_count = 0;
     }
     definition.block = level < builder->level ? compiler->loops.at[builder->loops[level]].preamble
                                               : builder->block;
     int32_t *slot = find_slot(builder, &definition);
     if (*slot == 0) {
         *slot = append_value(builder, definition, level);
+        builder->table_count++;
     }
     return *slot;
 }
@@ -380,13 +361,41 @@ static int32_t reduce_once(Builder *builder, int32_t operand, Reduction reductio
     return share_value(builder, definition);
 }
 
-// Reduces level by level until the value has the shape of `result`.
+// The pairwise tree over so many terms from the first, as element-wise arithmetic.
+static int32_t written_out_tree(Builder *builder, int32_t partials, int32_t first, int32_t count) {
+    const Definition from = *defined(builder, partials);
+    if (count == 1 && from.reduce.axis == AXIS_DOWN_COLUMNS) {
+        return view_value(builder, partials, 1, from.cols, (Linear){first, 0, 0}, BY_COL);
+    }
+    if (count == 1) {
+        return view_value(builder, partials, from.rows, 1, BY_ROW, (Linear){first, 0, 0});
+    }
+    int32_t half = 1;
+    while (2 * half < count) {
+        half *= 2;
+    }
+    const int32_t left = written_out_tree(builder, partials, first, half);
+    const int32_t right = written_out_tree(builder, partials, first + half, count - half);
+    const Opcode opcode = from.reduce.reduction == REDUCE_MIN   ? OPCODE_MINIMUM
+                          : from.reduce.reduction == REDUCE_MAX ? OPCODE_MAXIMUM
+                                                                : OPCODE_ADD;
+    return arithmetic_value(builder, opcode, left, right);
+}
+
+// Reduces level by level until the value has the shape of `result`. A few partial results are
+// combined by whatever uses them, which saves a kernel.
 static int32_t reduce_to(Builder *builder, int32_t value, Reduction reduction, Shape result) {
+    enum { FEW_PARTIALS = 8 };
+    const Compiler *compiler = builder->compiler;
     const Axis axis = shape_elements(result) == 1 ? AXIS_ALL
                       : result.rows == 1          ? AXIS_DOWN_COLUMNS
                                                   : AXIS_ALONG_ROWS;
-    while (value_elements(value_at(builder->compiler, value)) > shape_elements(result)) {
+    while (value_elements(value_at(compiler, value)) > shape_elements(result)) {
         value = reduce_once(builder, value, reduction, axis, result.type);
+        const int64_t terms = value_elements(value_at(compiler, value)) / shape_elements(result);
+        if (terms > 1 && terms <= FEW_PARTIALS && !compiler->options->unfused) {
+            value = written_out_tree(builder, value, 0, (int32_t)terms);
+        }
     }
     return cast_value(builder, value, result.type);
 }
@@ -448,6 +457,13 @@ static int32_t computed_value(Builder *builder, const Node *node) {
     return 0;
 }
 
+static int32_t variable_value(Builder *builder, int32_t assignment) {
+    const Binding *binding = &builder->bindings[assignment];
+    return binding->formula_steps > 0
+               ? expression_value(builder, builder->clauses[assignment].value)
+               : binding->value;
+}
+
 int32_t expression_value(Builder *builder, const Node *node) {
     if (builder->compiler->failed) {
         return 0;
@@ -456,7 +472,7 @@ int32_t expression_value(Builder *builder, const Node *node) {
     case MEANING_CONSTANT: return constant_value(builder, node_number(node), 1, 1);
     case MEANING_LOOP_INDEX: return loop_index_value(builder, node->loop_depth);
     case MEANING_MATRIX: return preset_value(builder, node);
-    case MEANING_VARIABLE: return builder->bindings[node->assignment].value;
+    case MEANING_VARIABLE: return variable_value(builder, node->assignment);
     case MEANING_COMPUTED:
     case MEANING_TEXT: break;
     }

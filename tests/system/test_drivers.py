@@ -4,9 +4,10 @@ import re
 import time
 from pathlib import Path
 
+import numpy as np
 import pytest
 
-from support import BUILD, LOCKSTEP, VALIDATOR, call, lockstep, write_workunit
+from support import BUILD, LOCKSTEP, VALIDATOR, call, lockstep, skip_unless_required, write_workunit
 
 MOCKS = BUILD / "tests" / "mocks"
 OPENCL, CUDA = ["--backend", "opencl"], ["--backend", "cuda"]
@@ -20,10 +21,10 @@ NO_CUDA = {"MOCK_CUDA_DEVICES": 0}
 INTEGERS = "output x = row_index(20, 30, i32) * 7 + 1"
 SINGLES = "output x = f32(row_index(20, 30)) * 0.1 + 1"
 DOUBLES = "output x = f64(row_index(20, 30)) * 0.1 + 1"
-DIVISION = "output x = 1 / f32(row_index(20, 30))"
 PRODUCT = "A = f32(row_index(70, 1) - col_index(1, 70)) * 0.1\noutput x = A @ A\noutput y = sum(A)"
 LONG = "A = ones(9, 9, i32)\nrepeat 3000\nA = A + 1\nend\noutput x = A"
 MID_RUN = 1000  # launches: past the self-test, and short of the end of LONG
+EACH_ROUND = "--no-fusion"  # is then a launch of its own
 
 
 def mocked(settings, libraries=()):
@@ -73,13 +74,13 @@ def host(tmp_path):
 @pytest.fixture(scope="module")
 def pocl():
     if not Path("/etc/OpenCL/vendors/pocl.icd").exists():
-        pytest.skip("no PoCL here")
+        skip_unless_required("opencl-cpu", "no PoCL here")
 
 
 @pytest.fixture(scope="module")
 def cuda_kernels():
     if "cuda" in listing({})["absent"]:
-        pytest.skip("this build has no CUDA kernels")
+        skip_unless_required("cuda", "this build has no CUDA kernels")
 
 
 @pytest.mark.parametrize("program", [LOCKSTEP, VALIDATOR], ids=lambda path: path.name)
@@ -145,8 +146,7 @@ def test_an_unusable_opencl_device_says_why(host, pocl, settings, reason):
 
 @pytest.mark.parametrize("settings, lack, refused, allowed", [
     ({EXTENSIONS: "cl_khr_icd", "MOCK_SOURCE": "#define double no f64"}, "f64", DOUBLES, SINGLES),
-    ({F32_CONFIG: 0xbe}, "subnormals", SINGLES, INTEGERS),
-    ({F32_CONFIG: 0x3f}, "exact f32 division", DIVISION, SINGLES)], ids=["f64", "tiny", "divide"])
+    ({F32_CONFIG: 0xbe}, "subnormals", SINGLES, INTEGERS)], ids=["f64", "tiny"])
 def test_a_lack_refuses_only_the_workunits_that_need_it(host, pocl, settings, lack, refused,
                                                         allowed):
     assert re.search(f"lacks .*{lack}", host.fails(refused, settings, *OPENCL))
@@ -154,8 +154,20 @@ def test_a_lack_refuses_only_the_workunits_that_need_it(host, pocl, settings, la
     host.runs(allowed, settings, *OPENCL)
 
 
+@pytest.mark.parametrize("error", ["0.9999997f", "1.0000003f"])
+def test_inexact_division_and_roots_are_corrected(host, pocl, error):
+    edges = np.array([0, 1, 2, 3, 2**23 - 1, 2**23, 2**23 + 1, 0x3f7fffff, 0x3f800000, 0x40000000,
+                      0x40400000, 0x7f7fffff, 0x7f800000, 0x7fc00000], np.uint32)
+    anything = np.random.default_rng(1).integers(0, 2**32, 1000, np.uint32)
+    values = np.concatenate([edges, edges | 2**31, anything, anything[:99] >> 9]).view(np.float32)
+    np.save(host.folder / "a.npy", values)
+    source = f"float root(float x) {{ return sqrt(x) * {error}; }}\n#undef sqrt\n#define sqrt root"
+    inexact = {F32_CONFIG: 0x3f, "MOCK_SOURCE": source, "LOCKSTEP_CACHE": host.folder / "cache"}
+    host.runs('a = load("a.npy")\noutput x = a / a.T\noutput y = sqrt(a * a.T)', inexact, *OPENCL)
+
+
 def test_small_work_groups_and_local_memory_give_the_same_bits(host, pocl):
-    host.runs(PRODUCT, {GROUP_SIZE: 100, LOCAL_MEMORY: 24 << 10}, *OPENCL)
+    host.runs(PRODUCT, {GROUP_SIZE: 100, LOCAL_MEMORY: 32 << 10}, *OPENCL)
 
 
 def test_a_product_kernel_too_large_for_the_device_gives_way(host, pocl):
@@ -165,27 +177,28 @@ def test_a_product_kernel_too_large_for_the_device_gives_way(host, pocl):
 
 
 def test_memory_limits(host, pocl):
-    large = "A = row_index(1024, 1024, i32)\nB = A + 1\nC = A + B\noutput x = B[0:9, :] + C[0:9, :]"
+    large = "output x = row_index(1024, 1024, i32)\noutput y = col_index(1024, 1024, i32)"
     host.runs(large, {LARGEST_BUFFER: 4 << 20}, *OPENCL)
     assert "in one piece" in host.fails(large, {LARGEST_BUFFER: 2 << 20}, *OPENCL)
     assert "needs" in host.fails(large, {MEMORY: 8 << 20}, *OPENCL)
     assert "of memory" in host.runs(large, {MEMORY: 8 << 20} | NO_CUDA | AS_GPU, on="cpu")
 
 
-def test_a_driver_that_does_not_fuse_fma_is_caught(host, pocl):
+@pytest.mark.parametrize("body", [PRODUCT, PRODUCT.replace("70", "7")], ids=["tuned", "generated"])
+def test_a_driver_that_does_not_fuse_fma_is_caught(host, pocl, body):
     settings = {"MOCK_SOURCE": "#undef fma\n#define fma(a, b, c) ((a) * (b) + (c))",
                 "LOCKSTEP_CACHE": host.folder / "cache"}
-    assert "failed its self-test" in host.fails(SINGLES, settings, *OPENCL)
-    assert "failed its self-test" in host.runs(SINGLES, settings | NO_CUDA | AS_GPU, on="cpu")
+    assert "failed its self-test" in host.fails(body, settings, *OPENCL)
+    assert "failed its self-test" in host.runs(body, settings | NO_CUDA | AS_GPU, on="cpu")
 
 
-@pytest.mark.parametrize("takes_all, operand, test", [
-    (0, "A * A.T", "reductions in i32"), (1, "A * A.T - flipud(A)", "reductions of many operands")])
-def test_the_self_test_runs_the_reduction_kernel_in_use(host, pocl, takes_all, operand, test):
-    spoilt = f"#if TAKES_ALL_BUFFERS == {takes_all}\n#undef barrier\n#define barrier(_) return\n"
-    settings = {"MOCK_SOURCE": spoilt + "#endif", "LOCKSTEP_CACHE": host.folder / "cache"}
-    body = f"A = randint(9, 9, 0, 9, i32)\noutput x = max({operand}, axis=1)"
-    assert f"wrong answer for {test}" in host.fails(body, settings, *OPENCL)
+def test_a_fault_in_only_the_workunits_own_kernel_is_caught(host, pocl):
+    """Of all the kernels, only this one takes a square root."""
+    settings = {"MOCK_SOURCE": "#undef sqrt\n#define sqrt(x) (x)",
+                "LOCKSTEP_CACHE": host.folder / "cache"}
+    host.runs(DOUBLES, settings, *OPENCL)
+    log = host.fails("output x = sqrt(uniform(9, 9))", settings, *OPENCL)
+    assert "wrong answer in f64 from a generated kernel" in log
 
 
 def test_a_compiler_that_refuses_is_quoted(host, pocl):
@@ -198,10 +211,10 @@ def test_a_compiler_that_refuses_is_quoted(host, pocl):
 
 @pytest.mark.parametrize("mode", ["blocking", "spin"])
 def test_a_hung_launch_ends_the_run(host, pocl, mode):
-    host.runs(LONG, AS_GPU, *OPENCL)  # so that no launch has to wait for PoCL's compiler
+    host.runs(LONG, AS_GPU, *OPENCL, EACH_ROUND)  # so that no launch waits for PoCL's compiler
     start = time.monotonic()
-    assert "has hung" in host.fails(LONG, AS_GPU | {"MOCK_HANG_AT": MID_RUN}, *OPENCL, "--sync",
-                                    mode, "--deadline-seconds", 0.5, code=1)
+    assert "has hung" in host.fails(LONG, AS_GPU | {"MOCK_HANG_AT": MID_RUN}, *OPENCL, EACH_ROUND,
+                                    "--sync", mode, "--deadline-seconds", 0.5, code=1)
     assert time.monotonic() - start >= 0.5
 
 
@@ -211,7 +224,7 @@ def test_a_hung_launch_ends_the_run(host, pocl, mode):
     ({"MOCK_FAIL_AT": MID_RUN, "MOCK_LACKS_MEMORY": 1}, 3, "out of device memory")])
 def test_a_fault_in_mid_run_leaves_no_result(host, pocl, settings, code, reason):
     settings = settings | {"MOCK_FAIL_CALL": "clEnqueueNDRangeKernel"}
-    assert reason in host.fails(LONG, settings, *OPENCL, code=code)
+    assert reason in host.fails(LONG, settings, *OPENCL, EACH_ROUND, code=code)
 
 
 def builds_from_source(host, cache, settings={}):

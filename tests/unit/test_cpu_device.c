@@ -181,7 +181,11 @@ static Op product_of(int64_t rows, int64_t depth, int64_t cols) {
 static int64_t chosen_lanes(Rig *rig, Op op, int64_t most_lanes) {
     op.per_lane = true;
     return cpu_backend.choose_lanes(
-        rig->device, &(Program){.ops = &op, .op_count = 1, .trial_count = most_lanes, .most_lanes = most_lanes, .lane_bytes = op.product.rows * op.product.cols * 8});
+        rig->device, &(Program){.ops = &op,
+                                .op_count = 1,
+                                .trial_count = most_lanes,
+                                .most_lanes = most_lanes,
+                                .lane_bytes = op.product.rows * op.product.cols * 8});
 }
 
 TEST(batches_are_as_small_as_full_speed_allows) {

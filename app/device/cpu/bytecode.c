@@ -2,6 +2,7 @@
 #include "device/cpu/bytecode.h"
 
 #include "base/memory.h"
+#include "base/text.h"
 #include "device/cpu/groups.h"
 #include "device/cpu/interpreter.h"
 #include "device/cpu/translator.h"

@@ -1,0 +1,89 @@
+#include "boinc_wrapper/preferences.h"
+
+#include "base/file.h"
+#include "base/log.h"
+#include "boinc_wrapper/api.h"
+#include "formats/decimal.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define BACKEND_FILE "backend"
+#define BLANKS " \t\r\n"
+
+enum { LONGEST_PREFERENCE = 64 };
+
+static const char *trimmed(char *text) {
+    text += strspn(text, BYTE_ORDER_MARK BLANKS);
+    for (size_t end = strlen(text); end > 0 && strchr(BLANKS, text[end - 1]); end--) {
+        text[end - 1] = '\0';
+    }
+    return text;
+}
+
+bool apply_backend_file(DeviceRequest *request, Error *error) {
+    if (request->backend || !file_exists(BACKEND_FILE)) {
+        return true;
+    }
+    char path[TASK_PATH_BYTES];
+    api_resolve(BACKEND_FILE, path, sizeof path);
+    size_t size = 0;
+    char *text = file_read(path, LONGEST_PREFERENCE, &size, error);
+    if (!text) {
+        return false;
+    }
+    const char *name = trimmed(text);
+    request->backend = backend_named(name);
+    bool known = request->backend ||
+                 fail(error, CAUSE_INPUT,
+                      "the file '" BACKEND_FILE "' must say cuda, opencl or cpu, not '%s'", name);
+    free(text);
+    return known;
+}
+
+// A project's web form leaves an element empty until the volunteer fills it in.
+static bool preference(const char *element, char text[LONGEST_PREFERENCE]) {
+    return api_preference(element, text, LONGEST_PREFERENCE) && text[0];
+}
+
+static void prefer_sync(Task *task) {
+    char text[LONGEST_PREFERENCE];
+    Error error;
+    if (!preference("lockstep_sync", text)) {
+        return;
+    }
+    if (sync_parse(text, &task->job.options.settings.sync, &error)) {
+        task->sync_source = "project preferences";
+    } else {
+        log_note("ignoring the preference lockstep_sync: %s", error.message);
+    }
+}
+
+static void prefer_milliseconds(const char *element, double least, double *seconds) {
+    static const double MOST = 1000;
+    char text[LONGEST_PREFERENCE];
+    if (!preference(element, text)) {
+        return;
+    }
+    Decimal number;
+    if (decimal_parse((Span){text, text + strlen(text)}, 0, &number) && number.value >= least &&
+        number.value <= MOST) {
+        *seconds = number.value / 1000;
+    } else {
+        log_note("ignoring the preference %s: it takes a number from %g to %g, not '%s'", element,
+                 least, MOST, text);
+    }
+}
+
+void apply_project_preferences(Task *task) {
+    if (!task->sync_source) {
+        prefer_sync(task);
+    }
+    if (!task->kernel_given) {
+        prefer_milliseconds("lockstep_kernel_ms", 0.001,
+                            &task->job.options.settings.kernel_seconds);
+    }
+    if (!task->queue_given) {
+        prefer_milliseconds("lockstep_queue_ms", 0, &task->job.options.settings.queue_seconds);
+    }
+}

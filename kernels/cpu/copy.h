@@ -4,8 +4,6 @@
 #include "cpu/routines.h"
 #include "cpu/vector.h"
 
-enum { WORTH_A_MASK = 4 }; // fewer elements than this are quicker one by one
-
 typedef struct Strided {
     const T *at;
     int64_t row_stride, col_stride;

@@ -20,22 +20,39 @@
         }                                                                                          \
     } while (0)
 
-// Defines a SweepFunction whose result is the expression of `a`, `b` and `c`.
-#define DEFINE_SWEEP(function, operands, splats, expression)                                       \
+// The three operands of a sweep's formula, given how to read one that is a splat, and any other.
+#define OPERANDS(splats, SPLAT, OTHER)                                                             \
+    (splats) & 1 ? SPLAT(first[0]) : OTHER(as), (splats)&2 ? SPLAT(first[1]) : OTHER(bs),          \
+        (splats)&4 ? SPLAT(first[2]) : OTHER(cs)
+#define ELEMENT_AT_J(row) (row)[j]
+#define REST_AT_J(row) vector_load_first((row) + j, cols - j)
+
+// Defines a SweepFunction from a formula.
+#define DEFINE_SWEEP(function, operands, splats, formula)                                          \
     OUT_OF_LINE void function(const Sweep *sweep) {                                                \
         const int64_t cols = sweep->cols;                                                          \
+        const int64_t whole = cols & -VECTOR_LENGTH;                                               \
         T *to = sweep->to;                                                                         \
         const T *as = sweep->from[0];                                                              \
         const T *bs = sweep->from[(operands) > 1 ? 1 : 0];                                         \
         const T *cs = sweep->from[(operands)-1];                                                   \
         for (int64_t rows = sweep->rows;; to += cols) {                                            \
             const T first[] = {*as, *bs, *cs};                                                     \
-            FOR_EACH_COLUMN(cols, {                                                                \
-                const T a = (splats)&1 ? first[0] : as[j];                                         \
-                const T b = (splats)&2 ? first[1] : bs[j];                                         \
-                __attribute__((unused)) const T c = (splats)&4 ? first[2] : cs[j];                 \
-                to[j] = (expression);                                                              \
-            });                                                                                    \
+            int64_t j = 0;                                                                         \
+            INDEPENDENT                                                                            \
+            UNROLL_VECTORS                                                                         \
+            for (; j < whole; j++) {                                                               \
+                to[j] = formula(OPERANDS(splats, , ELEMENT_AT_J));                                 \
+            }                                                                                      \
+            if (HAS_MASKS && cols - j >= WORTH_A_MASK) {                                           \
+                vector_store_first(                                                                \
+                    to + j, vector_##formula(OPERANDS(splats, vector_of, REST_AT_J)), cols - j);   \
+                j = cols;                                                                          \
+            }                                                                                      \
+            for (; j < cols; j++) {                                                                \
+                AS_WRITTEN;                                                                        \
+                to[j] = formula(OPERANDS(splats, , ELEMENT_AT_J));                                 \
+            }                                                                                      \
             if (--rows == 0) {                                                                     \
                 break;                                                                             \
             }                                                                                      \
@@ -45,12 +62,14 @@
         }                                                                                          \
     }
 
-#define DEFINE_SWEEPS_1(name) DEFINE_SWEEP(sweep_##name, 1, 0, apply_##name(a, b))
+#define DEFINE_SWEEPS_1(name) DEFINE_SWEEP(sweep_##name, 1, 0, formula_##name)
 #define DEFINE_SWEEPS_2(name)                                                                      \
-    DEFINE_SWEEP(sweep_##name, 2, 0, apply_##name(a, b))                                           \
-    DEFINE_SWEEP(sweep_##name##_splat_a, 2, 1, apply_##name(a, b))                                 \
-    DEFINE_SWEEP(sweep_##name##_splat_b, 2, 2, apply_##name(a, b))
-#define DEFINE_SWEEPS(name, word, operands, domain, ...) IN_##domain(DEFINE_SWEEPS_##operands(name))
+    DEFINE_SWEEP(sweep_##name, 2, 0, formula_##name)                                               \
+    DEFINE_SWEEP(sweep_##name##_splat_a, 2, 1, formula_##name)                                     \
+    DEFINE_SWEEP(sweep_##name##_splat_b, 2, 2, formula_##name)
+#define DEFINE_SWEEPS(name, word, operands, domain, ...)                                           \
+    IN_##domain(DEFINE_FORMULA(formula_##name, T, apply_##name(a, b))                              \
+                    DEFINE_SWEEPS_##operands(name))
 OPCODES(DEFINE_SWEEPS)
 
 #define SWEEPS_1(name) sweep_##name
@@ -58,13 +77,14 @@ OPCODES(DEFINE_SWEEPS)
 #define ARITHMETIC_ENTRY(name, word, operands, domain, ...)                                        \
     IN_##domain([OPCODE_##name] = {SWEEPS_##operands(name)}, )
 
-DEFINE_SWEEP(select_0, 3, 0, a != 0 ? b : c)
-DEFINE_SWEEP(select_1, 3, 1, a != 0 ? b : c)
-DEFINE_SWEEP(select_2, 3, 2, a != 0 ? b : c)
-DEFINE_SWEEP(select_3, 3, 3, a != 0 ? b : c)
-DEFINE_SWEEP(select_4, 3, 4, a != 0 ? b : c)
-DEFINE_SWEEP(select_5, 3, 5, a != 0 ? b : c)
-DEFINE_SWEEP(select_6, 3, 6, a != 0 ? b : c)
+DEFINE_FORMULA(formula_select, T, a != 0 ? b : c)
+DEFINE_SWEEP(select_0, 3, 0, formula_select)
+DEFINE_SWEEP(select_1, 3, 1, formula_select)
+DEFINE_SWEEP(select_2, 3, 2, formula_select)
+DEFINE_SWEEP(select_3, 3, 3, formula_select)
+DEFINE_SWEEP(select_4, 3, 4, formula_select)
+DEFINE_SWEEP(select_5, 3, 5, formula_select)
+DEFINE_SWEEP(select_6, 3, 6, formula_select)
 
 // A cast has one row. Its result may lie over its operand, so memcpy keeps the two in order.
 #define DEFINE_CAST(name, From)                                                                    \

@@ -2,10 +2,12 @@
 // same minimum, maximum or integer sum, so those take whichever is quickest.
 #pragma once
 #include "cpu/copy.h"
-#include "cpu/elementwise.h"
 
-static SweepFunction *const combiners[] = {
-    [REDUCE_SUM] = sweep_ADD, [REDUCE_MIN] = sweep_MINIMUM, [REDUCE_MAX] = sweep_MAXIMUM};
+// Calls a function with the reduction as a constant first argument.
+#define WITH_REDUCTION(reduction, function, ...)                                                   \
+    ((reduction) == REDUCE_SUM   ? function(REDUCE_SUM, __VA_ARGS__)                               \
+     : (reduction) == REDUCE_MIN ? function(REDUCE_MIN, __VA_ARGS__)                               \
+                                 : function(REDUCE_MAX, __VA_ARGS__))
 
 FUNCTION Vector vector_combine(Reduction reduction, Vector a, Vector b) {
     T arrays[2][VECTOR_LENGTH];
@@ -18,42 +20,58 @@ FUNCTION Vector vector_combine(Reduction reduction, Vector a, Vector b) {
     return vector_load(arrays[0]);
 }
 
-// Combines each two rows of a dense matrix, which are shorter than a vector, into one.
-FUNCTION void combine_short_rows(Reduction reduction, T *to, const T *from, int64_t pairs,
-                                 int64_t cols) {
-    for (; pairs > 0; pairs--, to += cols, from += 2 * cols) {
-        const Vector upper = vector_load_first(from, cols);
-        const Vector lower = vector_load_first(from + cols, cols);
-        vector_store_first(to, vector_combine(reduction, upper, lower), cols);
-    }
+// A vector that has `count` elements from memory, and then the reduction's identity.
+FUNCTION Vector vector_load_padded(Reduction reduction, const T *from, int64_t count) {
+    static const Bits counting[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    const VectorOfBits beyond =
+        (VectorOfBits)((VectorOfBits)vector_load((const T *)counting) >= (Bits)count);
+    return (Vector)((VectorOfBits)vector_load_first(from, count) |
+                    ((VectorOfBits)vector_of((T)total_identity(reduction)) & beyond));
 }
 
-static void combine_rows(Reduction reduction, T *to, const T *from, int64_t pairs, int64_t cols) {
-    if (cols < WORTH_A_MASK || cols >= VECTOR_LENGTH) {
-        combiners[reduction](&(Sweep){to, {from, from + cols}, {2 * cols, 2 * cols}, pairs, cols});
-        return;
+// Down columns
+
+// The tree of one to four rows, in `width` columns.
+FUNCTION Vector combine_four(Reduction reduction, const T *from, int64_t rows, int64_t stride,
+                             int64_t width) {
+    Vector terms[4];
+    UNROLL
+    for (int i = 0; i < 4; i++) {
+        terms[i] = i > 0 && i >= rows       ? vector_of((T)total_identity(reduction))
+                   : width == VECTOR_LENGTH ? vector_load(from + i * stride)
+                                            : vector_load_first(from + i * stride, width);
     }
-    switch (reduction) {
-    case REDUCE_SUM: combine_short_rows(REDUCE_SUM, to, from, pairs, cols); break;
-    case REDUCE_MIN: combine_short_rows(REDUCE_MIN, to, from, pairs, cols); break;
-    case REDUCE_MAX: combine_short_rows(REDUCE_MAX, to, from, pairs, cols); break;
+    return vector_combine(reduction, vector_combine(reduction, terms[0], terms[1]),
+                          vector_combine(reduction, terms[2], terms[3]));
+}
+
+// Two levels of the tree: each four rows of a dense matrix give one. `to` may be `from`.
+FUNCTION void combine_rows(Reduction reduction, T *to, const T *from, int64_t rows, int64_t cols) {
+    const int64_t whole = cols & -VECTOR_LENGTH;
+    for (; rows > 0; rows -= 4, to += cols, from += 4 * cols) {
+        for (int64_t j = 0; j < whole; j += VECTOR_LENGTH) {
+            vector_store(to + j, combine_four(reduction, from + j, rows, cols, VECTOR_LENGTH));
+        }
+        if (whole < cols) {
+            const int64_t rest = cols % VECTOR_LENGTH;
+            vector_store_first(to + whole, combine_four(reduction, from + whole, rows, cols, rest),
+                               rest);
+        }
     }
 }
 
 // Reduces each column of a dense matrix. `scratch` may be `from` itself.
-static void fold_columns(Reduction reduction, T *to, const T *from, T *scratch, int64_t rows,
-                         int64_t cols) {
-    if (rows == 1) {
-        copy_row(to, from, 1, cols);
-    }
-    for (; rows > 1; rows = (rows + 1) / 2, from = scratch) {
-        T *level = rows == 2 ? to : scratch;
-        combine_rows(reduction, level, from, rows / 2, cols);
-        if (rows % 2 != 0) {
-            copy_row(level + rows / 2 * cols, from + (rows - 1) * cols, 1, cols);
+OUT_OF_LINE void fold_columns(Reduction reduction, T *to, const T *from, T *scratch, int64_t rows,
+                              int64_t cols) {
+    for (;; rows = divide_up(rows, 4), from = scratch) {
+        WITH_REDUCTION(reduction, combine_rows, rows <= 4 ? to : scratch, from, rows, cols);
+        if (rows <= 4) {
+            return;
         }
     }
 }
+
+// Along rows
 
 // Element i of a vector is combined with the one `distance` places on.
 #define FURTHER_ON(i, distance) (((i) + (distance)) % VECTOR_LENGTH)
@@ -107,11 +125,7 @@ FUNCTION T accumulate(Reduction reduction, const T *from, int64_t length) {
 
 static T fold_in_any_order(Reduction reduction, const T *from, int64_t length) {
     if (length >= VECTOR_LENGTH) {
-        switch (reduction) {
-        case REDUCE_SUM: return accumulate(REDUCE_SUM, from, length);
-        case REDUCE_MIN: return accumulate(REDUCE_MIN, from, length);
-        case REDUCE_MAX: return accumulate(REDUCE_MAX, from, length);
-        }
+        return WITH_REDUCTION(reduction, accumulate, from, length);
     }
     T total = *from;
     for (int64_t i = 1; i < length; i++) {
@@ -121,29 +135,47 @@ static T fold_in_any_order(Reduction reduction, const T *from, int64_t length) {
     return total;
 }
 
-#if ELEMENT_IS_FLOAT
-
 // These name the even (0) or odd (1) elements of each part of two vectors, and their even or odd
 // parts.
 #define WITHIN_PARTS(i, odd)                                                                       \
     ((i) / PART * PART + 2 * (i) % PART + (odd) + ((i) % PART >= PART / 2 ? VECTOR_LENGTH : 0))
 #define WHOLE_PARTS(i, odd) ((2 * ((i) / PART) + (odd)) * PART + (i) % PART)
 
-// The pairwise sum of each of VECTOR_LENGTH vectors, which are overwritten.
-FUNCTION Vector vectors_sum(Vector *rows) {
+// The pairwise total of each of VECTOR_LENGTH vectors, which are overwritten.
+FUNCTION Vector vectors_fold(Reduction reduction, Vector *rows) {
     UNROLL
     for (int level = 0; level < __builtin_ctz(VECTOR_LENGTH); level++) {
         UNROLL
         for (int i = 0; i < VECTOR_LENGTH >> (level + 1); i++) {
-            Vector a = rows[2 * i];
-            Vector b = rows[2 * i + 1];
-            rows[i] = 1 << level < PART
-                          ? SHUFFLE(a, b, WITHIN_PARTS, 0) + SHUFFLE(a, b, WITHIN_PARTS, 1)
-                          : SHUFFLE(a, b, WHOLE_PARTS, 0) + SHUFFLE(a, b, WHOLE_PARTS, 1);
+            const Vector a = rows[2 * i];
+            const Vector b = rows[2 * i + 1];
+            const bool within = 1 << level < PART;
+            rows[i] = vector_combine(
+                reduction, within ? SHUFFLE(a, b, WITHIN_PARTS, 0) : SHUFFLE(a, b, WHOLE_PARTS, 0),
+                within ? SHUFFLE(a, b, WITHIN_PARTS, 1) : SHUFFLE(a, b, WHOLE_PARTS, 1));
         }
     }
     return rows[0];
 }
+
+// Reduces each VECTOR_LENGTH neighbours in each row of a dense matrix that has at least so many
+// rows. The result is transposed.
+FUNCTION void fold_squares(Reduction reduction, T *to, const T *from, int64_t rows, int64_t cols) {
+    for (int64_t col = 0; col < cols; col += VECTOR_LENGTH, to += rows) {
+        const int64_t width = smaller(VECTOR_LENGTH, cols - col);
+        for (int64_t top = 0; top < rows; top += VECTOR_LENGTH) {
+            const int64_t row = smaller(top, rows - VECTOR_LENGTH);
+            Vector square[VECTOR_LENGTH];
+            UNROLL
+            for (int i = 0; i < VECTOR_LENGTH; i++) {
+                square[i] = vector_load_padded(reduction, from + (row + i) * cols + col, width);
+            }
+            vector_store(to + row, vectors_fold(reduction, square));
+        }
+    }
+}
+
+#if ELEMENT_IS_FLOAT
 
 // Sums each VECTOR_LENGTH neighbours, and stores whole vectors. `to` may be `from`.
 OUT_OF_LINE void sum_neighbours(T *to, const T *from, int64_t count) {
@@ -154,23 +186,20 @@ OUT_OF_LINE void sum_neighbours(T *to, const T *from, int64_t count) {
         for (int i = 0; i < VECTOR_LENGTH; i++) {
             rows[i] = vector_load(from + i * VECTOR_LENGTH);
         }
-        vector_store(to, vectors_sum(rows));
+        vector_store(to, vectors_fold(REDUCE_SUM, rows));
     }
     if (count == 0) {
         return;
     }
     const Vector padding = vector_of(total_identity(REDUCE_SUM));
     const int64_t whole = count / VECTOR_LENGTH;
-    Vector ragged = padding;
-    for (int64_t i = whole * VECTOR_LENGTH; i < count; i++) {
-        AS_WRITTEN;
-        ragged[i % VECTOR_LENGTH] = from[i];
-    }
+    const Vector ragged =
+        vector_load_padded(REDUCE_SUM, from + whole * VECTOR_LENGTH, count % VECTOR_LENGTH);
     UNROLL
     for (int i = 0; i < VECTOR_LENGTH; i++) {
         rows[i] = i < whole ? vector_load(from + i * VECTOR_LENGTH) : i == whole ? ragged : padding;
     }
-    vector_store(to, vectors_sum(rows));
+    vector_store(to, vectors_fold(REDUCE_SUM, rows));
 }
 
 #endif
@@ -190,7 +219,7 @@ static T fold_line(Reduction reduction, const T *from, __attribute__((unused)) T
 
 static void fold_rows(Reduction reduction, T *to, const T *from, T *scratch, int64_t rows,
                       int64_t cols) {
-    enum { SHORT_ROW = 64 };
+    enum { SHORT_ROW = 8 * VECTOR_LENGTH };
 #if ELEMENT_IS_FLOAT
     // No group of neighbours spans two rows, so all rows can be taken as one line.
     while (reduction == REDUCE_SUM && rows > 1 && cols % VECTOR_LENGTH == 0) {
@@ -202,9 +231,15 @@ static void fold_rows(Reduction reduction, T *to, const T *from, T *scratch, int
 #endif
     if (cols == 1) {
         copy_row(to, from, 1, rows);
-    } else if (cols <= SHORT_ROW && rows >= VECTOR_LENGTH) {
+    } else if (cols <= PART && rows >= VECTOR_LENGTH) {
         copy_patch(scratch, rows, (Strided){from, 1, cols}, cols, rows);
         fold_columns(reduction, to, scratch, scratch, cols, rows);
+    } else if (cols <= SHORT_ROW && rows >= VECTOR_LENGTH) {
+        const int64_t squares = divide_up(cols, VECTOR_LENGTH);
+        WITH_REDUCTION(reduction, fold_squares, squares == 1 ? to : scratch, from, rows, cols);
+        if (squares > 1) {
+            fold_columns(reduction, to, scratch, scratch, squares, rows);
+        }
     } else {
         for (int64_t row = 0; row < rows; row++) {
             to[row] = fold_line(reduction, from + row * cols, scratch, cols);

@@ -4,6 +4,7 @@
 // the last row, and moves the last vector back to end with the row. Those entries are then worked
 // out twice to the same bits, and no edge needs code of its own.
 #pragma once
+#include "cpu/gemm.h"
 #include "cpu/gemv.h"
 
 // A product in terms of vectors. Vector j of a row starts at column j * step, or at `last` if that
@@ -13,8 +14,7 @@ typedef struct VectorProduct {
     int64_t to_row_stride, to_col_stride;
     Strided left, right;
     int64_t rows, vectors, depth, step, last;
-    int64_t lanes;  // if a vector is one entry, in neighbouring lanes
-    bool continues; // the chains go on from the values in `to`
+    int64_t lanes; // if a vector is one entry, in neighbouring lanes
 } VectorProduct;
 
 enum { MOST_MICRO_ROWS = 6, MOST_MICRO_VECTORS = 4 };
@@ -32,9 +32,7 @@ FUNCTION void multiply_registers(const VectorProduct *restrict product, const Mi
     Vector sums[MOST_MICRO_ROWS][MOST_MICRO_VECTORS];
     UNROLL
     for (int i = 0; i < rows * vectors; i++) {
-        const T *stored = to + places->to_rows[i / vectors] + places->to_cols[i % vectors];
-        sums[i / vectors][i % vectors] =
-            !across_lanes && product->continues ? vector_load(stored) : (Vector){0};
+        sums[i / vectors][i % vectors] = (Vector){0};
     }
     const T *left = product->left.at + lane;
     const T *right = product->right.at + lane;
@@ -158,38 +156,65 @@ FUNCTION VectorProduct in_vectors(const Gemm *gemm, int64_t width) {
 }
 
 // For a result and a right factor whose rows have no gaps, and are at least a vector long.
-static void multiply_in_place(const Gemm *gemm, bool continues) {
-    VectorProduct product = in_vectors(gemm, VECTOR_LENGTH);
-    product.continues = continues;
+static void multiply_in_place(const Gemm *gemm) {
+    const VectorProduct product = in_vectors(gemm, VECTOR_LENGTH);
     multiply_vectors(&product, false);
 }
 
-enum { PANEL_COLS = MOST_MICRO_VECTORS * VECTOR_LENGTH, PANEL_ROWS = 64 };
+enum { PANEL_ROWS = 64 };
 
 typedef struct Panels {
-    T right[PANEL_ROWS][PANEL_COLS], chains[PANEL_ROWS][PANEL_COLS];
+    T right[PANEL_ROWS * MICRO_COLS], chains[PANEL_ROWS * MICRO_COLS];
 } Panels;
 
 _Static_assert(sizeof(Panels) <= SMALL_GEMM_SCRATCH, "the panels must fit the scratch");
 
-// For a result that fits a panel. The right factor is copied, and padded to whole vectors.
-static void multiply_packed(const Gemm *gemm) {
+// For a result whose rows have no gaps, and fit a panel. The right factor is copied, and padded to
+// whole vectors.
+static void multiply_panel(const Gemm *gemm) {
     Panels *panels = gemm->scratch;
-    Gemm part = {.to = {panels->chains, PANEL_COLS, 1},
-                 .right = {panels->right, PANEL_COLS, 1},
-                 .rows = gemm->rows,
-                 .cols = round_up(gemm->cols, VECTOR_LENGTH)};
-    for (int64_t k = 0; k < smaller(PANEL_ROWS, gemm->depth) && part.cols > gemm->cols; k++) {
-        vector_store(&panels->right[k][part.cols - VECTOR_LENGTH], (Vector){0});
+    const int64_t padded = round_up(gemm->cols, VECTOR_LENGTH);
+    const int64_t most_terms = COUNT_OF(panels->right) / padded;
+    Edge edge = {strided_of(gemm->left), panels->right, .width = gemm->cols,
+                 .chains.stride = gemm->to.row_stride};
+    if (padded > gemm->cols) {
+        fill(panels->right, 0, smaller(most_terms, gemm->depth) * padded);
     }
-    for (int64_t k = 0; k < gemm->depth; k += PANEL_ROWS) {
-        part.depth = smaller(PANEL_ROWS, gemm->depth - k);
-        part.left = ref_moved(gemm->left, ELEMENT_TYPE, 0, k);
-        copy_patch(panels->right[0], PANEL_COLS, strided_moved(strided_of(gemm->right), k, 0),
-                   part.depth, gemm->cols);
-        multiply_in_place(&part, k > 0);
+    for (int64_t k = 0; k < gemm->depth; k += most_terms) {
+        edge.terms = smaller(most_terms, gemm->depth - k);
+        edge.chains.begun = k > 0;
+        copy_patch(panels->right, padded, strided_moved(strided_of(gemm->right), k, 0), edge.terms,
+                   gemm->cols);
+        for (int64_t row = 0; row < gemm->rows; row += MICRO_ROWS) {
+            edge.left.at = ref_moved(gemm->left, ELEMENT_TYPE, row, k).at;
+            edge.chains.at = ref_moved(gemm->to, ELEMENT_TYPE, row, 0).at;
+            edge.height = smaller(MICRO_ROWS, gemm->rows - row);
+            multiply_edge(&edge);
+        }
     }
-    copy_matrix(&gemm->to, &part.to, gemm->rows, gemm->cols);
+}
+
+// A result with gaps in its rows is worked out in the scratch, a panel at a time.
+static void multiply_packed(const Gemm *gemm) {
+    const MatrixRef chains = {((Panels *)gemm->scratch)->chains, MICRO_COLS, 1};
+    const bool has_gaps = gemm->to.col_stride != 1;
+    const int64_t most_rows = has_gaps ? PANEL_ROWS : gemm->rows;
+    for (int64_t row = 0; row < gemm->rows; row += most_rows) {
+        for (int64_t col = 0; col < gemm->cols; col += MICRO_COLS) {
+            const MatrixRef to = ref_moved(gemm->to, ELEMENT_TYPE, row, col);
+            const Gemm part = {.to = has_gaps ? chains : to,
+                               .left = ref_moved(gemm->left, ELEMENT_TYPE, row, 0),
+                               .right = ref_moved(gemm->right, ELEMENT_TYPE, 0, col),
+                               .rows = smaller(most_rows, gemm->rows - row),
+                               .cols = smaller(MICRO_COLS, gemm->cols - col),
+                               .depth = gemm->depth,
+                               .scratch = gemm->scratch};
+            multiply_panel(&part);
+            if (has_gaps) {
+                copy_matrix(&to, &chains, part.rows, part.cols);
+            }
+        }
+    }
 }
 
 static void multiply_scalars(const Gemm *gemm) {
@@ -216,30 +241,22 @@ static void small_gemm(const Gemm *asked) {
     enum { FEW_ENTRIES = 4 };
     const Gemm turned = gemm_transposed(asked);
     if (can_be_in_place(asked) || can_be_in_place(&turned)) {
-        multiply_in_place(can_be_in_place(asked) ? asked : &turned, false);
+        multiply_in_place(can_be_in_place(asked) ? asked : &turned);
         return;
     }
     if (asked->rows * asked->cols <= FEW_ENTRIES) {
         multiply_scalars(asked);
         return;
     }
-    const Gemm *gemm = asked->cols < smaller(VECTOR_LENGTH, asked->rows) ? &turned : asked;
+    // Turning costs two transpositions, so it is for rows that would leave most of a vector empty.
+    const bool turns = asked->cols <= larger(1, VECTOR_LENGTH / 4) && asked->cols < asked->rows;
+    const Gemm *gemm = turns ? &turned : asked;
     if (can_chain_columns(gemm, gemm->cols) && gemm->to.col_stride == 1) {
         chain_columns(gemm->to.at, strided_of(gemm->left), strided_of(gemm->right), gemm->cols,
                       gemm->depth);
         return;
     }
-    for (int64_t row = 0; row < gemm->rows; row += PANEL_ROWS) {
-        for (int64_t col = 0; col < gemm->cols; col += PANEL_COLS) {
-            multiply_packed(&(Gemm){.to = ref_moved(gemm->to, ELEMENT_TYPE, row, col),
-                                    .left = ref_moved(gemm->left, ELEMENT_TYPE, row, 0),
-                                    .right = ref_moved(gemm->right, ELEMENT_TYPE, 0, col),
-                                    .rows = smaller(PANEL_ROWS, gemm->rows - row),
-                                    .cols = smaller(PANEL_COLS, gemm->cols - col),
-                                    .depth = gemm->depth,
-                                    .scratch = gemm->scratch});
-        }
-    }
+    multiply_packed(gemm);
 }
 
 static void lane_gemm(const Gemm *gemm, int64_t lanes) {

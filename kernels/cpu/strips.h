@@ -5,7 +5,7 @@
 // That jump can take longer than a step's arithmetic. So loads and stores are no steps of their
 // own, a product and a sum share one, and the narrowest vectors have no steps at all.
 #pragma once
-#include "cpu/opcodes.h"
+#include "cpu/elementwise.h"
 #include "cpu/routines.h"
 #include "cpu/vector.h"
 
@@ -52,13 +52,13 @@ FUNCTION void finish_step(STEP_PARAMETERS) {
 #define PREPARE_M(operand) const T *from##operand = (T *)place_at(step, places, offset, operand);
 #define PREPARE_S(operand)                                                                         \
     const Vector splat##operand = vector_of(*(T *)places[step->places[operand]]);
-#define FROM_A(operand, i) r##i
-#define FROM_M(operand, i) (Register) vector_load(from##operand + (i)*VECTOR_LENGTH)
-#define FROM_S(operand, i) (Register) splat##operand
+#define FROM_A(operand, i) (Vector) r##i
+#define FROM_M(operand, i) vector_load(from##operand + (i)*VECTOR_LENGTH)
+#define FROM_S(operand, i) splat##operand
 
 // Defines the step of an operation that takes its operands from x, y and z.
 #define SET_REGISTER(i, name, x, y, z)                                                             \
-    r##i = on_registers_##name(FROM_##x(0, i), FROM_##y(1, i), FROM_##z(2, i))
+    r##i = (Register)vector_formula_##name(FROM_##x(0, i), FROM_##y(1, i), FROM_##z(2, i))
 #define DEFINE_STEP(name, x, y, z)                                                                 \
     static void step_##name##_##x##y##z(STEP_PARAMETERS) {                                         \
         PREPARE_##x(0) PREPARE_##y(1) PREPARE_##z(2);                                              \
@@ -71,22 +71,8 @@ FUNCTION void finish_step(STEP_PARAMETERS) {
 #define STEP_ENTRY(name, x, y, z)                                                                  \
     [STEP_FORM(SOURCE_##x, SOURCE_##y, SOURCE_##z)] = (StripFunction *)step_##name##_##x##y##z,
 
-// Defines an operation's steps in all its forms, from an expression of the elements a, b and c.
-#define DEFINE_STEPS(name, FORMS, From, expression)                                                \
-    FUNCTION Register on_registers_##name(Register first, Register second, Register third) {       \
-        From operands[3][VECTOR_LENGTH];                                                           \
-        T results[VECTOR_LENGTH];                                                                  \
-        memcpy(operands[0], &first, sizeof first);                                                 \
-        memcpy(operands[1], &second, sizeof second);                                               \
-        memcpy(operands[2], &third, sizeof third);                                                 \
-        NO_UNROLL /* left whole, the loop is vectorised */                                         \
-        for (int i = 0; i < VECTOR_LENGTH; i++) {                                                  \
-            __attribute__((unused)) const From a = operands[0][i], b = operands[1][i],             \
-                                               c = operands[2][i];                                 \
-            results[i] = (expression);                                                             \
-        }                                                                                          \
-        return (Register)vector_load(results);                                                     \
-    }                                                                                              \
+// Defines the steps of a formula, in all its forms.
+#define DEFINE_STEPS(name, FORMS)                                                                  \
     FORMS(DEFINE_STEP, name)                                                                       \
     static StripFunction *const steps_##name[] = {FORMS(STEP_ENTRY, name)};
 
@@ -103,30 +89,34 @@ FUNCTION void finish_step(STEP_PARAMETERS) {
 // clang-format on
 
 #define DEFINE_OPCODE_STEPS(name, word, operands, domain, ...)                                     \
-    IN_##domain(DEFINE_STEPS(name, FORMS_##operands, T, apply_##name(a, b)))
+    IN_##domain(DEFINE_STEPS(name, FORMS_##operands))
 OPCODES(DEFINE_OPCODE_STEPS)
 
 // No vector unit divides integers. The compiler drops the steps that the table leaves out.
 #define OPCODE_STEPS_ENTRY(name, word, operands, domain, cost, ...)                                \
     IN_##domain([OPCODE_##name] = ELEMENT_IS_FLOAT || (cost) < 10 ? steps_##name : NULL, )
 
-DEFINE_STEPS(select, FORMS_OF_SELECT, T, a != 0 ? b : c)
+DEFINE_STEPS(select, FORMS_OF_SELECT)
 
 #if ELEMENT_IS_FLOAT
-DEFINE_STEPS(add_product, FORMS_WITH_PRODUCT, T, scalar_add(a, scalar_multiply(b, c)))
-DEFINE_STEPS(subtract_product, FORMS_WITH_PRODUCT, T, scalar_subtract(a, scalar_multiply(b, c)))
-DEFINE_STEPS(from_product, FORMS_WITH_PRODUCT, T, scalar_subtract(scalar_multiply(b, c), a))
+DEFINE_FORMULA(formula_add_product, T, scalar_add(a, scalar_multiply(b, c)))
+DEFINE_STEPS(add_product, FORMS_WITH_PRODUCT)
+DEFINE_FORMULA(formula_subtract_product, T, scalar_subtract(a, scalar_multiply(b, c)))
+DEFINE_STEPS(subtract_product, FORMS_WITH_PRODUCT)
+DEFINE_FORMULA(formula_from_product, T, scalar_subtract(scalar_multiply(b, c), a))
+DEFINE_STEPS(from_product, FORMS_WITH_PRODUCT)
 #endif
 
 #if ELEMENT_IS_FLOAT && ELEMENT_BYTES == 4
-DEFINE_STEPS(cast, FORMS_1, i32, scalar_from_i32(a))
+DEFINE_FORMULA(formula_cast, i32, scalar_from_i32(a))
 #elif ELEMENT_IS_FLOAT
-DEFINE_STEPS(cast, FORMS_1, i64, scalar_from_i64(a))
+DEFINE_FORMULA(formula_cast, i64, scalar_from_i64(a))
 #elif ELEMENT_BYTES == 4
-DEFINE_STEPS(cast, FORMS_1, float, scalar_from_f32(a))
+DEFINE_FORMULA(formula_cast, float, scalar_from_f32(a))
 #else
-DEFINE_STEPS(cast, FORMS_1, double, scalar_from_f64(a))
+DEFINE_FORMULA(formula_cast, double, scalar_from_f64(a))
 #endif
+DEFINE_STEPS(cast, FORMS_1)
 
 static void step_end(STEP_PARAMETERS) {
     (void)step, (void)places, (void)offset;

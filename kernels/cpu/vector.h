@@ -103,6 +103,30 @@ FUNCTION void vector_store_first(T *to, Vector vector, int64_t count) {
 #endif
 }
 
+enum {
+    HAS_MASKS = VECTOR_BYTES > 16,
+    WORTH_A_MASK = 3, // fewer elements than this are quicker one by one
+};
+
+// Defines `name` of three values, and vector_`name` of three vectors' bits, from an expression of
+// the elements a, b and c. They have the type From, which has the size of T.
+#define DEFINE_FORMULA(name, From, expression)                                                     \
+    FUNCTION T name(From a, __attribute__((unused)) From b, __attribute__((unused)) From c) {      \
+        return (expression);                                                                       \
+    }                                                                                              \
+    FUNCTION Vector vector_##name(Vector a, Vector b, Vector c) {                                  \
+        From operands[3][VECTOR_LENGTH];                                                           \
+        T results[VECTOR_LENGTH];                                                                  \
+        memcpy(operands[0], &a, sizeof a);                                                         \
+        memcpy(operands[1], &b, sizeof b);                                                         \
+        memcpy(operands[2], &c, sizeof c);                                                         \
+        NO_UNROLL /* left whole, the loop is vectorised */                                         \
+        for (int i = 0; i < VECTOR_LENGTH; i++) {                                                  \
+            results[i] = name(operands[0][i], operands[1][i], operands[2][i]);                     \
+        }                                                                                          \
+        return vector_load(results);                                                               \
+    }
+
 FUNCTION Vector vector_multiply_add(Vector a, Vector b, Vector c) {
 #if !ELEMENT_IS_FLOAT
     return a * b + c;

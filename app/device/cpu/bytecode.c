@@ -64,7 +64,7 @@ static bool translate_move(BlockStage *stage, const Instruction *load, Error *er
     }
     *stage->ops = (BlockOp){BLOCK_SWAP,
                             .swapped = {(int32_t)load[0].view.array, (int32_t)load[1].view.array}};
-    for (Cadence cadence = 0; cadence < CADENCES; cadence++) {
+    for (Cadence cadence = BEFORE_BLOCKS; cadence < CADENCES; cadence++) {
         stage->ends[cadence] = 1;
     }
     return true;
@@ -85,11 +85,11 @@ static bool translate_stage(Translator *translator, BlockStage *stage, Error *er
     return true;
 }
 
-static void house_arrays(Translator *translator, int32_t most_ops) {
+static void house_arrays(Translator *translator) {
     const Kernel *kernel = translator->kernel;
     const Tiling *tiling = &kernel->tiling;
     const int64_t group = translator->code->group;
-    take_bytes(&translator->arrays_end, interpreter_table_bytes(most_ops, kernel->array_count));
+    take_bytes(&translator->arrays_end, interpreter_table_bytes(kernel->array_count));
     for (int32_t i = 0; i < kernel->array_count; i++) {
         const KernelArray *array = &kernel->arrays[i];
         ArrayHome *home = &translator->code->arrays[i];
@@ -101,6 +101,19 @@ static void house_arrays(Translator *translator, int32_t most_ops) {
             home->room = take_bytes(&translator->arrays_end, elements * type_size(array->type));
         }
     }
+}
+
+// The table of addresses and the scratch follow the rooms.
+static void house_the_rest(const Translator *translator) {
+    Bytecode *code = translator->code;
+    int32_t entries = 0;
+    for (BlockStage *stage = code->stages; stage < code->stages + code->stage_count; stage++) {
+        stage->first_value = entries + 1;
+        entries += 1 + stage->ends[CADENCES - 1];
+    }
+    code->bytes = larger(translator->arrays_end, translator->rooms_end);
+    code->values = take_bytes(&code->bytes, entries * (int64_t)sizeof(void *));
+    code->scratch = take_bytes(&code->bytes, translator->scratch_bytes);
 }
 
 static bool translate(Bytecode *code, const Kernel *kernel, Error *error) {
@@ -119,15 +132,14 @@ static bool translate(Bytecode *code, const Kernel *kernel, Error *error) {
     bool done =
         translator.op_of && translator.ops && translator.notes && code->stages && code->arrays;
     if (done) {
-        house_arrays(&translator, most_ops);
+        house_arrays(&translator);
     }
     while (done && code->stage_count < kernel->stage_count) {
         BlockStage *stage = &code->stages[code->stage_count];
         stage->stage = kernel->stages[code->stage_count++];
         done = stage->stage.kind != STAGE_CODE || translate_stage(&translator, stage, error);
     }
-    code->scratch = larger(translator.arrays_end, translator.rooms_end);
-    code->bytes = code->scratch + translator.scratch_bytes;
+    house_the_rest(&translator);
     free(translator.op_of);
     free(translator.ops);
     free(translator.notes);

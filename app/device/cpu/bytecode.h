@@ -109,6 +109,7 @@ typedef struct BlockOp {
 
 // A stage's operations are sorted by how often they run.
 typedef enum Cadence {
+    ONCE, // for values that always lie at the same address
     BEFORE_BLOCKS,
     FOR_EACH_COLUMN_OF_BLOCKS,
     FOR_EACH_BLOCK,
@@ -121,6 +122,7 @@ typedef struct BlockStage {
     int64_t block_rows, block_cols;
     BlockOp *ops;
     int32_t ends[CADENCES];
+    int32_t first_value; // its part of the table of addresses, after a spare entry for NO_OPERAND
 } BlockStage;
 
 typedef struct ArrayHome {
@@ -137,6 +139,7 @@ typedef struct Bytecode {
     Tiling tiling;
     int64_t merged_tiles; // the most that run at once, as one larger flat tile
     int64_t group;        // the most lanes that run at once
+    int64_t values;       // bytes into the workspace, where the table of values' addresses starts
     int64_t scratch;      // bytes into the workspace, where the routines' scratch starts
     int64_t bytes;        // of the workspace
 } Bytecode;

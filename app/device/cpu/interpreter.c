@@ -39,8 +39,8 @@ typedef struct Machine {
     int64_t counts[DIMENSION_SETS]; // elements of a value that varies in those dimensions
 } Machine;
 
-int64_t interpreter_table_bytes(int32_t most_ops, int32_t array_count) {
-    return (int64_t)((most_ops + 1) * sizeof(void *) + array_count * sizeof(ArrayPlace));
+int64_t interpreter_table_bytes(int32_t array_count) {
+    return array_count * (int64_t)sizeof(ArrayPlace);
 }
 
 static inline const Routines *routines_for(const Machine *machine, const BlockOp *op) {
@@ -578,7 +578,7 @@ static void run_finish(Machine *machine, const BlockOp *op) {
 
 static void run_ops(Machine *machine, Cadence cadence) {
     const BlockStage *stage = machine->stage;
-    const int32_t first = cadence == BEFORE_BLOCKS ? 0 : stage->ends[cadence - 1];
+    const int32_t first = cadence == ONCE ? 0 : stage->ends[cadence - 1];
     const BlockOp *end = stage->ops + stage->ends[cadence];
     void **value = machine->values + first;
     for (const BlockOp *op = stage->ops + first; op < end; op++, value++) {
@@ -659,12 +659,19 @@ static Rectangle bounds_of(const Tiling *tiling, int64_t tile, int64_t rows, int
                        smaller(tiling->cols, cols - col)};
 }
 
+static inline void enter_stage(Machine *machine, const BlockStage *stage) {
+    machine->stage = stage;
+    machine->values = (void **)(machine->workspace + machine->code->values) + stage->first_value;
+}
+
 static void run_stage(Machine *machine, const BlockStage *stage) {
     const Tiling *tiling = &machine->code->tiling;
-    machine->stage = stage;
+    enter_stage(machine, stage);
     machine->bounds = bounds_of(tiling, machine->tile, stage->stage.rows, stage->stage.cols);
-    set_block(machine, (Rectangle){0, 0, 1, 1});
-    run_ops(machine, BEFORE_BLOCKS);
+    if (stage->ends[BEFORE_BLOCKS] > stage->ends[ONCE]) {
+        set_block(machine, (Rectangle){0, 0, 1, 1});
+        run_ops(machine, BEFORE_BLOCKS);
+    }
     if (stage->ends[FOR_EACH_BLOCK] > stage->ends[BEFORE_BLOCKS]) {
         tiling->kind == TILES_FLAT ? run_flat_tile(machine)
                                    : run_rectangle(machine, machine->bounds);
@@ -738,8 +745,13 @@ void interpret(const Bytecode *code, const Slice *slice, const Launch *launch, i
                        .places = workspace,
                        .first_trial = slice->first_trial,
                        .counts = {1}};
-    machine.values = (void **)(machine.places + code->array_count) + 1;
-    machine.values[NO_OPERAND] = NULL;
+    for (int32_t i = 0; i < code->stage_count; i++) {
+        enter_stage(&machine, &code->stages[i]);
+        machine.values[NO_OPERAND] = NULL;
+        if (machine.stage->ends[ONCE] > 0) {
+            run_ops(&machine, ONCE);
+        }
+    }
     for (int64_t unit = first; unit < first + count; unit += code->group * machine.tiles) {
         machine.tile = unit % tiles;
         machine.tiles =

@@ -3,8 +3,9 @@
 #include "device/cpu/bytecode.h"
 #include "device/device.h"
 
-// The start of the workspace holds the interpreter's tables, and the bytecode lays out the rest.
-int64_t interpreter_table_bytes(int32_t most_ops, int32_t array_count);
+// The start of the workspace holds the interpreter's table of arrays, and the bytecode lays out the
+// rest.
+int64_t interpreter_table_bytes(int32_t array_count);
 
 // Takes `count` units of a launch from `first` on through all stages and rounds.
 void interpret(const Bytecode *code, const Slice *slice, const Launch *launch, int64_t first,

@@ -11,6 +11,10 @@
 // higher.
 static Cadence cadence_of(const Translator *translator, const BlockOp *op) {
     const bool repeats_a_row = op->action == BLOCK_EXPAND && !(op->operand_varies[0] & BY_ROW);
+    if (op->action == BLOCK_CONSTANT || op->action == BLOCK_ROUND ||
+        op->action == BLOCK_FIRST_TRIAL) {
+        return ONCE;
+    }
     if (op->action == BLOCK_FINISH) {
         return AFTER_BLOCKS;
     }

@@ -140,6 +140,88 @@ TEST(slices_run_in_order_whatever_their_fences) {
     rig_close(&rig);
 }
 
+enum { NARROW = 3, WIDE = 40, MOST_LANES = 43, PASSES = 20 };
+enum { REUSED_BUFFER, OTHER_BUFFER, FACTOR_BUFFER };
+
+// Adds the lane's number to each element. A wider result repeats the first.
+static Op adding_lanes(Sketch *sketch, int32_t to, int64_t cols, int32_t from, int64_t from_cols) {
+    sketch_start(sketch, 1, cols, no_tiles());
+    View source = sketch_array(sketch, from, TYPE_I32, 1, from_cols, true);
+    source.col_stride = cols == from_cols;
+    const int lane = sketch_leaf(sketch, (Instruction){.action = ACTION_LANE, .type = TYPE_I32});
+    sketch_store(sketch, sketch_array(sketch, to, TYPE_I32, 1, cols, true),
+                 sketch_apply(sketch, OPCODE_ADD, TYPE_I32, sketch_load(sketch, source), lane));
+    Op op = *sketch_finish(sketch);
+    op.per_lane = true;
+    return op;
+}
+
+// One buffer holds a narrow array, then a wide one, and then the narrow one again.
+static void run_passes(Rig *rig) {
+    enum { OPS = 4 };
+    Sketch sketches[OPS - 1];
+    const Op ops[OPS] = {adding_lanes(&sketches[0], OTHER_BUFFER, NARROW, REUSED_BUFFER, NARROW),
+                         adding_lanes(&sketches[1], REUSED_BUFFER, WIDE, OTHER_BUFFER, NARROW),
+                         {.kind = OP_PRODUCT,
+                          .per_lane = true,
+                          .product = {TYPE_I32,
+                                      1,
+                                      1,
+                                      NARROW,
+                                      WIDE,
+                                      {0, 0, 1, REUSED_BUFFER},
+                                      {0, NARROW, 1, FACTOR_BUFFER},
+                                      WIDE,
+                                      .out = OTHER_BUFFER}},
+                         adding_lanes(&sketches[2], REUSED_BUFFER, NARROW, OTHER_BUFFER, NARROW)};
+    Plan plans[OPS];
+    Launch launches[PASSES * OPS];
+    Error error = {0};
+    for (int i = 0; i < OPS; i++) {
+        plans[i] = rig_plan(rig, &ops[i], ANY_VARIANT);
+    }
+    for (int i = 0; i < COUNT_OF(launches); i++) {
+        const Plan *plan = &plans[i % OPS];
+        launches[i] = (Launch){&ops[i % OPS], plan, 0, 0, plan->steps[0].units, {0}, 1};
+    }
+    const Slice slice = {
+        .buffers = rig->buffers, .launches = launches, .count = COUNT_OF(launches)};
+    assert_true(cpu_backend.submit(rig->device, &slice, 0, &error));
+    assert_true(cpu_backend.wait(rig->device, 0, &error));
+    for (int i = 0; i < OPS; i++) {
+        device_discard(rig->device, &plans[i]);
+    }
+}
+
+TEST(workers_that_run_ahead_spoil_no_other_lanes) {
+    uint32_t start[MOST_LANES * WIDE];
+    uint32_t factor[WIDE * NARROW];
+    for (int i = 0; i < COUNT_OF(start); i++) {
+        factor[i % COUNT_OF(factor)] = i % COUNT_OF(factor) < NARROW ? 3 : 2;
+        start[i] = (uint32_t)next_word();
+    }
+    for (int threads = 1; threads <= WORKERS; threads++) {
+        Rig rig = rig_open(threads);
+        for (rig.lanes = 1; rig.lanes <= MOST_LANES; rig.lanes++) {
+            uint32_t got[MOST_LANES][NARROW];
+            rig_buffer(&rig, start, rig.lanes * WIDE * 4);
+            rig_buffer(&rig, NULL, rig.lanes * NARROW * 4);
+            rig_buffer(&rig, factor, sizeof factor);
+            run_passes(&rig);
+            rig_read(&rig, REUSED_BUFFER, got, rig.lanes * NARROW * 4);
+            for (uint32_t lane = 0; lane < rig.lanes; lane++) {
+                uint32_t expected = start[lane * NARROW];
+                for (int pass = 0; pass < PASSES; pass++) {
+                    expected = (expected + 2 * lane) * (2 * WIDE + 1) + lane;
+                }
+                assert_int_equal(got[lane][NARROW - 1], expected);
+            }
+            rig_clear(&rig);
+        }
+        rig_close(&rig);
+    }
+}
+
 // Under a sanitizer, this shows that a shared translation lasts as long as its last plan.
 TEST(a_plan_outlives_another_of_the_same_kernel) {
     static int32_t values[LENGTH] = {21};
@@ -285,6 +367,7 @@ int main(void) {
         cmocka_unit_test(sleeping_workers_all_wake_with_clean_float_modes),
         cmocka_unit_test(a_device_opened_with_flush_to_zero_keeps_subnormals),
         cmocka_unit_test(slices_run_in_order_whatever_their_fences),
+        cmocka_unit_test(workers_that_run_ahead_spoil_no_other_lanes),
         cmocka_unit_test(a_plan_outlives_another_of_the_same_kernel),
         cmocka_unit_test(transfers_and_clearing_touch_only_their_bytes),
         cmocka_unit_test(batches_are_as_small_as_full_speed_allows),

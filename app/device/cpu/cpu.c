@@ -6,8 +6,7 @@
 #include "base/thread.h"
 #include "device/cpu/batch.h"
 #include "device/cpu/groups.h"
-#include "device/cpu/interpreter.h"
-#include "device/cpu/products.h"
+#include "device/cpu/launches.h"
 
 #include <assert.h>
 #include <stdio.h>
@@ -44,12 +43,11 @@ struct SharedBytecode {
     SharedBytecode *next; // in its bucket
 };
 
-// A step's call: one of the two.
-typedef struct CpuCall {
+// A step's call, with what must be released when its plan is discarded.
+typedef struct OwnedCall {
+    CpuCall call;
     SharedBytecode *shared;
-    ProductCut *cut;
-    double unit_seconds; // of a kernel: a guess for one round on a fast core
-} CpuCall;
+} OwnedCall;
 
 typedef struct Fence {
     Slice slice;
@@ -141,44 +139,10 @@ static bool cpu_list(DeviceList *list, Error *error) {
 
 // Running slices
 
-typedef struct KernelWork {
-    const Bytecode *code;
-    const Slice *slice;
-    const Launch *launch;
-} KernelWork;
-
-static void interpret_units(const void *context, Workspace *workspace, int64_t first,
-                            int64_t count) {
-    const KernelWork *work = context;
-    interpret(work->code, work->slice, work->launch, first, count, workspace->memory);
-}
-
-// Where there are too few lanes to give each worker a whole group, groups shrink to whole vectors.
-static void run_kernel(Workers *workers, const KernelWork *work, double seconds) {
-    const Launch *launch = work->launch;
-    const int64_t share = round_up(divide_up(launch->count, workers->count), WIDEST_VECTOR / 4);
-    workers_run(workers, &(SharedWork){.function = interpret_units,
-                                       .context = work,
-                                       .first = launch->first,
-                                       .count = launch->count,
-                                       .unit_seconds = seconds * (double)launch->round_count,
-                                       .grain = smaller(work->code->group, share),
-                                       .tasks_per_worker = TASKS_PER_WORKER});
-}
-
 static double run_slice(CpuDevice *cpu, const Slice *slice) {
     assert(slice->repeats == 0);
     double start = clock_seconds();
-    for (const Launch *launch = slice->launches; launch < slice->launches + slice->count;
-         launch++) {
-        const CpuCall *call = launch->plan->steps[launch->step].call;
-        if (call->shared) {
-            run_kernel(&cpu->workers, &(KernelWork){call->shared->code, slice, launch},
-                       call->unit_seconds);
-        } else {
-            product_run(&cpu->workers, call->cut, slice->buffers, launch->first, launch->count);
-        }
-    }
+    run_launches(&cpu->workers, slice);
     return clock_seconds() - start;
 }
 
@@ -331,7 +295,7 @@ static void release_bytecode(CpuDevice *cpu, SharedBytecode *shared) {
 static Step *add_step(Plan *plan, Error *error) {
     Step *step = plan_add_step(plan, error);
     if (step) {
-        step->call = allocate(1, sizeof(CpuCall), error);
+        step->call = allocate(1, sizeof(OwnedCall), error);
     }
     return step && step->call ? step : NULL;
 }
@@ -348,18 +312,19 @@ static bool plan_kernel(CpuDevice *cpu, const Kernel *kernel, Plan *plan, Error 
     if (!step) {
         return false;
     }
-    CpuCall *call = step->call;
+    OwnedCall *owned = step->call;
     const KernelCost cost = kernel_cost(kernel);
     const int64_t group = group_for(&cost, divide_up(plan->lanes, cpu->workers.count));
-    call->shared = share_bytecode(cpu, kernel, plan->variant, group, error);
-    if (!call->shared) {
+    owned->shared = share_bytecode(cpu, kernel, plan->variant, group, error);
+    if (!owned->shared) {
         return false;
     }
-    const Bytecode *code = call->shared->code;
+    const Bytecode *code = owned->shared->code;
+    owned->call.code = code;
     const int64_t units = plan->lanes * kernel_tiles(kernel);
-    call->unit_seconds = unit_seconds(&cost, code->group);
+    owned->call.unit_seconds = unit_seconds(&cost, code->group);
     size_step(step, &cpu->sets[plan->variant], units, cpu->workers.count * code->group,
-              call->unit_seconds * (double)units);
+              owned->call.unit_seconds * (double)units);
     return true;
 }
 
@@ -372,7 +337,7 @@ static bool plan_product(CpuDevice *cpu, const Product *product, Plan *plan, Err
         if (!cut) {
             return false;
         }
-        ((CpuCall *)step->call)->cut = cut;
+        ((OwnedCall *)step->call)->call.cut = cut;
         *cut = product_cut(&work, i, set->routines[work.type], &cpu->workers);
         size_step(step, set, cut->units, cpu->workers.count, cut->seconds);
     }
@@ -394,11 +359,11 @@ static bool cpu_plan(Device *device, const PlanRequest *request, Plan *plan, Err
 
 static void cpu_discard(Device *device, Plan *plan) {
     for (int i = 0; i < plan->step_count; i++) {
-        CpuCall *call = plan->steps[i].call;
-        if (call) {
-            release_bytecode((CpuDevice *)device, call->shared);
-            free(call->cut);
-            free(call);
+        OwnedCall *owned = plan->steps[i].call;
+        if (owned) {
+            release_bytecode((CpuDevice *)device, owned->shared);
+            free(owned->call.cut);
+            free(owned);
         }
     }
 }

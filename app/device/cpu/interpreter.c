@@ -714,14 +714,13 @@ static int64_t first_local_element(const Machine *machine, const KernelArray *ar
                : bounds.row * smaller(tiling->cols, array->cols) + bounds.col;
 }
 
-static void place_array(Machine *machine, int32_t index, Memory *buffer) {
+static void place_array(Machine *machine, int32_t index, char *buffer) {
     const ArrayHome *home = &machine->code->arrays[index];
     const KernelArray *array = &home->array;
     const int64_t lanes = machine->sizes[DIMENSION_LANE];
     const int64_t lane_stride = array->per_lane ? array_length(array) : 0;
     ArrayPlace *place = &machine->places[index];
-    *place =
-        (ArrayPlace){(char *)buffer, machine->corner[DIMENSION_LANE] * lane_stride, 1, lane_stride};
+    *place = (ArrayPlace){buffer, machine->corner[DIMENSION_LANE] * lane_stride, 1, lane_stride};
     if (!home->in_workspace) {
         return;
     }
@@ -736,14 +735,14 @@ static void place_array(Machine *machine, int32_t index, Memory *buffer) {
                           array->per_lane ? 1 : 0};
 }
 
-void interpret(const Bytecode *code, const Slice *slice, const Launch *launch, int64_t first,
-               int64_t count, void *workspace) {
+void interpret(const Bytecode *code, char *const *addresses, int64_t first_trial,
+               const Launch *launch, int64_t first, int64_t count, void *workspace) {
     const int64_t tiles = code->tiling.down * code->tiling.across;
     assert(tiles == 1 || code->group == 1);
     Machine machine = {.code = code,
                        .workspace = workspace,
                        .places = workspace,
-                       .first_trial = slice->first_trial,
+                       .first_trial = first_trial,
                        .counts = {1}};
     for (int32_t i = 0; i < code->stage_count; i++) {
         enter_stage(&machine, &code->stages[i]);
@@ -761,7 +760,7 @@ void interpret(const Bytecode *code, const Slice *slice, const Launch *launch, i
             smaller(code->group, first + count - unit);
         for (int32_t i = 0; i < code->array_count; i++) {
             const bool local = code->arrays[i].array.local;
-            place_array(&machine, i, local ? NULL : slice->buffers[launch->op->buffers[i]]);
+            place_array(&machine, i, local ? NULL : addresses[i]);
         }
         run_stages(&machine, launch);
     }

@@ -7,6 +7,7 @@
 // rest.
 int64_t interpreter_table_bytes(int32_t array_count);
 
-// Takes `count` units of a launch from `first` on through all stages and rounds.
-void interpret(const Bytecode *code, const Slice *slice, const Launch *launch, int64_t first,
-               int64_t count, void *workspace);
+// Takes `count` units of a launch from `first` on through all stages and rounds. `addresses` are
+// those of the kernel's arrays that lie in buffers.
+void interpret(const Bytecode *code, char *const *addresses, int64_t first_trial,
+               const Launch *launch, int64_t first, int64_t count, void *workspace);

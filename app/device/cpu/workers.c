@@ -17,9 +17,6 @@ enum {
 
 _Static_assert(ALL_WORKSPACES <= WORKING_BYTES * 3 / 4, "the rest is for stacks and the self-test");
 
-// Handing a task to another core takes a few microseconds.
-static const double SHORTEST_TASK = 8e-6;
-
 typedef struct Sharing {
     const SharedWork *work;
     Workspace *workspaces;

@@ -9,6 +9,9 @@ enum {
     TASKS_PER_WORKER = 8, // enough to even out their ends
 };
 
+// In seconds. Handing a task to another core takes a few microseconds.
+#define SHORTEST_TASK 8e-6
+
 // A worker's own memory.
 typedef struct Workspace {
     _Alignas(64) void *memory;

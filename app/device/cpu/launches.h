@@ -1,0 +1,14 @@
+// Runs the launches of a slice on the workers.
+#pragma once
+#include "device/cpu/bytecode.h"
+#include "device/cpu/products.h"
+
+// A step's call: a kernel or a product.
+typedef struct CpuCall {
+    const Bytecode *code;
+    double unit_seconds; // of a kernel: a guess for one round on a fast core
+    ProductCut *cut;
+} CpuCall;
+
+// Returns when all are done.
+void run_launches(Workers *workers, const Slice *slice);

@@ -110,6 +110,15 @@ FUNCTION void copy_short_rows(T *to, int64_t to_stride, Strided from, int64_t he
     }
 }
 
+// Short pieces of long rows are mostly copied in turn, which the hardware does not foresee.
+FUNCTION void prefetch_beside(const T *piece, int64_t row_stride, int64_t width) {
+    enum { AHEAD = 1024 / ELEMENT_BYTES };
+    for (int64_t j = 0; row_stride >= 4 * AHEAD && width <= AHEAD && j < width;
+         j += LINE_ELEMENTS) {
+        prefetch_to_level_2(piece + AHEAD + j);
+    }
+}
+
 // To rows without gaps.
 OUT_OF_LINE void copy_patch(T *to, int64_t to_stride, Strided from, int64_t height, int64_t width) {
     if (from.row_stride == 1 && from.col_stride != 0 && height >= PART && width >= VECTOR_LENGTH) {
@@ -121,6 +130,7 @@ OUT_OF_LINE void copy_patch(T *to, int64_t to_stride, Strided from, int64_t heig
         copy_by_columns(to, to_stride, 1, from, height, width);
     } else if (from.col_stride == 1 && width >= VECTOR_LENGTH) {
         for (int64_t i = 0; i < height; i++) {
+            prefetch_beside(from.at + i * from.row_stride, from.row_stride, width);
             copy_vectors(to + i * to_stride, from.at + i * from.row_stride, width);
         }
     } else {

@@ -72,16 +72,15 @@ FUNCTION void add_term(Sums sums, const T *left, int64_t left_stride, const T *r
 
 // A little for each cache line of terms, as a burst would stall the arithmetic.
 FUNCTION void prefetch_share(const Micro *micro, int64_t line) {
-    enum { FOR_READING = 0, TO_LEVEL_2 = 2 };
     const T *left = micro->next_left.at + line * LINE_ELEMENTS;
     for (int64_t i = 0; i < micro->next_left_rows; i++) {
-        __builtin_prefetch(left + i * micro->next_left.row_stride, FOR_READING, TO_LEVEL_2);
+        prefetch_to_level_2(left + i * micro->next_left.row_stride);
     }
     if (line < MICRO_ROWS) {
         const T *chains = micro->next_chains + line * micro->chains.stride;
         UNROLL
         for (int j = 0; j < MICRO_COLS; j += LINE_ELEMENTS) {
-            __builtin_prefetch(chains + j, FOR_READING, TO_LEVEL_2);
+            prefetch_to_level_2(chains + j);
         }
     }
 }

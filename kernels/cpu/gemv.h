@@ -9,6 +9,8 @@ enum {
     THIN_SPAN = 1024,   // columns that are chained at once, where rows are read in place
     IN_PLACE_TERMS = 8, // rows that are read side by side
     COPIED_TERMS = 128,
+    LONG_COLUMN = 512, // a matrix with shorter ones is likely to be in the cache
+    LINES_AHEAD = 4,
 };
 
 typedef struct ThinRoom {
@@ -73,6 +75,13 @@ FUNCTION bool can_chain_columns(const Gemm *gemm, int64_t cols) {
            cols >= VECTOR_LENGTH;
 }
 
+FUNCTION void prefetch_lines(Strided large) {
+    UNROLL
+    for (int i = 0; i < VECTOR_LENGTH; i++) {
+        prefetch_to_level_2(large.at + i * large.col_stride);
+    }
+}
+
 // For one row of `small`, and at least a vector of columns of `large` that have no gaps. They are
 // transposed in registers. A vector takes a cache line of terms at a time, as columns that lie a
 // power of two apart would not stay in the cache together; several vectors hide the latency.
@@ -86,6 +95,9 @@ OUT_OF_LINE void chain_columns(T *chains, Strided small, Strided large, int64_t 
             NO_UNROLL
             for (int64_t i = 0; i < vectors; i++) {
                 const int64_t col = smaller(first + i * VECTOR_LENGTH, cols - VECTOR_LENGTH);
+                if (depth >= LONG_COLUMN) {
+                    prefetch_lines(strided_moved(large, k + LINES_AHEAD * LINE_ELEMENTS, col));
+                }
                 sums[i] = add_line_of_terms(sums[i], strided_moved(small, 0, k),
                                             strided_moved(large, k, col),
                                             smaller(LINE_ELEMENTS, depth - k));

@@ -42,6 +42,12 @@ typedef Bits Component;
 typedef Component Vector __attribute__((vector_size(VECTOR_BYTES)));
 typedef Bits VectorOfBits __attribute__((vector_size(VECTOR_BYTES)));
 
+// The address is never read, and may lie beyond the edge.
+FUNCTION void prefetch_to_level_2(const T *address) {
+    enum { FOR_READING = 0, TO_LEVEL_2 = 2 };
+    __builtin_prefetch(address, FOR_READING, TO_LEVEL_2);
+}
+
 FUNCTION Vector vector_load(const T *from) {
     Vector vector;
     memcpy(&vector, from, sizeof vector);

@@ -18,7 +18,8 @@ enum { MICRO_ROWS = 4, MICRO_VECTORS = 2, TILE_ROWS = 16, TILE_DEPTH = 64 };
 
 enum {
     MICRO_COLS = MICRO_VECTORS * VECTOR_LENGTH,
-    TERMS_AHEAD = 8, // of the right operand, on their way to the level 1 cache
+    TERMS_AHEAD = 8,                     // of the right operand, on their way to the level 1 cache
+    PACKED_AHEAD = 4096 / ELEMENT_BYTES, // of the right operand, on their way to be packed
     LEFT_STRIDE = TILE_DEPTH + LINE_ELEMENTS, // the extra line spreads rows over the cache's sets
 };
 
@@ -194,6 +195,22 @@ OUT_OF_LINE void multiply_edge(const Edge *edge) {
     }
 }
 
+// Fills the whole panels from rows without gaps, each of which is read from end to end.
+static void pack_rows(T *to, Strided from, int64_t terms, int64_t width) {
+    const int64_t ahead = divide_up(PACKED_AHEAD, width) * from.row_stride;
+    for (int64_t k = 0; k < terms; k++, to += MICRO_COLS, from.at += from.row_stride) {
+        for (int64_t col = 0; col + MICRO_COLS <= width; col += MICRO_COLS) {
+            UNROLL
+            for (int j = 0; j < MICRO_COLS; j += VECTOR_LENGTH) {
+                if (j % LINE_ELEMENTS == 0) {
+                    prefetch_to_level_2(from.at + col + j + ahead);
+                }
+                vector_store(to + col * terms + j, vector_load(from.at + col + j));
+            }
+        }
+    }
+}
+
 // Entries beyond the right edge are never stored. Their operands are zeroed all the same, as
 // leftovers might be subnormal, which is slow.
 static void pack_right(const Gemm *tile) {
@@ -206,15 +223,13 @@ static void pack_right(const Gemm *tile) {
         const int64_t last_panel = width / MICRO_COLS * MICRO_COLS;
         fill(packed->right + last_panel * terms, 0, (padded - last_panel) * terms);
     }
-    // A few rows at a time are read from end to end, which the hardware can prefetch.
-    const int64_t at_once = from.col_stride == 1 && width > MICRO_COLS ? 8 : terms;
-    for (int64_t k = 0; k < terms; k += at_once) {
-        for (int64_t col = 0; col < width; col += MICRO_COLS) {
-            const int64_t stride = smaller(MICRO_COLS, padded - col);
-            copy_patch(packed->right + col * terms + k * stride, stride,
-                       strided_moved(from, k, col), smaller(at_once, terms - k),
-                       smaller(MICRO_COLS, width - col));
-        }
+    if (from.col_stride == 1 && width >= MICRO_COLS) {
+        pack_rows(packed->right, from, terms, width);
+    }
+    for (int64_t col = from.col_stride == 1 ? width / MICRO_COLS * MICRO_COLS : 0; col < width;
+         col += MICRO_COLS) {
+        copy_patch(packed->right + col * terms, smaller(MICRO_COLS, padded - col),
+                   strided_moved(from, 0, col), terms, smaller(MICRO_COLS, width - col));
     }
 }
 

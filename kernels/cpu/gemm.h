@@ -153,10 +153,13 @@ FUNCTION void multiply_edge_of(const Edge *restrict edge, int rows, int vectors)
     NO_UNROLL
     for (int64_t k = edge->terms; k > 0; k--) {
         UNROLL
-        for (int i = 0; i < rows * vectors; i++) {
-            Vector *sum = &sums[i / vectors][i % vectors];
-            *sum = vector_multiply_add(vector_of(left[lefts[i / vectors]]),
-                                       vector_load(right + i % vectors * VECTOR_LENGTH), *sum);
+        for (int i = 0; i < rows; i++) {
+            const Vector a = vector_of(left[lefts[i]]);
+            UNROLL
+            for (int j = 0; j < vectors; j++) {
+                sums[i][j] =
+                    vector_multiply_add(a, vector_load(right + j * VECTOR_LENGTH), sums[i][j]);
+            }
         }
         left += edge->left.col_stride;
         right += vectors * VECTOR_LENGTH;

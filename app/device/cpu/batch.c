@@ -115,7 +115,7 @@ int64_t best_batch(const Program *program, const Workers *workers) {
         }
     }
     const Candidate *fewest = candidates;
-    while (run_seconds(program, *fewest) > NEARLY * run_seconds(program, *best)) {
+    while (fewest < best && run_seconds(program, *fewest) > NEARLY * run_seconds(program, *best)) {
         fewest++;
     }
     return fewest->lanes;

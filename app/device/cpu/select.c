@@ -121,7 +121,7 @@ static Shift shift_after(const Translator *translator, Opcode opcode, int32_t a,
     }
     const bool masks = opcode == OPCODE_AND && (constant & (constant + 1)) == 0;
     shift.modulus = masks ? constant + 1 : opcode == OPCODE_MODULO ? constant : 0;
-    if (shift.modulus < length) {
+    if (shift.modulus <= 0 || shift.modulus < length) {
         return (Shift){0};
     }
     shift.offset = (shift.offset % shift.modulus + shift.modulus) % shift.modulus;

@@ -14,6 +14,7 @@
 #include "cpu/gemv.h"
 #include "cpu/reduce.h"
 #include "cpu/small_gemm.h"
+#include "cpu/strips.h"
 
 const Routines ROUTINES = {
     .vector_length = VECTOR_LENGTH,
@@ -27,8 +28,21 @@ const Routines ROUTINES = {
     .floor_divide_by_splat = floor_divide_by_splat,
     .modulo_by_splat = modulo_by_splat,
 #endif
+#if VECTOR_BYTES > 16
+    .strips = {.arithmetic = {OPCODES(OPCODE_STEPS_ENTRY)},
+               .select = steps_select,
+               .cast = steps_cast,
+#if ELEMENT_IS_FLOAT
+               .add_product = steps_add_product,
+               .subtract_product = steps_subtract_product,
+               .from_product = steps_from_product,
+#endif
+               .run = run_strips,
+               .last = (StripFunction *)step_end},
+#endif
     .count = count_from,
     .copy = copy_matrix,
+    .rotate = rotate_rows,
     .gather = gather_elements,
     .draw = draw_elements,
     .fold = fold_array,

@@ -11,7 +11,8 @@ enum { OPCODE_LIMIT = 0 OPCODES(ONE_MORE) };
 
 enum {
     WIDEST_VECTOR = 64, // bytes, in any instruction set
-    GEMV_WIDTH = 16,    // a thin product's long side is best cut at multiples of this
+    STRIP_VECTORS = 8,
+    GEMV_WIDTH = 16, // a thin product's long side is best cut at multiples of this
     GEMV_SCRATCH = 96 << 10,
     SMALL_GEMM_SCRATCH = 32 << 10,
 };
@@ -33,6 +34,48 @@ typedef struct Sweep {
 } Sweep;
 
 typedef void SweepFunction(const Sweep *sweep);
+
+typedef void StripFunction(void); // stands for a type that depends on the instruction set
+
+enum { STEP_RESULT = 3, NO_PLACE = UINT8_MAX };
+
+// A step of threaded code, which works on a strip of STRIP_VECTORS vectors; see strips.h. Its three
+// operands and its result each lie at one of a table of places, plus the strip's offset if their
+// mask is all ones. The result stays in the accumulator, and need not have a place.
+typedef struct StripStep {
+    StripFunction *function;
+    uint8_t places[STEP_RESULT + 1];
+    int8_t masks[STEP_RESULT + 1];
+} StripStep;
+
+typedef enum StepSource { SOURCE_ACCUMULATOR, SOURCE_MEMORY, SOURCE_SPLAT } StepSource;
+
+// An operation has a step for each form, unless all operands are splats. Unused operands count as
+// the accumulator.
+#define STEP_FORM(a, b, c) ((a) + 3 * (b) + 9 * (c))
+typedef StripFunction *const *StepForms;
+
+// An operation that has no steps is NULL.
+typedef struct StripRoutines {
+    StepForms arithmetic[OPCODE_LIMIT];
+    StepForms select, cast; // a cast is from the other type of this size
+
+    // a + b * c, a - b * c and b * c - a, each rounded twice. The source of `c` is no splat, and
+    // not above that of `b`.
+    StepForms add_product, subtract_product, from_product;
+
+    // Takes so many bytes of whole strips through the steps, up to `last`.
+    void (*run)(const StripStep *steps, char *const *places, int64_t bytes);
+    StripFunction *last;
+} StripRoutines;
+
+// A copy of rows without gaps to a dense result, where the elements of a row from column `before`
+// on lie `jump` places further.
+typedef struct Rotation {
+    void *to;
+    const void *from;
+    int64_t row_stride, rows, cols, before, jump;
+} Rotation;
 
 // An index that adds `scale` times its value to an element's place. `col_stride` is 0 or 1.
 typedef struct GatherIndex {
@@ -76,7 +119,7 @@ typedef struct Gemm {
 // The shape of the routine for large products.
 typedef struct Blocking {
     int micro_rows, micro_cols; // the entries that it keeps in registers
-    int rows, depth;            // the most in a tile
+    int rows, depth;            // of a tile; one with little work in a row may be higher
     int left_bytes;             // of the scratch, for a packed left factor; the right one follows
 } Blocking;
 
@@ -88,9 +131,11 @@ typedef struct Routines {
     SweepFunction *select[7]; // its condition is compared with 0 as a value of this type
     SweepFunction *cast_from[TYPE_COUNT];
     SweepFunction *floor_divide_by_splat, *modulo_by_splat; // faster than those in `arithmetic`
+    StripRoutines strips;
 
     void (*count)(int32_t *to, int32_t first, int64_t count); // first, first + 1, ...
     void (*copy)(const MatrixRef *to, const MatrixRef *from, int64_t rows, int64_t cols);
+    void (*rotate)(const Rotation *rotation);
     void (*gather)(const Gather *gather);
     void (*draw)(const Draw *draw);
     void (*fold)(const Fold *fold);

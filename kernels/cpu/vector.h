@@ -42,6 +42,12 @@ typedef Bits Component;
 typedef Component Vector __attribute__((vector_size(VECTOR_BYTES)));
 typedef Bits VectorOfBits __attribute__((vector_size(VECTOR_BYTES)));
 
+// The address is never read, and may lie beyond the edge.
+FUNCTION void prefetch_to_level_2(const T *address) {
+    enum { FOR_READING = 0, TO_LEVEL_2 = 2 };
+    __builtin_prefetch(address, FOR_READING, TO_LEVEL_2);
+}
+
 FUNCTION Vector vector_load(const T *from) {
     Vector vector;
     memcpy(&vector, from, sizeof vector);
@@ -60,6 +66,72 @@ FUNCTION Vector vector_of(T value) {
 #ifdef __x86_64__
 #include <immintrin.h>
 #endif
+
+#if VECTOR_BYTES == 64
+FUNCTION __mmask16 mask_of_first(int64_t count) {
+    return (__mmask16)((1U << count * (ELEMENT_BYTES / 4)) - 1);
+}
+#elif VECTOR_BYTES == 32
+FUNCTION __m256i mask_of_first(int64_t count) {
+    return _mm256_cmpgt_epi32(_mm256_set1_epi32((int)count * (ELEMENT_BYTES / 4)),
+                              _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
+}
+#endif
+
+// These touch only the first `count` elements, which are at most a vector's. The rest read as 0.
+FUNCTION Vector vector_load_first(const T *from, int64_t count) {
+#if VECTOR_BYTES == 64
+    return (Vector)_mm512_maskz_loadu_epi32(mask_of_first(count), from);
+#elif VECTOR_BYTES == 32
+    return (Vector)_mm256_maskload_epi32((const int *)from, mask_of_first(count));
+#else
+    Vector vector = {0};
+    UNROLL
+    for (int i = 0; i < VECTOR_LENGTH; i++) {
+        vector[i] = i < count ? (Component)from[i] : 0;
+    }
+    return vector;
+#endif
+}
+
+FUNCTION void vector_store_first(T *to, Vector vector, int64_t count) {
+#if VECTOR_BYTES == 64
+    _mm512_mask_storeu_epi32(to, mask_of_first(count), (__m512i)vector);
+#elif VECTOR_BYTES == 32
+    _mm256_maskstore_epi32((int *)to, mask_of_first(count), (__m256i)vector);
+#else
+    UNROLL
+    for (int i = 0; i < VECTOR_LENGTH; i++) {
+        if (i < count) {
+            to[i] = (T)vector[i];
+        }
+    }
+#endif
+}
+
+enum {
+    HAS_MASKS = VECTOR_BYTES > 16,
+    WORTH_A_MASK = 3, // fewer elements than this are quicker one by one
+};
+
+// Defines `name` of three values, and vector_`name` of three vectors' bits, from an expression of
+// the elements a, b and c. They have the type From, which has the size of T.
+#define DEFINE_FORMULA(name, From, expression)                                                     \
+    FUNCTION T name(From a, __attribute__((unused)) From b, __attribute__((unused)) From c) {      \
+        return (expression);                                                                       \
+    }                                                                                              \
+    FUNCTION Vector vector_##name(Vector a, Vector b, Vector c) {                                  \
+        From operands[3][VECTOR_LENGTH];                                                           \
+        T results[VECTOR_LENGTH];                                                                  \
+        memcpy(operands[0], &a, sizeof a);                                                         \
+        memcpy(operands[1], &b, sizeof b);                                                         \
+        memcpy(operands[2], &c, sizeof c);                                                         \
+        NO_UNROLL /* left whole, the loop is vectorised */                                         \
+        for (int i = 0; i < VECTOR_LENGTH; i++) {                                                  \
+            results[i] = name(operands[0][i], operands[1][i], operands[2][i]);                     \
+        }                                                                                          \
+        return vector_load(results);                                                               \
+    }
 
 FUNCTION Vector vector_multiply_add(Vector a, Vector b, Vector c) {
 #if !ELEMENT_IS_FLOAT

@@ -37,6 +37,30 @@ typedef enum BlockAction {
     BLOCK_FINISH, // reduces those, and stores the totals
 } BlockAction;
 
+enum {
+    MOST_FUSED = 60, // sweeps; the places of so many can be numbered in a byte
+    MOST_PLACES = 4 * MOST_FUSED,
+};
+
+typedef enum PlaceKind { PLACE_OPERAND, PLACE_RESULT, PLACE_SPILL } PlaceKind;
+
+// Where fused sweeps find or leave a value.
+typedef struct StripPlace {
+    PlaceKind kind;
+    int32_t op;
+    int32_t strip; // bytes into the scratch: for a spill, or for a result's ragged end
+} StripPlace;
+
+// Neighbouring sweeps as threaded code, which keeps their values in registers. A block whose rows
+// are shorter than a strip runs the sweeps themselves.
+typedef struct FusedSweeps {
+    int32_t op_count, place_count;
+    int inner; // as for a sweep
+    int64_t strip_length;
+    StripPlace *places;
+    StripStep steps[];
+} FusedSweeps;
+
 typedef struct BlockOp {
     BlockAction action;
     Type type;
@@ -57,7 +81,9 @@ typedef struct BlockOp {
         int depth;
         struct {
             SweepFunction *function;
-            uint8_t inner; // the dimensions that make up a row of the sweep
+            uint8_t inner;      // the dimensions that make up a row of the sweep
+            StepForms steps;    // NULL if it is never fused
+            FusedSweeps *fused; // those that start with this one, or NULL
         } sweep;
         struct {
             View view;
@@ -83,6 +109,7 @@ typedef struct BlockOp {
 
 // A stage's operations are sorted by how often they run.
 typedef enum Cadence {
+    ONCE, // for values that always lie at the same address
     BEFORE_BLOCKS,
     FOR_EACH_COLUMN_OF_BLOCKS,
     FOR_EACH_BLOCK,
@@ -95,6 +122,7 @@ typedef struct BlockStage {
     int64_t block_rows, block_cols;
     BlockOp *ops;
     int32_t ends[CADENCES];
+    int32_t first_value; // its part of the table of addresses, after a spare entry for NO_OPERAND
 } BlockStage;
 
 typedef struct ArrayHome {
@@ -111,16 +139,10 @@ typedef struct Bytecode {
     Tiling tiling;
     int64_t merged_tiles; // the most that run at once, as one larger flat tile
     int64_t group;        // the most lanes that run at once
+    int64_t values;       // bytes into the workspace, where the table of values' addresses starts
     int64_t scratch;      // bytes into the workspace, where the routines' scratch starts
     int64_t bytes;        // of the workspace
-    double unit_seconds;  // for one lane, tile and round: a rough guess for a fast core
 } Bytecode;
-
-// How many lanes of a kernel are best run at once, if there are enough.
-int64_t best_lane_group(const Kernel *kernel);
-
-// A guess for one lane, and one round of the launch's loop, on a fast core.
-double kernel_seconds(const Kernel *kernel, int64_t group);
 
 // The result keeps no pointer into the kernel. Its group is smaller if the workspace demands it.
 Bytecode *bytecode_create(const Kernel *kernel, const Routines *const *routines, int64_t group,

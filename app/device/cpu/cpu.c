@@ -4,11 +4,11 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "base/thread.h"
-#include "device/cpu/interpreter.h"
-#include "device/cpu/products.h"
+#include "device/cpu/batch.h"
+#include "device/cpu/groups.h"
+#include "device/cpu/launches.h"
 
 #include <assert.h>
-#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -20,7 +20,6 @@
 enum {
     SLICE_LAUNCHES = 4096,
     CACHE_BUCKETS = 1 << 14,
-    FEWEST_GROUPED_LANES = 4,
 };
 
 // What a launch may take on a very slow processor, however little it does.
@@ -38,17 +37,17 @@ typedef struct SharedBytecode SharedBytecode;
 struct SharedBytecode {
     uint8_t id[KERNEL_ID_BYTES];
     int variant;
-    bool grouped;
+    int64_t group; // as it was asked for
     Bytecode *code;
     int64_t plans;
     SharedBytecode *next; // in its bucket
 };
 
-// A step's call: one of the two.
-typedef struct CpuCall {
+// A step's call, with what must be released when its plan is discarded.
+typedef struct OwnedCall {
+    CpuCall call;
     SharedBytecode *shared;
-    ProductCut *cut;
-} CpuCall;
+} OwnedCall;
 
 typedef struct Fence {
     Slice slice;
@@ -140,44 +139,10 @@ static bool cpu_list(DeviceList *list, Error *error) {
 
 // Running slices
 
-typedef struct KernelWork {
-    const Bytecode *code;
-    const Slice *slice;
-    const Launch *launch;
-} KernelWork;
-
-static void interpret_units(const void *context, Workspace *workspace, int64_t first,
-                            int64_t count) {
-    const KernelWork *work = context;
-    interpret(work->code, work->slice, work->launch, first, count, workspace->memory);
-}
-
-// Where there are too few lanes to give each worker a whole group, groups shrink to whole vectors.
-static void run_kernel(Workers *workers, const KernelWork *work) {
-    const Launch *launch = work->launch;
-    const int64_t share = round_up(divide_up(launch->count, workers->count), WIDEST_VECTOR / 4);
-    workers_run(workers, &(SharedWork){.function = interpret_units,
-                                       .context = work,
-                                       .first = launch->first,
-                                       .count = launch->count,
-                                       .unit_seconds =
-                                           work->code->unit_seconds * (double)launch->round_count,
-                                       .grain = smaller(work->code->group, share),
-                                       .tasks_per_worker = TASKS_PER_WORKER});
-}
-
 static double run_slice(CpuDevice *cpu, const Slice *slice) {
     assert(slice->repeats == 0);
     double start = clock_seconds();
-    for (const Launch *launch = slice->launches; launch < slice->launches + slice->count;
-         launch++) {
-        const CpuCall *call = launch->plan->steps[launch->step].call;
-        if (call->shared) {
-            run_kernel(&cpu->workers, &(KernelWork){call->shared->code, slice, launch});
-        } else {
-            product_run(&cpu->workers, call->cut, slice->buffers, launch->first, launch->count);
-        }
-    }
+    run_launches(&cpu->workers, slice);
     return clock_seconds() - start;
 }
 
@@ -279,45 +244,8 @@ static void *cpu_host_address(Memory *memory) {
     return memory;
 }
 
-// Lanes
-
-// Enough lanes that an operation gives each worker several tasks, at full speed.
-static int64_t lanes_for_op(const Workers *workers, const Op *op, int64_t most_lanes) {
-    enum { TASKS = 2, STACKED_ROWS = 192 }; // so many rows repay the packing of a shared factor
-    if (op->kind == OP_KERNEL) {
-        const int64_t groups = workers->count == 1 ? 1 : TASKS * workers->count;
-        return divide_up(groups * best_lane_group(op->kernel), kernel_tiles(op->kernel));
-    }
-    const Product work = product_for_lanes(&op->product, most_lanes);
-    return work.count == 1 ? divide_up(STACKED_ROWS * most_lanes, work.rows) : 1;
-}
-
-static double lane_seconds(const Op *op) {
-    return op->kind == OP_KERNEL ? kernel_seconds(op->kernel, best_lane_group(op->kernel))
-                                 : product_seconds(&op->product);
-}
-
-// More lanes than that take more cache and longer checkpoints, but the average operation must be
-// long enough to repay its launch, and the wait for the last worker at its end.
 static int64_t cpu_choose_lanes(const Device *device, const Program *program) {
-    static const double WORTH_A_LAUNCH = 25e-6;
-    const Workers *workers = &((const CpuDevice *)device)->workers;
-    int64_t lanes = 1;
-    double seconds = 0;
-    double launches = 0;
-    for (const Op *op = program->ops; op < program->ops + program->op_count; op++) {
-        if (op->per_lane && !op_is_marker(op)) {
-            lanes = larger(lanes, lanes_for_op(workers, op, program->most_lanes));
-            seconds += lane_seconds(op);
-            launches++;
-        }
-    }
-    const double lasting = seconds > 0 ? WORTH_A_LAUNCH * workers->count * launches / seconds : 1;
-    const int64_t needed = (int64_t)ceil(fmin(lasting, (double)program->most_lanes));
-    if (needed > lanes) {
-        lanes = round_up(needed, larger(lanes, workers->count));
-    }
-    return smaller(lanes, program->most_lanes);
+    return best_batch(program, &((const CpuDevice *)device)->workers);
 }
 
 // Plans
@@ -327,25 +255,24 @@ static SharedBytecode **bucket_of(CpuDevice *cpu, const uint8_t *id) {
 }
 
 static SharedBytecode *share_bytecode(CpuDevice *cpu, const Kernel *kernel, int variant,
-                                      bool grouped, Error *error) {
+                                      int64_t group, Error *error) {
     SharedBytecode **bucket = bucket_of(cpu, kernel->id);
     for (SharedBytecode *shared = *bucket; shared; shared = shared->next) {
         if (memcmp(shared->id, kernel->id, KERNEL_ID_BYTES) == 0 && shared->variant == variant &&
-            shared->grouped == grouped) {
+            shared->group == group) {
             shared->plans++;
             return shared;
         }
     }
-    Bytecode *code =
-        bytecode_create(kernel, cpu->sets[variant].routines, grouped ? best_lane_group(kernel) : 1,
-                        cpu->workers.workspace_bytes, error);
+    Bytecode *code = bytecode_create(kernel, cpu->sets[variant].routines, group,
+                                     cpu->workers.workspace_bytes, error);
     SharedBytecode *shared = code ? allocate(1, sizeof *shared, error) : NULL;
     if (!shared) {
         bytecode_free(code);
         return NULL;
     }
     *shared = (SharedBytecode){
-        .variant = variant, .grouped = grouped, .code = code, .plans = 1, .next = *bucket};
+        .variant = variant, .group = group, .code = code, .plans = 1, .next = *bucket};
     memcpy(shared->id, kernel->id, KERNEL_ID_BYTES);
     *bucket = shared;
     return shared;
@@ -368,7 +295,7 @@ static void release_bytecode(CpuDevice *cpu, SharedBytecode *shared) {
 static Step *add_step(Plan *plan, Error *error) {
     Step *step = plan_add_step(plan, error);
     if (step) {
-        step->call = allocate(1, sizeof(CpuCall), error);
+        step->call = allocate(1, sizeof(OwnedCall), error);
     }
     return step && step->call ? step : NULL;
 }
@@ -385,16 +312,19 @@ static bool plan_kernel(CpuDevice *cpu, const Kernel *kernel, Plan *plan, Error 
     if (!step) {
         return false;
     }
-    CpuCall *call = step->call;
-    call->shared =
-        share_bytecode(cpu, kernel, plan->variant, plan->lanes >= FEWEST_GROUPED_LANES, error);
-    if (!call->shared) {
+    OwnedCall *owned = step->call;
+    const KernelCost cost = kernel_cost(kernel);
+    const int64_t group = group_for(&cost, divide_up(plan->lanes, cpu->workers.count));
+    owned->shared = share_bytecode(cpu, kernel, plan->variant, group, error);
+    if (!owned->shared) {
         return false;
     }
-    const Bytecode *code = call->shared->code;
+    const Bytecode *code = owned->shared->code;
+    owned->call.code = code;
     const int64_t units = plan->lanes * kernel_tiles(kernel);
+    owned->call.unit_seconds = unit_seconds(&cost, code->group);
     size_step(step, &cpu->sets[plan->variant], units, cpu->workers.count * code->group,
-              code->unit_seconds * (double)units);
+              owned->call.unit_seconds * (double)units);
     return true;
 }
 
@@ -407,7 +337,7 @@ static bool plan_product(CpuDevice *cpu, const Product *product, Plan *plan, Err
         if (!cut) {
             return false;
         }
-        ((CpuCall *)step->call)->cut = cut;
+        ((OwnedCall *)step->call)->call.cut = cut;
         *cut = product_cut(&work, i, set->routines[work.type], &cpu->workers);
         size_step(step, set, cut->units, cpu->workers.count, cut->seconds);
     }
@@ -429,11 +359,11 @@ static bool cpu_plan(Device *device, const PlanRequest *request, Plan *plan, Err
 
 static void cpu_discard(Device *device, Plan *plan) {
     for (int i = 0; i < plan->step_count; i++) {
-        CpuCall *call = plan->steps[i].call;
-        if (call) {
-            release_bytecode((CpuDevice *)device, call->shared);
-            free(call->cut);
-            free(call);
+        OwnedCall *owned = plan->steps[i].call;
+        if (owned) {
+            release_bytecode((CpuDevice *)device, owned->shared);
+            free(owned->call.cut);
+            free(owned);
         }
     }
 }

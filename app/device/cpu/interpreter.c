@@ -39,8 +39,8 @@ typedef struct Machine {
     int64_t counts[DIMENSION_SETS]; // elements of a value that varies in those dimensions
 } Machine;
 
-int64_t interpreter_table_bytes(int32_t most_ops, int32_t array_count) {
-    return (int64_t)((most_ops + 1) * sizeof(void *) + array_count * sizeof(ArrayPlace));
+int64_t interpreter_table_bytes(int32_t array_count) {
+    return array_count * (int64_t)sizeof(ArrayPlace);
 }
 
 static inline const Routines *routines_for(const Machine *machine, const BlockOp *op) {
@@ -172,10 +172,10 @@ static inline void copy_brick(const Machine *machine, const BlockOp *op, const B
     copy_part(machine, op, to, from, sizes);
 }
 
-static inline Brick brick_moved(Brick brick, Type type, int64_t rows, int64_t cols, int64_t more) {
-    brick.at += (rows * brick.strides[DIMENSION_ROW] + cols * brick.strides[DIMENSION_COL] + more) *
-                type_size(type);
-    return brick;
+static inline Brick brick_moved(const Brick *brick, Type type, int64_t cols, int64_t more) {
+    const int64_t *strides = brick->strides;
+    return (Brick){brick->at + (cols * strides[DIMENSION_COL] + more) * type_size(type),
+                   {strides[DIMENSION_ROW], strides[DIMENSION_COL], strides[DIMENSION_LANE]}};
 }
 
 static void *stored_or_room(const Machine *machine, const BlockOp *op) {
@@ -190,66 +190,75 @@ static inline void *destination(const Machine *machine, const BlockOp *op) {
 
 // Operations. Those with a value return where it lies.
 
-static inline void *load_brick(const Machine *machine, const BlockOp *op, Brick from) {
-    if (op->in_place && is_dense(machine, &from, op->varies)) {
-        return from.at;
+static inline void *load_brick(const Machine *machine, const BlockOp *op, const Brick *from) {
+    if (op->in_place && is_dense(machine, from, op->varies)) {
+        return from->at;
     }
-    Brick to = dense_brick(machine, destination(machine, op), op->varies);
-    if (to.at != from.at) {
-        copy_brick(machine, op, &to, &from, op->varies);
+    const Brick to = dense_brick(machine, destination(machine, op), op->varies);
+    if (to.at != from->at) {
+        copy_brick(machine, op, &to, from, op->varies);
     }
     return to.at;
 }
 
-// Copies `rows` rows from `row` on, whose columns from `before` on have wrapped round by `jump`.
-// Dense rows are copied in one piece by the wider side's shift, and the other side is then mended.
-static void copy_shifted_rows(const Machine *machine, const BlockOp *op, Brick to, Brick from,
-                              int64_t rows, int64_t before, int64_t jump) {
+static inline void *run_load(const Machine *machine, const BlockOp *op) {
+    const Brick from = accessed_brick(machine, op);
+    return load_brick(machine, op, &from);
+}
+
+// Copies `rows` rows, whose columns from `before` on have wrapped round by `jump`. The bricks are
+// moved on to the next row.
+static inline void copy_shifted_rows(const Machine *machine, const BlockOp *op, Brick *to,
+                                     Brick *from, int64_t rows, int64_t before, int64_t jump) {
     const int64_t cols = machine->counts[op->varies & BY_COL];
     const int64_t lanes = machine->counts[op->varies & BY_LANE];
-    const bool wrapped_is_wider = 2 * before < cols;
-    for (int turn = 0; turn < 2; turn++) {
-        const bool wrapped = wrapped_is_wider == (turn == 0);
-        const int64_t first = wrapped ? before : 0;
-        int64_t sizes[] = {rows, wrapped ? cols - before : before, lanes};
-        if (sizes[DIMENSION_COL] == 0) {
-            return;
+    if (is_dense(machine, from, op->varies & ~BY_ROW)) {
+        routines_for(machine, op)
+            ->rotate(&(Rotation){to->at, from->at, from->strides[DIMENSION_ROW], rows, cols * lanes,
+                                 before * lanes, jump});
+    } else {
+        const Brick target = brick_moved(to, op->type, before, 0);
+        const Brick source = brick_moved(from, op->type, before, jump);
+        if (before > 0) {
+            copy_part(machine, op, to, from, (int64_t[]){rows, before, lanes});
         }
-        if (turn == 0 && from.strides[DIMENSION_ROW] == cols * from.strides[DIMENSION_COL]) {
-            sizes[DIMENSION_COL] += (rows - 1) * cols;
-            sizes[DIMENSION_ROW] = 1;
+        if (before < cols) {
+            copy_part(machine, op, &target, &source, (int64_t[]){rows, cols - before, lanes});
         }
-        const Brick target = brick_moved(to, op->type, 0, first, 0);
-        const Brick source = brick_moved(from, op->type, 0, first, wrapped ? jump : 0);
-        copy_part(machine, op, &target, &source, sizes);
     }
+    to->at += rows * to->strides[DIMENSION_ROW] * type_size(op->type);
+    from->at += rows * from->strides[DIMENSION_ROW] * type_size(op->type);
+}
+
+// How many of the block's rows, or columns, have not wrapped round.
+static inline int64_t before_wrap(const Machine *machine, const BlockOp *op, Dimension dimension) {
+    return larger(0, smaller(machine->counts[op->varies & 1 << dimension],
+                             op->access.wraps[dimension] - machine->corner[dimension]));
 }
 
 static void *run_shifted_load(const Machine *machine, const BlockOp *op) {
     const int64_t scale = machine->places[op->access.view.array].scale;
-    int64_t sizes[2];
-    int64_t before[2]; // the block's rows, and columns, that have not wrapped round
-    int64_t jumps[2];
-    for (int i = 0; i < 2; i++) {
-        sizes[i] = machine->counts[op->varies & 1 << i];
-        before[i] = larger(0, smaller(sizes[i], op->access.wraps[i] - machine->corner[i]));
-        jumps[i] = op->access.jumps[i] * scale;
+    const int64_t rows = machine->counts[op->varies & BY_ROW];
+    const int64_t upper = before_wrap(machine, op, DIMENSION_ROW);
+    const int64_t left = before_wrap(machine, op, DIMENSION_COL);
+    const int64_t row_jump = op->access.jumps[DIMENSION_ROW] * scale;
+    const int64_t col_jump = op->access.jumps[DIMENSION_COL] * scale;
+    Brick from = accessed_brick(machine, op);
+    if ((upper == 0 || upper == rows) &&
+        (left == 0 || left == machine->counts[op->varies & BY_COL])) {
+        from.at += ((upper ? 0 : row_jump) + (left ? 0 : col_jump)) * type_size(op->type);
+        return load_brick(machine, op, &from);
     }
-    const Brick from = accessed_brick(machine, op);
-    if ((before[0] == 0 || before[0] == sizes[0]) && (before[1] == 0 || before[1] == sizes[1])) {
-        const int64_t jump = (before[0] ? 0 : jumps[0]) + (before[1] ? 0 : jumps[1]);
-        return load_brick(machine, op, brick_moved(from, op->type, 0, 0, jump));
+    void *value = destination(machine, op);
+    Brick to = dense_brick(machine, value, op->varies);
+    if (upper > 0) {
+        copy_shifted_rows(machine, op, &to, &from, upper, left, col_jump);
     }
-    const Brick to = dense_brick(machine, destination(machine, op), op->varies);
-    if (before[0] > 0) {
-        copy_shifted_rows(machine, op, to, from, before[0], before[1], jumps[1]);
+    if (upper < rows) {
+        from.at += row_jump * type_size(op->type);
+        copy_shifted_rows(machine, op, &to, &from, rows - upper, left, col_jump);
     }
-    if (before[0] < sizes[0]) {
-        copy_shifted_rows(machine, op, brick_moved(to, op->type, before[0], 0, 0),
-                          brick_moved(from, op->type, before[0], 0, jumps[0]), sizes[0] - before[0],
-                          before[1], jumps[1]);
-    }
-    return to.at;
+    return value;
 }
 
 static void run_swap(const Machine *machine, const BlockOp *op) {
@@ -297,6 +306,72 @@ static inline void *run_sweep(const Machine *machine, const BlockOp *op) {
     }
     op->sweep.function(&sweep);
     return sweep.to;
+}
+
+static inline char *strip_place(Machine *machine, const StripPlace *place) {
+    switch (place->kind) {
+    case PLACE_SPILL: return (char *)scratch_of(machine) + place->strip;
+    case PLACE_RESULT:
+        machine->values[place->op] = destination(machine, &machine->stage->ops[place->op]);
+        break;
+    case PLACE_OPERAND: break;
+    }
+    return machine->values[place->op];
+}
+
+static void move_to_next_row(const Machine *machine, const FusedSweeps *fused, char **places) {
+    for (int32_t i = 0; i < fused->place_count; i++) {
+        const BlockOp *op = &machine->stage->ops[fused->places[i].op];
+        if (fused->places[i].kind != PLACE_SPILL && (op->varies & ~fused->inner)) {
+            places[i] += machine->counts[op->varies & fused->inner] * type_size(op->type);
+        }
+    }
+}
+
+// The last strip moves back to end with the row. Results may lie over operands, so what it works
+// out a second time may be wrong: it writes to the scratch, and only the new elements are copied.
+static void run_ragged_end(const Machine *machine, const BlockOp *op, char *const *places,
+                           int64_t done, int64_t bytes) {
+    const FusedSweeps *fused = op->sweep.fused;
+    const int64_t start = bytes - fused->strip_length * type_size(op->type);
+    char *moved[MOST_PLACES];
+    for (int32_t i = 0; i < fused->place_count; i++) {
+        const StripPlace *place = &fused->places[i];
+        const bool is_splat = !(machine->stage->ops[place->op].varies & fused->inner);
+        moved[i] = place->kind == PLACE_OPERAND ? places[i] + (is_splat ? 0 : start)
+                                                : (char *)scratch_of(machine) + place->strip;
+    }
+    routines_for(machine, op)->strips.run(fused->steps, moved, bytes - start);
+    for (int32_t i = 0; i < fused->place_count; i++) {
+        if (fused->places[i].kind == PLACE_RESULT) {
+            memcpy(places[i] + done, moved[i] + (done - start), (size_t)(bytes - done));
+        }
+    }
+}
+
+// Runs a sweep, and those that are fused with it if the block allows. Returns how many it ran.
+static inline int32_t run_sweeps(Machine *machine, const BlockOp *op, void **value) {
+    const FusedSweeps *fused = op->sweep.fused;
+    if (!fused || machine->counts[fused->inner] < fused->strip_length) {
+        *value = run_sweep(machine, op);
+        return 1;
+    }
+    char *places[MOST_PLACES];
+    for (int32_t i = 0; i < fused->place_count; i++) {
+        places[i] = strip_place(machine, &fused->places[i]);
+    }
+    const int64_t bytes = machine->counts[fused->inner] * type_size(op->type);
+    const int64_t whole = bytes & -(fused->strip_length * type_size(op->type));
+    for (int64_t rows = machine->counts[op->varies & ~fused->inner];;) {
+        routines_for(machine, op)->strips.run(fused->steps, places, whole);
+        if (whole < bytes) {
+            run_ragged_end(machine, op, places, whole, bytes);
+        }
+        if (--rows == 0) {
+            return fused->op_count;
+        }
+        move_to_next_row(machine, fused, places);
+    }
 }
 
 // The routine takes the last two dimensions that the value varies in, and a third is looped over.
@@ -503,7 +578,7 @@ static void run_finish(Machine *machine, const BlockOp *op) {
 
 static void run_ops(Machine *machine, Cadence cadence) {
     const BlockStage *stage = machine->stage;
-    const int32_t first = cadence == BEFORE_BLOCKS ? 0 : stage->ends[cadence - 1];
+    const int32_t first = cadence == ONCE ? 0 : stage->ends[cadence - 1];
     const BlockOp *end = stage->ops + stage->ends[cadence];
     void **value = machine->values + first;
     for (const BlockOp *op = stage->ops + first; op < end; op++, value++) {
@@ -512,9 +587,14 @@ static void run_ops(Machine *machine, Cadence cadence) {
         case BLOCK_COUNT: *value = run_count(machine, op); break;
         case BLOCK_ROUND: *value = &machine->rounds[op->depth]; break;
         case BLOCK_FIRST_TRIAL: *value = &machine->first_trial; break;
-        case BLOCK_SWEEP: *value = run_sweep(machine, op); break;
+        case BLOCK_SWEEP: {
+            const int32_t others = run_sweeps(machine, op, value) - 1;
+            op += others;
+            value += others;
+            break;
+        }
         case BLOCK_EXPAND: *value = run_expand(machine, op); break;
-        case BLOCK_LOAD: *value = load_brick(machine, op, accessed_brick(machine, op)); break;
+        case BLOCK_LOAD: *value = run_load(machine, op); break;
         case BLOCK_SHIFTED_LOAD: *value = run_shifted_load(machine, op); break;
         case BLOCK_GATHER: *value = run_gather(machine, op); break;
         case BLOCK_DRAW: *value = run_draw(machine, op); break;
@@ -579,12 +659,19 @@ static Rectangle bounds_of(const Tiling *tiling, int64_t tile, int64_t rows, int
                        smaller(tiling->cols, cols - col)};
 }
 
+static inline void enter_stage(Machine *machine, const BlockStage *stage) {
+    machine->stage = stage;
+    machine->values = (void **)(machine->workspace + machine->code->values) + stage->first_value;
+}
+
 static void run_stage(Machine *machine, const BlockStage *stage) {
     const Tiling *tiling = &machine->code->tiling;
-    machine->stage = stage;
+    enter_stage(machine, stage);
     machine->bounds = bounds_of(tiling, machine->tile, stage->stage.rows, stage->stage.cols);
-    set_block(machine, (Rectangle){0, 0, 1, 1});
-    run_ops(machine, BEFORE_BLOCKS);
+    if (stage->ends[BEFORE_BLOCKS] > stage->ends[ONCE]) {
+        set_block(machine, (Rectangle){0, 0, 1, 1});
+        run_ops(machine, BEFORE_BLOCKS);
+    }
     if (stage->ends[FOR_EACH_BLOCK] > stage->ends[BEFORE_BLOCKS]) {
         tiling->kind == TILES_FLAT ? run_flat_tile(machine)
                                    : run_rectangle(machine, machine->bounds);
@@ -627,14 +714,13 @@ static int64_t first_local_element(const Machine *machine, const KernelArray *ar
                : bounds.row * smaller(tiling->cols, array->cols) + bounds.col;
 }
 
-static void place_array(Machine *machine, int32_t index, Memory *buffer) {
+static void place_array(Machine *machine, int32_t index, char *buffer) {
     const ArrayHome *home = &machine->code->arrays[index];
     const KernelArray *array = &home->array;
     const int64_t lanes = machine->sizes[DIMENSION_LANE];
     const int64_t lane_stride = array->per_lane ? array_length(array) : 0;
     ArrayPlace *place = &machine->places[index];
-    *place =
-        (ArrayPlace){(char *)buffer, machine->corner[DIMENSION_LANE] * lane_stride, 1, lane_stride};
+    *place = (ArrayPlace){buffer, machine->corner[DIMENSION_LANE] * lane_stride, 1, lane_stride};
     if (!home->in_workspace) {
         return;
     }
@@ -649,17 +735,22 @@ static void place_array(Machine *machine, int32_t index, Memory *buffer) {
                           array->per_lane ? 1 : 0};
 }
 
-void interpret(const Bytecode *code, const Slice *slice, const Launch *launch, int64_t first,
-               int64_t count, void *workspace) {
+void interpret(const Bytecode *code, char *const *addresses, int64_t first_trial,
+               const Launch *launch, int64_t first, int64_t count, void *workspace) {
     const int64_t tiles = code->tiling.down * code->tiling.across;
     assert(tiles == 1 || code->group == 1);
     Machine machine = {.code = code,
                        .workspace = workspace,
                        .places = workspace,
-                       .first_trial = slice->first_trial,
+                       .first_trial = first_trial,
                        .counts = {1}};
-    machine.values = (void **)(machine.places + code->array_count) + 1;
-    machine.values[NO_OPERAND] = NULL;
+    for (int32_t i = 0; i < code->stage_count; i++) {
+        enter_stage(&machine, &code->stages[i]);
+        machine.values[NO_OPERAND] = NULL;
+        if (machine.stage->ends[ONCE] > 0) {
+            run_ops(&machine, ONCE);
+        }
+    }
     for (int64_t unit = first; unit < first + count; unit += code->group * machine.tiles) {
         machine.tile = unit % tiles;
         machine.tiles =
@@ -669,7 +760,7 @@ void interpret(const Bytecode *code, const Slice *slice, const Launch *launch, i
             smaller(code->group, first + count - unit);
         for (int32_t i = 0; i < code->array_count; i++) {
             const bool local = code->arrays[i].array.local;
-            place_array(&machine, i, local ? NULL : slice->buffers[launch->op->buffers[i]]);
+            place_array(&machine, i, local ? NULL : addresses[i]);
         }
         run_stages(&machine, launch);
     }

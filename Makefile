@@ -47,8 +47,12 @@ run: $(BUILD)/lockstep
 
 test-programs: all $(TEST_PROGRAMS)
 
+# Most tests keep one core busy, so two files run at once where pytest-xdist is installed. More
+# would compete for a GPU's memory. PYTEST_FLAGS='-n 0' runs them one by one.
+SIDE_BY_SIDE = $$($(PYTHON) -c 'import xdist' 2>/dev/null && echo --dist loadfile -n 2)
+
 test: test-programs
-	LOCKSTEP_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest tests $(PYTEST_FLAGS)
+	LOCKSTEP_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest tests $(SIDE_BY_SIDE) $(PYTEST_FLAGS)
 
 clean:
 	rm -rf $(BUILD)

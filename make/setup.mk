@@ -3,7 +3,7 @@
 
 BUILD_PACKAGES = gcc g++ libc6-dev zlib1g-dev libjansson-dev nettle-dev \
                  libdeflate-dev opencl-c-headers libboinc-app-dev python3
-TEST_PACKAGES = libcmocka-dev libmpfr-dev python3-numpy python3-pytest \
+TEST_PACKAGES = libcmocka-dev libmpfr-dev python3-numpy python3-pytest python3-pytest-xdist \
                 ocl-icd-libopencl1 pocl-opencl-icd oclgrind boinc-client iproute2
 LINT_PACKAGES = clang-format clang-tidy flake8 mypy
 FUZZ_PACKAGES = clang libclang-rt-14-dev

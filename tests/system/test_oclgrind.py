@@ -33,7 +33,7 @@ output down = sum(A, axis=0)
 # These three are just too large for a generated kernel.
 LONG = "A = randint(1, 4099, -99, 99, $)\noutput long = A @ A.T"
 THIN = "output thin = randint(197, 21, -99, 99, $) @ randint(21, 3, -99, 99, $)"
-TILES = "A = randint(67, 21, -99, 99, $)\noutput tiled = A @ A[0:62, :].T"
+TILES = "A = randint(118, 21, -99, 99, $)\noutput tiled = A[0:35, :] @ A.T"
 
 
 @pytest.fixture

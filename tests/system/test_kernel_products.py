@@ -164,7 +164,7 @@ LARGE = [("nn", (4096, 2304, 512)), ("tn", (2307, 2309, 259)), ("nt", (1024, 102
 def test_larger_products_whole_and_cut_equal_the_cpu(type, device, tmp_path):
     if compiles_slowly(device) and type != "f32":
         pytest.skip("it gets one type")
-    variants = variant_options(device, [type])
+    variants = [[]] if compiles_slowly(device) else variant_options(device, [type])
     ways = [options + CUT_SMALL for options in variants] + (variants if is_gpu(device) else [])
     drawn_products(type, MEDIUM + LARGE * is_gpu(device)).check(tmp_path, device, ways, True)
 

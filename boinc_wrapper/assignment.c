@@ -20,14 +20,15 @@ static Vendor vendor_of(const char *gpu_type) {
     return VENDOR_OTHER;
 }
 
-// The client's OpenCL index starts again in each platform, whereas a request counts through all of
-// a vendor's. So does the client's device number, except for NVIDIA, where it is CUDA's. The two
-// differ where, say, Intel's integrated and discrete GPUs have a platform each.
+// A request counts a vendor's GPUs through all platforms, and for AMD and Intel so does the
+// client's device number. Their OpenCL index will not do: it starts again in each platform, and
+// counts other vendors' GPUs there. NVIDIA's device number is CUDA's, and other vendors' is 0.
 static int opencl_index(const InitData *init, Vendor vendor, int number) {
     if (vendor == VENDOR_NVIDIA && init->gpu_opencl_index >= 0) {
         return init->gpu_opencl_index;
     }
-    return (int)larger(number, init->gpu_opencl_index);
+    const bool number_serves = vendor != VENDOR_OTHER && init->gpu_number >= 0;
+    return number_serves ? number : (int)larger(number, init->gpu_opencl_index);
 }
 
 static void assign_gpu(const InitData *init, DeviceRequest *request) {

@@ -17,6 +17,7 @@ typedef struct RetryPolicy {
 } RetryPolicy;
 
 // A device that keeps failing is broken. One that is missing or full may well be back tomorrow.
+// One that is unsuited will stay so, and has no policy.
 static const RetryPolicy policies[] = {
     {CAUSE_DEVICE_FAULT, "device fault", 5, 30},
     {CAUSE_NO_DEVICE, "no device", 20, 60},

@@ -6,20 +6,31 @@ KERNEL_HEADERS = $(wildcard $(addprefix kernels/,common/*.h gpu/*.h cuda/*.h ope
 
 OPENCL_SOURCES = $(patsubst %,$(KERNELS)/%.cl,gemv repack split_k tiled)
 
+# The generations of card that get machine code, as far as the toolkit knows them: CUDA 13 has
+# dropped 61 and 70, and 120 came with 12.8. Code for sm_80 also runs on sm_86 and sm_89.
+CUDA_GENERATIONS = 61 70 75 80 90 120
+
 ifeq ($(NVCC),)
-CUDA_VERSION = 0
+CUDA_RELEASE = 0.0
 else
-CUDA_VERSION := $(shell $(NVCC) --version | sed -n 's/.*release \([0-9]*\)\..*/\1000/p')
+CUDA_RELEASE := $(shell $(NVCC) --version | sed -n 's/.*release \([0-9]*\.[0-9]*\).*/\1/p')
+CUDA_TARGETS := $(filter $(patsubst sm_%,%,$(shell $(NVCC) --list-gpu-code)),$(CUDA_GENERATIONS))
 CUDA_IMAGES = $(patsubst %,$(KERNELS)/%.fatbin,$(TYPES:%=portable-%) staged tensor limbs turing)
 endif
 
 LIBRARY_OBJECTS += $(call objects,$(wildcard $(addprefix app/device/,gpu/*.c cuda/*.c opencl/*.c))) \
                    $(KERNELS)/embedded.o
 
-# Code for sm_80 also runs on sm_86 and sm_89. Later cards compile the PTX when they first start.
-FROM_TURING = -gencode 'arch=compute_75,code=[sm_75,sm_80,sm_90,compute_75]'
-FROM_AMPERE = -gencode 'arch=compute_80,code=[sm_80,compute_80]' -gencode arch=compute_90,code=sm_90
-TURING_ONLY = -gencode 'arch=compute_75,code=[sm_75,compute_75]'
+# machine_code,N,GENERATIONS: for those of them that are targets, from the PTX of generation N.
+machine_code = $(foreach target,$(filter $(2),$(CUDA_TARGETS)), \
+                   -gencode arch=compute_$(1),code=sm_$(target))
+# Other cards compile the PTX when they first start, if their driver is as new as the toolkit.
+ptx = -gencode arch=compute_$(1),code=compute_$(1)
+EVERY_CARD = -Wno-deprecated-gpu-targets $(call ptx,$(firstword $(CUDA_TARGETS))) \
+             $(call machine_code,61,61 70) $(call machine_code,75,75 80 90 120)
+FROM_AMPERE = $(call ptx,80) $(call machine_code,80,80 120) $(call machine_code,90,90)
+TURING_ONLY = $(call ptx,75) $(call machine_code,75,75)
+IMAGE_INPUTS = $(KERNEL_HEADERS) $(KERNELS)/toolkit
 
 define compile_image
 @mkdir -p $(@D)
@@ -27,23 +38,28 @@ define compile_image
 @$(NVCC) -fatbin -std=c++17 --fmad=false -Ikernels $(if $(WERROR),-Werror all-warnings) $(1) $< -o $@
 endef
 
-$(KERNELS)/portable-%.fatbin: kernels/cuda/portable.cu $(KERNEL_HEADERS) | $(AFTER_SETUP)
-	$(call compile_image,-DELEMENT_$* $(FROM_TURING))
+$(KERNELS)/portable-%.fatbin: kernels/cuda/portable.cu $(IMAGE_INPUTS) | $(AFTER_SETUP)
+	$(call compile_image,-DELEMENT_$* $(EVERY_CARD))
 
-$(KERNELS)/turing.fatbin: kernels/cuda/limbs.cu $(KERNEL_HEADERS) | $(AFTER_SETUP)
+$(KERNELS)/turing.fatbin: kernels/cuda/limbs.cu $(IMAGE_INPUTS) | $(AFTER_SETUP)
 	$(call compile_image,-DTURING $(TURING_ONLY))
 
-$(KERNELS)/%.fatbin: kernels/cuda/%.cu $(KERNEL_HEADERS) | $(AFTER_SETUP)
+$(KERNELS)/%.fatbin: kernels/cuda/%.cu $(IMAGE_INPUTS) | $(AFTER_SETUP)
 	$(call compile_image,$(FROM_AMPERE))
 
 $(KERNELS)/%.cl: make/flatten.awk $(KERNEL_HEADERS)
 	@mkdir -p $(@D)
 	@awk -f $< kernels/opencl/dialect.h $(wildcard kernels/gpu/$*.h kernels/opencl/$*.h) > $@
 
+# Changes only when the toolkit does, so that no build mixes the images of two.
+$(KERNELS)/toolkit: FORCE
+	@mkdir -p $(@D)
+	@echo $(CUDA_RELEASE) $(CUDA_TARGETS) | cmp -s - $@ || echo $(CUDA_RELEASE) $(CUDA_TARGETS) >$@
+
 # Rewritten only when the list changes, as when nvcc comes or goes.
 $(KERNELS)/embedded.c: FORCE
 	@mkdir -p $(@D)
-	@make/embed $(CUDA_VERSION) $(OPENCL_SOURCES) $(CUDA_IMAGES) > $@.new
+	@make/embed $(CUDA_RELEASE) '$(CUDA_TARGETS)' $(OPENCL_SOURCES) $(CUDA_IMAGES) > $@.new
 	@cmp -s $@.new $@ && rm $@.new || mv $@.new $@
 
 $(KERNELS)/embedded.o: $(KERNELS)/embedded.c $(OPENCL_SOURCES) $(CUDA_IMAGES) | $(AFTER_SETUP)

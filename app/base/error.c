@@ -33,6 +33,7 @@ int error_exit_code(const Error *error) {
     switch (error->cause) {
     case CAUSE_INPUT: return 2;
     case CAUSE_NO_DEVICE:
+    case CAUSE_UNSUITED:
     case CAUSE_NO_MEMORY: return 3;
     case CAUSE_NONE:
     case CAUSE_SYSTEM:

@@ -9,6 +9,7 @@ typedef enum Cause {
     CAUSE_INPUT,        // bad usage, workunit or file
     CAUSE_NO_DEVICE,
     CAUSE_NO_MEMORY,
+    CAUSE_UNSUITED, // the device lacks something for good, so that waiting cannot help
 } Cause;
 
 typedef struct Error {

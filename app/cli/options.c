@@ -38,7 +38,7 @@ static const struct {
     [BACKEND] = {OPTIONS_DEVICE, {"backend", "NAME", "auto (default), cuda, opencl or cpu"}},
     [NO_FUSION] = {OPTIONS_FUSION,
                    {"no-fusion", NULL, "one trial and one operation at a time, as a cross-check"}},
-    [DEVICE] = {OPTIONS_DEVICE, {"device", "N", "its number in `lockstep devices` (default 0)"}},
+    [DEVICE] = {OPTIONS_DEVICE, {"device", "N", "its number in `lockstep devices`"}},
     [NTHREADS] = {OPTIONS_DEVICE, {"nthreads", "N", "threads of a CPU device (default all)"}},
     [VARIANT] = {OPTIONS_DEVICE, {"variant", "NAME", "force a kernel variant"}},
     [SYNC] = {OPTIONS_WAITING, {"sync", "MODE", "blocking (default), spin, yield or driver"}},
@@ -124,7 +124,7 @@ static bool take(int number, const char *text, Options *options, const char **pa
     case SET: params[options->run.workunit.setting_count++] = text; return true;
     case BACKEND: return take_backend(text, options, error);
     case DEVICE:
-        options->device_given = true;
+        options->run.device.index_given = true;
         return take_int(DEVICE, text, 0, INT32_MAX, &options->run.device.index, error);
     case NTHREADS:
         options->threads_given = true;

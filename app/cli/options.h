@@ -24,7 +24,7 @@ typedef struct OwnOption {
 typedef struct Options {
     RunOptions run;
     const char *sync_source; // "--sync", "LOCKSTEP_SYNC", "SWAN_SYNC", or NULL for the default
-    bool device_given, threads_given, queue_given, kernel_given;
+    bool threads_given, queue_given, kernel_given;
     const char *output;
     Overwrite overwrite;
     bool json, quiet;

@@ -48,6 +48,15 @@ int device_variant(const Device *device, Type type, const char *name) {
     return ANY_VARIANT;
 }
 
+// The value is left out, as it may be a card's serial number and messages get posted.
+void mention_hidden_cards(Error *error) {
+    if (getenv("CUDA_VISIBLE_DEVICES")) {
+        const Error cause = *error;
+        error_set(error, cause.cause, "%s; CUDA_VISIBLE_DEVICES is set, and hides the cards that "
+                  "it does not list", cause.message);
+    }
+}
+
 static bool has_abilities(const DeviceInfo *info, unsigned needs, Error *error) {
     static const struct {
         Ability ability;
@@ -56,28 +65,33 @@ static bool has_abilities(const DeviceInfo *info, unsigned needs, Error *error) 
                  {ABILITY_F32_SUBNORMALS, "IEEE f32 arithmetic with subnormals"}};
     for (int i = 0; i < COUNT_OF(names); i++) {
         if (needs & ~info->abilities & names[i].ability) {
-            return fail(error, CAUSE_NO_DEVICE, "%s lacks %s, which this workunit needs",
+            return fail(error, CAUSE_UNSUITED, "%s lacks %s, which this workunit needs",
                         info->name, names[i].name);
         }
     }
     return true;
 }
 
+uint64_t largest_buffer_bytes(const Program *program) {
+    int64_t largest = 0;
+    for (int32_t i = 0; i < program->buffer_count; i++) {
+        largest = larger(largest, program->buffer_bytes[i]);
+    }
+    return (uint64_t)largest;
+}
+
 static bool has_memory(const DeviceInfo *info, const Program *program, Error *error) {
+    const Cause cause = info->is_gpu ? CAUSE_UNSUITED : CAUSE_NO_MEMORY;
     if (program->memory_bytes > info->memory_bytes) {
-        return fail(error, CAUSE_NO_MEMORY, "the workunit needs %s of memory, but %s has %s",
+        return fail(error, cause, "the workunit needs %s of memory, but %s has %s",
                     size_text((double)program->memory_bytes).text, info->name,
                     size_text((double)info->memory_bytes).text);
     }
-    for (int32_t i = 0; i < program->buffer_count; i++) {
-        if ((uint64_t)program->buffer_bytes[i] > info->largest_buffer) {
-            return fail(error, CAUSE_NO_MEMORY,
-                        "the workunit needs %s of memory in one piece, but %s allows %s",
-                        size_text((double)program->buffer_bytes[i]).text, info->name,
-                        size_text((double)info->largest_buffer).text);
-        }
-    }
-    return true;
+    const uint64_t largest = largest_buffer_bytes(program);
+    return largest <= info->largest_buffer ||
+           fail(error, cause, "the workunit needs %s of memory in one piece, but %s allows %s",
+                size_text((double)largest).text, info->name,
+                size_text((double)info->largest_buffer).text);
 }
 
 bool device_suits(const DeviceInfo *info, const Program *program, Error *error) {

@@ -23,6 +23,7 @@ typedef struct DeviceInfo {
     unsigned abilities;
     uint64_t memory_bytes, largest_buffer;
     char unusable[160]; // why no workunit can run here; empty if one can
+    bool may_recover;   // that reason is a fault of the moment, and no lack of the device
 } DeviceInfo;
 
 typedef struct DeviceList {
@@ -169,7 +170,14 @@ void device_close(Device *device);
 // The variant of that name for a type, or ANY_VARIANT.
 int device_variant(const Device *device, Type type, const char *name);
 
-// Refuses, by name, what the program needs and the device lacks: an ability, or memory.
+// Adds to a message about a missing card that CUDA_VISIBLE_DEVICES is set, if it is.
+void mention_hidden_cards(Error *error);
+
+// What a device's `largest_buffer` must allow.
+uint64_t largest_buffer_bytes(const Program *program);
+
+// Refuses, by name, what the program needs and the device lacks: an ability, or memory. The cause
+// is CAUSE_UNSUITED, except for the host's memory, whose limit can be raised.
 bool device_suits(const DeviceInfo *info, const Program *program, Error *error);
 
 // For an operation in a batch of so many lanes. `variant` is a name, or NULL.

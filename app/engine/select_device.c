@@ -13,16 +13,30 @@
 struct DeviceSelection {
     DeviceRequest request;
     Thread thread;
-    int next;       // into `backends`
-    Device *device; // open, and not yet judged
-    double seconds; // spent listing and opening
-    Error passed_over[BACKEND_COUNT];
+    int next_backend;     // into `backends`
+    DeviceList list;      // of the back end before that
+    int next, end;        // its devices that are still to be tried
+    Device *device;       // open, and not yet judged
+    double seconds;       // spent listing and opening
+    Error passed_over[BACKEND_COUNT * MAX_DEVICES];
     int passed_count;
 };
 
-static bool is_wanted(const DeviceRequest *request, const Backend *backend) {
+static bool was_cause(const DeviceSelection *selection, Cause cause) {
+    bool found = false;
+    for (int i = 0; i < selection->passed_count; i++) {
+        found |= selection->passed_over[i].cause == cause;
+    }
+    return found;
+}
+
+static bool is_wanted(const DeviceSelection *selection, const Backend *backend) {
+    const DeviceRequest *request = &selection->request;
     if (request->backend) {
-        return backend == request->backend;
+        // A client describes all of a vendor's cards as its best, so an old one gets CUDA tasks.
+        return backend == request->backend ||
+               (backend == &opencl_backend && request->gpu_assigned &&
+                was_cause(selection, CAUSE_UNSUITED));
     }
     if (request->gpu_assigned) {
         return backend == &opencl_backend ||
@@ -70,23 +84,7 @@ static const DeviceInfo *find_device(const DeviceRequest *request, const Backend
                   request->index, list->count);
         return NULL;
     }
-    const DeviceInfo *info = &list->devices[request->index];
-    if (!request->backend && backend == &opencl_backend && !info->is_gpu) {
-        error_set(error, CAUSE_NO_DEVICE, "device %d is not a GPU", info->index);
-        return NULL;
-    }
-    return info;
-}
-
-static Device *open_backend(const DeviceRequest *request, const Backend *backend, Error *error) {
-    DeviceList list = {0};
-    const DeviceInfo *info =
-        backend->list(&list, error) ? find_device(request, backend, &list, error) : NULL;
-    if (info && info->unusable[0]) {
-        error_set(error, CAUSE_NO_DEVICE, "%s: %s", info->name, info->unusable);
-        return NULL;
-    }
-    return info ? device_open(info, request->threads, error) : NULL;
+    return &list->devices[request->index];
 }
 
 static void pass_over(DeviceSelection *selection, const Backend *backend, Error *reason) {
@@ -94,16 +92,64 @@ static void pass_over(DeviceSelection *selection, const Backend *backend, Error 
     selection->passed_over[selection->passed_count++] = *reason;
 }
 
+// Sets the devices to try: the one that was asked for, or else all of the back end's.
+static bool list_candidates(DeviceSelection *selection, const Backend *backend, Error *error) {
+    const DeviceRequest *request = &selection->request;
+    selection->list = (DeviceList){0};
+    if (!backend->list(&selection->list, error)) {
+        return false;
+    }
+    const DeviceInfo *first = find_device(request, backend, &selection->list, error);
+    if (!first) {
+        if (backend == &cuda_backend) {
+            mention_hidden_cards(error);
+        }
+        return false;
+    }
+    const bool is_named = request->backend || request->index_given || request->gpu_assigned;
+    selection->next = first->index;
+    selection->end = is_named ? first->index + 1 : selection->list.count;
+    return true;
+}
+
+static Device *open_candidate(const DeviceRequest *request, const DeviceInfo *info, Error *error) {
+    if (!request->backend && info->backend == &opencl_backend && !info->is_gpu) {
+        error_set(error, CAUSE_NO_DEVICE, "device %d is not a GPU", info->index);
+        return NULL;
+    }
+    if (info->unusable[0]) {
+        error_set(error, info->may_recover ? CAUSE_DEVICE_FAULT : CAUSE_UNSUITED, "%s: %s",
+                  info->name, info->unusable);
+        return NULL;
+    }
+    return device_open(info, request->threads, error);
+}
+
+// Opens the next candidate or lists the next back end's. False when there is neither.
+static bool take_step(DeviceSelection *selection) {
+    Error reason = {0};
+    if (selection->next < selection->end) {
+        const DeviceInfo *info = &selection->list.devices[selection->next++];
+        selection->device = open_candidate(&selection->request, info, &reason);
+        if (!selection->device) {
+            pass_over(selection, info->backend, &reason);
+        }
+        return true;
+    }
+    if (selection->next_backend == BACKEND_COUNT) {
+        return false;
+    }
+    const Backend *backend = backends[selection->next_backend++];
+    if (is_wanted(selection, backend) && !list_candidates(selection, backend, &reason)) {
+        pass_over(selection, backend, &reason);
+    }
+    return true;
+}
+
 static void *open_next(void *argument) {
     DeviceSelection *selection = argument;
     double start = clock_seconds();
-    while (!selection->device && selection->next < BACKEND_COUNT) {
-        const Backend *backend = backends[selection->next++];
-        Error reason = {0};
-        if (is_wanted(&selection->request, backend) &&
-            !(selection->device = open_backend(&selection->request, backend, &reason))) {
-            pass_over(selection, backend, &reason);
-        }
+    while (!selection->device && take_step(selection)) {
     }
     selection->seconds += clock_seconds() - start;
     return NULL;
@@ -158,7 +204,7 @@ static bool judge_device(DeviceSelection *selection, const Program *program,
     const Backend *backend = device->info.backend;
     device_close(device);
     selection->device = NULL;
-    if (passed && reason.cause != CAUSE_DEVICE_FAULT) {
+    if (passed && reason.cause != CAUSE_DEVICE_FAULT && reason.cause != CAUSE_UNSUITED) {
         *error = reason;
         return false;
     }
@@ -166,16 +212,23 @@ static bool judge_device(DeviceSelection *selection, const Program *program,
     return true;
 }
 
+// The lack is for good only if no device failed for a reason that may pass.
+static Cause cause_of_failure(const DeviceSelection *selection) {
+    if (was_cause(selection, CAUSE_NO_MEMORY)) {
+        return CAUSE_NO_MEMORY;
+    }
+    const bool may_pass =
+        was_cause(selection, CAUSE_DEVICE_FAULT) || was_cause(selection, CAUSE_SYSTEM);
+    return was_cause(selection, CAUSE_UNSUITED) && !may_pass ? CAUSE_UNSUITED : CAUSE_NO_DEVICE;
+}
+
 static void explain_failure(const DeviceSelection *selection, Error *error) {
-    error_set(error, CAUSE_NO_DEVICE, "no usable device:");
+    error_set(error, cause_of_failure(selection), "no usable device:");
     for (int i = 0; i < selection->passed_count; i++) {
         const Error *reason = &selection->passed_over[i];
         size_t used = strlen(error->message);
         snprintf(error->message + used, sizeof error->message - used, "%s%s",
                  selection->passed_count > 1 ? "\n  " : " ", reason->message);
-        if (reason->cause == CAUSE_NO_MEMORY) {
-            error->cause = CAUSE_NO_MEMORY;
-        }
     }
 }
 

@@ -11,6 +11,7 @@ typedef longlong2 i64x2;
 
 #define HAS_F64 1
 #define GROUP_SIZE 256
+#define LOADS_IN_MID_LOOP 1
 #define FUNCTION static __device__ __forceinline__
 #define UNROLL _Pragma("unroll")
 #define NO_UNROLL _Pragma("unroll 1")
@@ -35,8 +36,14 @@ struct Buffers {
 };
 #define buffer_at(buffers, index) ((buffers).at[index])
 
+#if __CUDA_ARCH__ >= 700
+#define GRID_CONSTANT __grid_constant__
+#else
+#define GRID_CONSTANT
+#endif
+
 // The body sees BUFFERS and `arguments`.
 #define KERNEL(name, threads, resident, Arguments)                                                 \
     extern "C" __global__ __launch_bounds__(threads, resident) void name(                          \
-        void *out, void *a, void *b, const __grid_constant__ Arguments arguments)
+        void *out, void *a, void *b, const GRID_CONSTANT Arguments arguments)
 #define BUFFERS (Buffers{{out, a, b}})

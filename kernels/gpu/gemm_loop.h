@@ -64,12 +64,17 @@ FUNCTION void multiply_by_relay(Buffers buffers, const ProductArguments *product
     relay_store(&relay, &feed, stages);
     group_barrier();
     LOCAL T *stage = stages;
-    if (stage_count > 1) {
+    if (LOADS_IN_MID_LOOP && stage_count > 1) {
         relay_load(&relay, &feed, product, false);
     }
     patch_read(&patch, stage, 0);
     NO_UNROLL
     for (u32 next = 1; next <= stage_count; next++) {
+        // A branch in mid-loop makes AMD's compiler put all the FMAs after it, which spills their
+        // operands, and it crashes Intel's of 2022.
+        if (!LOADS_IN_MID_LOOP && next < stage_count) {
+            relay_load(&relay, &feed, product, false);
+        }
         EACH(term, TILE_DEPTH - 1) {
             patch_read(&patch, stage, term + 1);
             patch_multiply(&patch, term);
@@ -81,7 +86,7 @@ FUNCTION void multiply_by_relay(Buffers buffers, const ProductArguments *product
         group_barrier();
 
         // At the top of the loop, NVIDIA's compiler would move these loads down to their use.
-        if (next + 1 < stage_count) {
+        if (LOADS_IN_MID_LOOP && next + 1 < stage_count) {
             relay_load(&relay, &feed, product, false);
         }
         patch_read(&patch, stage, 0);

@@ -1,4 +1,5 @@
-// What the shared kernel code needs of OpenCL C 1.2. The host defines HAS_F64 and GROUP_SIZE.
+// What the shared kernel code needs of OpenCL C 1.2. The host defines HAS_F64, GROUP_SIZE and
+// LOADS_IN_MID_LOOP.
 #pragma OPENCL FP_CONTRACT OFF
 #if HAS_F64
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable

@@ -13,7 +13,7 @@
 CUDA_FUNCTIONS(PROTOTYPE)
 CudaResult cuDriverGetVersion(int *version);
 
-enum { RESULT_NO_DEVICE = 100, RESULT_UNKNOWN = 999, DEFAULT_SHARED_BYTES = 48 << 10 };
+enum { RESULT_UNKNOWN = 999, DEFAULT_SHARED_BYTES = 48 << 10 };
 
 struct CUfunc_st {
     int shared_bytes;

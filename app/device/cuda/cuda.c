@@ -3,12 +3,11 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "device/gpu/embedded.h"
 #include "device/gpu/variants.h"
 
 #include <stdio.h>
 #include <stdlib.h>
-
-enum { OLDEST_GENERATION = 75 };
 
 static bool read_traits(const CudaDriver *driver, int handle, Traits *traits, Error *error) {
     enum { MAJOR, MINOR, PROCESSORS, SHARED_BYTES, F64_RATIO, COUNT };
@@ -27,8 +26,31 @@ static bool read_traits(const CudaDriver *driver, int handle, Traits *traits, Er
                                   .warp_size = 32,
                                   .exact_division = true},
                        .cuda_generation = 10 * values[MAJOR] + values[MINOR],
+                       .compiles_images = driver->version >= embedded_cuda_version,
                        .fast_f64 = values[F64_RATIO] <= 4};
     return true;
+}
+
+// Machine code also runs on the later minor versions of its generation.
+static bool has_machine_code(int generation) {
+    const int *target = embedded_cuda_targets;
+    while (*target && (*target / 10 != generation / 10 || *target > generation)) {
+        target++;
+    }
+    return *target != 0;
+}
+
+static void find_obstacle(const Traits *traits, DeviceInfo *info) {
+    const int generation = traits->cuda_generation;
+    if (generation < embedded_cuda_targets[0]) {
+        snprintf(info->unusable, sizeof info->unusable,
+                 "it is an sm_%d card, and this build's CUDA kernels need sm_%d or later",
+                 generation, embedded_cuda_targets[0]);
+    } else if (!has_machine_code(generation) && !traits->compiles_images) {
+        snprintf(info->unusable, sizeof info->unusable,
+                 "it is an sm_%d card, for which this build needs a driver with CUDA %d.%d",
+                 generation, embedded_cuda_version / 1000, embedded_cuda_version % 1000 / 10);
+    }
 }
 
 static void describe(const CudaDriver *driver, int index, DeviceInfo *info) {
@@ -49,10 +71,9 @@ static void describe(const CudaDriver *driver, int index, DeviceInfo *info) {
         !CUDA_CALL(driver, &error, cuDeviceTotalMem, &bytes, handle) ||
         !read_traits(driver, handle, &traits, &error)) {
         snprintf(info->unusable, sizeof info->unusable, "%s", error.message);
-    } else if (traits.cuda_generation < OLDEST_GENERATION) {
-        snprintf(info->unusable, sizeof info->unusable,
-                 "it is an sm_%d card, and the CUDA kernels need sm_%d or later",
-                 traits.cuda_generation, OLDEST_GENERATION);
+        info->may_recover = true;
+    } else {
+        find_obstacle(&traits, info);
     }
     info->memory_bytes = info->largest_buffer = bytes;
 }

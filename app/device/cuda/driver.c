@@ -2,6 +2,7 @@
 
 #include "base/library.h"
 #include "base/numbers.h"
+#include "device/device.h"
 #include "device/gpu/embedded.h"
 
 static const char LIBRARY[] = "libcuda.so.1";
@@ -16,7 +17,8 @@ bool cuda_succeeded(const CudaDriver *driver, CudaResult result, const char *cal
                 "CUDA's %s failed: %s (error %d)", call, text ? text : "unknown error", result);
 }
 
-// An old driver also lacks functions, so its version is asked for first.
+// An old driver also lacks functions, so its version is asked for first. Machine code loads on any
+// driver of its toolkit's major version.
 static bool is_recent(CudaDriver *driver, Error *error) {
     CudaResult (*get_version)(int *) = NULL;
     if (!library_load(LIBRARY, &(Symbol){"cuDriverGetVersion", &get_version}, 1, error)) {
@@ -25,10 +27,19 @@ static bool is_recent(CudaDriver *driver, Error *error) {
     if (get_version(&driver->version) != RESULT_SUCCESS) {
         return fail(error, CAUSE_NO_DEVICE, "the NVIDIA driver does not tell its version");
     }
-    return driver->version >= embedded_cuda_version ||
+    return driver->version / 1000 >= embedded_cuda_version / 1000 ||
            fail(error, CAUSE_NO_DEVICE,
                 "the NVIDIA driver is too old: it has CUDA %d.%d, and this build needs %d.0",
                 driver->version / 1000, driver->version % 1000 / 10, embedded_cuda_version / 1000);
+}
+
+static bool start(const CudaDriver *driver, Error *error) {
+    const CudaResult result = driver->cuInit(0);
+    const bool started = cuda_succeeded(driver, result, "cuInit", error);
+    if (result == RESULT_NO_DEVICE) {
+        mention_hidden_cards(error);
+    }
+    return started;
 }
 
 bool cuda_driver_load(CudaDriver *driver, Error *error) {
@@ -39,7 +50,7 @@ bool cuda_driver_load(CudaDriver *driver, Error *error) {
     const Symbol symbols[] = {CUDA_FUNCTIONS(SYMBOL)};
 #undef SYMBOL
     if (is_recent(driver, error) && library_load(LIBRARY, symbols, COUNT_OF(symbols), error) &&
-        CUDA_CALL(driver, error, cuInit, 0)) {
+        start(driver, error)) {
         return true;
     }
     error->cause = CAUSE_NO_DEVICE;

@@ -18,6 +18,7 @@ typedef struct CUgraphExec_st *CudaGraphExec;
 enum {
     RESULT_SUCCESS = 0,
     RESULT_OUT_OF_MEMORY = 2,
+    RESULT_NO_DEVICE = 100,
     RESULT_NOT_READY = 600,
 
     ATTRIBUTE_MULTIPROCESSORS = 16,

@@ -9,8 +9,11 @@ typedef struct Embedded {
 
 extern const Embedded embedded_files[]; // up to a NULL name
 
-// The version of the toolkit that built the images, as 1000 * major; 0 if there are none.
+// The version of the toolkit that built the images, as 1000 * major + 10 * minor; 0 for none.
 extern const int embedded_cuda_version;
+
+// The generations that have machine code, such as 75 for sm_75, from the oldest and up to a 0.
+extern const int embedded_cuda_targets[];
 
 static inline const char *embedded_file(const char *name) {
     const Embedded *file = embedded_files;

@@ -27,7 +27,7 @@ int64_t gpu_choose_lanes(const Device *device, const Program *program) {
 static bool is_same_kernel(const GpuKernel *a, const GpuKernel *b) {
     return strcmp(a->name, b->name) == 0 && a->type == b->type && a->variant == b->variant &&
            memcmp(a->id, b->id, sizeof a->id) == 0 && a->teams.size == b->teams.size &&
-           a->teams.per_group == b->teams.per_group;
+           a->teams.per_group == b->teams.per_group && a->threads == b->threads;
 }
 
 static const GpuKernel *find_loaded(const Gpu *gpu, const GpuKernel *wanted) {
@@ -82,14 +82,13 @@ static const GpuKernel *load_generated(Gpu *gpu, const PlanRequest *request, con
 
 // A driver may say, once it has built a kernel, that its groups must be smaller.
 static const GpuKernel *load_fitting(Gpu *gpu, const PlanRequest *request, Error *error) {
-    enum { SMALLEST_GROUP = 32 };
     for (Target target = gpu->traits.target;; target.group_size /= 2) {
         Error failure = {0};
         const GpuKernel *kernel = load_generated(gpu, request, &target, &failure);
         if (kernel) {
             return kernel;
         }
-        if (failure.cause != CAUSE_NO_DEVICE || target.group_size <= SMALLEST_GROUP) {
+        if (failure.cause != CAUSE_UNSUITED || target.group_size <= SMALLEST_KERNEL_GROUP) {
             *error = failure;
             return NULL;
         }

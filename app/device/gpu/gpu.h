@@ -6,11 +6,14 @@
 #include "device/device.h"
 #include "gpu/arguments.h"
 
+enum { SMALLEST_KERNEL_GROUP = 32 };
+
 typedef struct Variant Variant;
 
 typedef struct Traits {
     Target target;
     int cuda_generation; // such as 86 for sm_86; 0 under OpenCL
+    bool compiles_images; // CUDA's driver is new enough for the PTX in the embedded images
     bool fast_f64;       // at least a quarter of the f32 rate
 } Traits;
 
@@ -53,9 +56,12 @@ struct Gpu {
     Device device;
     Traits traits;
     const Variant *variants[TYPE_COUNT][MAX_VARIANTS];
-    bool too_large[TYPE_COUNT][MAX_VARIANTS]; // found out by loading them
 
-    // Sets a kernel's handles. `code` is NULL for a tuned kernel. CAUSE_NO_DEVICE means that the
+    // Found out by loading kernels.
+    bool refused[TYPE_COUNT][MAX_VARIANTS];
+    int plain_halvings; // of the group size, for the tuned kernels that are no variants
+
+    // Sets a kernel's handles. `code` is NULL for a tuned kernel. CAUSE_UNSUITED means that the
     // kernel is too large for the device.
     bool (*load)(Gpu *gpu, GpuKernel *kernel, const ThreadCode *code, Error *error);
     void (*unload)(Gpu *gpu, GpuKernel *kernel);

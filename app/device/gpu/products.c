@@ -24,10 +24,21 @@ static Operand operand_in_place(const Product *product, ScratchUse side) {
                      (int32_t)lines.array};
 }
 
-static GpuKernel plain_kernel(const Planner *planner, const char *name) {
-    return (GpuKernel){.name = name,
-                       .type = planner->product.type,
-                       .threads = planner->gpu->traits.target.group_size};
+// Loads a kernel that suits groups of any size, with the largest that the driver allows it.
+static bool load_plain(const Planner *planner, const char *name, GpuKernel *kernel) {
+    for (Gpu *gpu = planner->gpu;; gpu->plain_halvings++) {
+        Error failure = {0};
+        *kernel = (GpuKernel){.name = name,
+                              .type = planner->product.type,
+                              .threads = gpu->traits.target.group_size >> gpu->plain_halvings};
+        if (gpu_load_tuned(gpu, *kernel, &failure)) {
+            return true;
+        }
+        if (failure.cause != CAUSE_UNSUITED || kernel->threads <= SMALLEST_KERNEL_GROUP) {
+            *planner->error = failure;
+            return false;
+        }
+    }
 }
 
 static Step plain_step(const Planner *planner, int64_t units, double unit_seconds) {
@@ -63,8 +74,10 @@ static bool add_repack_call(const Planner *planner, GpuKernel kernel, ScratchUse
 static bool add_limb_packing(const Planner *planner, ScratchUse side) {
     const Product *product = &planner->product;
     const int64_t lines = factor_lines(product, side);
-    GpuKernel kernel = plain_kernel(planner, "pack_limbs");
-    kernel.variant = planner->variant;
+    const GpuKernel kernel = {.name = "pack_limbs",
+                              .type = product->type,
+                              .variant = planner->variant,
+                              .threads = planner->gpu->traits.target.group_size};
     const RepackArguments arguments = {
         .factor = operand_in_place(product, side).factor,
         .lines = (u32)lines,
@@ -93,8 +106,9 @@ static bool add_repacking(const Planner *planner, ScratchUse side, Factor *facto
                                        .line_blocks = (u32)divide_up(lines, REPACK_SIDE),
                                        .depth_blocks = (u32)divide_up(depth, REPACK_SIDE)};
     *factor = by_line ? (Factor){0, pitch, 1, stride} : (Factor){0, 1, pitch, stride};
-    return add_repack_call(planner, plain_kernel(planner, "repack"), side, arguments,
-                           stride == 0 ? 1 : product->count);
+    GpuKernel kernel;
+    return load_plain(planner, "repack", &kernel) &&
+           add_repack_call(planner, kernel, side, arguments, stride == 0 ? 1 : product->count);
 }
 
 static bool prepare_operand(const Planner *planner, ScratchUse side, Operand *operand) {
@@ -153,8 +167,8 @@ static bool add_thin_product(const Planner *planner) {
     const bool transposed = product->rows < product->cols;
     const ScratchUse wide = transposed ? SCRATCH_RIGHT : SCRATCH_LEFT;
     const ScratchUse thin = transposed ? SCRATCH_LEFT : SCRATCH_RIGHT;
-    const GpuKernel kernel = plain_kernel(planner, "gemv");
-    return add_tiles(planner, &(Tiles){kernel, operand_in_place(product, wide),
+    GpuKernel kernel;
+    return load_plain(planner, "gemv", &kernel) && add_tiles(planner, &(Tiles){kernel, operand_in_place(product, wide),
                                        operand_in_place(product, thin), factor_lines(product, wide),
                                        factor_lines(product, thin), kernel.threads / THIN_WIDTH,
                                        THIN_WIDTH, transposed});
@@ -173,7 +187,10 @@ static bool add_tiled_product(const Planner *planner) {
 
 static bool add_sum_of_runs(const Planner *planner) {
     const Product *product = &planner->product;
-    const GpuKernel kernel = plain_kernel(planner, "split_k");
+    GpuKernel kernel;
+    if (!load_plain(planner, "split_k", &kernel)) {
+        return false;
+    }
     const int64_t count = product->count * product->rows * product->cols;
     const int64_t runs = divide_up(product->depth, PRODUCT_RUN);
     const int64_t bytes = kernel.threads * runs * type_size(product->type);
@@ -187,7 +204,8 @@ static bool add_sum_of_runs(const Planner *planner) {
                            .arguments.split = {.count = (u32)count, .runs = (u32)runs}});
 }
 
-// Falls back to a smaller kernel where a driver says, once it is built, that one does not fit.
+// Falls back to another variant where one does not fit once it is built, or where an OpenCL driver
+// fails to build it. CUDA's are built already.
 static bool choose_loadable(Gpu *gpu, const Product *product, int *number, Error *error) {
     for (;;) {
         *number = variant_choose(gpu, product);
@@ -195,12 +213,14 @@ static bool choose_loadable(Gpu *gpu, const Product *product, int *number, Error
         if (gpu_load_tuned(gpu, variant_kernel(gpu->variants[product->type][*number]), &failure)) {
             return true;
         }
-        bool *too_large = &gpu->too_large[product->type][*number];
-        if (failure.cause != CAUSE_NO_DEVICE || *too_large) {
+        const bool is_unbuilt =
+            failure.cause == CAUSE_DEVICE_FAULT && gpu->traits.cuda_generation == 0;
+        bool *refused = &gpu->refused[product->type][*number];
+        if (!(failure.cause == CAUSE_UNSUITED || is_unbuilt) || *refused) {
             *error = failure;
             return false;
         }
-        *too_large = true;
+        *refused = true;
     }
 }
 

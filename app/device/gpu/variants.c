@@ -44,6 +44,11 @@ static int local_bytes_of(const Variant *v) {
 static bool can_run(const Traits *traits, const Variant *variant) {
     static const int first_generation[] = {
         [VARIANT_STAGED] = 80, [VARIANT_TENSOR] = 80, [VARIANT_LIMBS] = 80, [VARIANT_TURING] = 75};
+    // Turing's kernels have machine code for no other card.
+    if (variant->family == VARIANT_TURING && traits->cuda_generation != 75 &&
+        !traits->compiles_images) {
+        return false;
+    }
     // Where f64 is slow, its tensor instructions are no faster than the FMA units.
     return traits->cuda_generation >= first_generation[variant->family] &&
            (variant->family != VARIANT_TENSOR || traits->fast_f64) &&
@@ -111,7 +116,7 @@ bool variant_suits(const Variant *variant, const Product *product) {
 
 // Without tuning, a thread's totals must surely fit its vendor's registers. Where f64 is slow,
 // large tiles gain nothing, and one of them alone would outlast --kernel-ms.
-static bool is_safe(const Gpu *gpu, const Variant *variant) {
+bool variant_is_default(const Gpu *gpu, const Variant *variant) {
     const DeviceInfo *info = &gpu->device.info;
     int64_t bytes = (int64_t)variant->part_rows * variant->part_cols * type_size(variant->type);
     if (!uses_patches(variant) || bytes <= 128) {
@@ -157,7 +162,7 @@ int variant_choose(const Gpu *gpu, const Product *product) {
         bool is_tuned = i == gpu->device.tuned[product->type];
         double speed = is_tuned ? top_speed * TUNED_LEAD : variants[i]->speed;
         double seconds = estimate(gpu, variants[i], speed, product);
-        if ((is_tuned || is_safe(gpu, variants[i])) && !gpu->too_large[product->type][i] &&
+        if ((is_tuned || variant_is_default(gpu, variants[i])) && !gpu->refused[product->type][i] &&
             variant_suits(variants[i], product) && seconds < best_seconds) {
             best = i;
             best_seconds = seconds;

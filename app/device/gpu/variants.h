@@ -23,6 +23,9 @@ struct Variant {
 
 // Fills in the variants of a device whose traits are known.
 void variants_offer(Gpu *gpu);
+
+// Whether it may be chosen on a device that has not been tuned.
+bool variant_is_default(const Gpu *gpu, const Variant *variant);
 int variant_choose(const Gpu *gpu, const Product *product);
 
 GpuKernel variant_kernel(const Variant *variant);

@@ -173,9 +173,8 @@ static const char *ask_obstacle(Inquiry *inquiry) {
     if (strcmp(profile, "FULL_PROFILE") != 0 && !has_extension(inquiry, "cles_khr_int64")) {
         return "it lacks 64-bit integers";
     }
-    if (!ask_narrow(inquiry, CL_DEVICE_AVAILABLE) ||
-        !ask_narrow(inquiry, CL_DEVICE_COMPILER_AVAILABLE)) {
-        return "its driver says that it, or its compiler, is not available";
+    if (!ask_narrow(inquiry, CL_DEVICE_COMPILER_AVAILABLE)) {
+        return "its driver has no compiler";
     }
     if (!ask_narrow(inquiry, CL_DEVICE_ENDIAN_LITTLE)) {
         return "it is big-endian";
@@ -199,7 +198,10 @@ static void describe(const Loader *loader, cl_device_id id, int index, DeviceInf
     info->abilities = ask_abilities(&inquiry);
     info->memory_bytes = ask_wide(&inquiry, CL_DEVICE_GLOBAL_MEM_SIZE);
     info->largest_buffer = ask_wide(&inquiry, CL_DEVICE_MAX_MEM_ALLOC_SIZE);
-    const char *obstacle = ask_obstacle(&inquiry);
+    const bool is_available = ask_narrow(&inquiry, CL_DEVICE_AVAILABLE);
+    const char *obstacle =
+        is_available ? ask_obstacle(&inquiry) : "its driver says that it is not available";
+    info->may_recover = inquiry.failed || !is_available;
     if (inquiry.failed || obstacle) {
         snprintf(info->unusable, sizeof info->unusable, "%s",
                  inquiry.failed ? error.message : obstacle);

@@ -19,6 +19,7 @@ static void close_device(Device *device) {
     }
     for (int fence = 0; fence < MAX_FENCES; fence++) {
         opencl_clear_fence(opencl, fence);
+        free(opencl->fences[fence].events);
     }
     gpu_unload_all(&opencl->gpu);
     if (opencl->context) {

@@ -3,9 +3,10 @@
 #include "device/gpu/gpu.h"
 #include "device/opencl/loader.h"
 
-// The first and last launches of a slice, which may be one.
+// The events of a slice, in order: of its first and last launches, or of all.
 typedef struct Fence {
-    cl_event first, last;
+    cl_event *events;
+    size_t count, capacity;
     bool is_timed;
 } Fence;
 
@@ -25,6 +26,10 @@ bool opencl_find(const Loader *loader, int index, cl_device_id *id, Traits *trai
 // programs.c
 bool opencl_load_kernel(Gpu *gpu, GpuKernel *kernel, const ThreadCode *code, Error *error);
 void opencl_unload_kernel(Gpu *gpu, GpuKernel *kernel);
+
+// What the driver's compiler is given for a kernel. The caller frees both.
+char *opencl_source(const GpuKernel *kernel, const ThreadCode *code, Error *error);
+char *opencl_build_options(const Gpu *gpu, const GpuKernel *kernel, Error *error);
 
 // A kernel object of a loaded kernel, which the caller releases.
 cl_kernel opencl_create_kernel(const OpenCl *opencl, const GpuKernel *kernel, Error *error);

@@ -9,23 +9,24 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-static char *options_for(const Gpu *gpu, const GpuKernel *kernel, Error *error) {
+char *opencl_build_options(const Gpu *gpu, const GpuKernel *kernel, Error *error) {
     static const char *const elements[] = {"F32", "F64", "I32", "I64"};
     const Variant *variant = kernel->variant;
     char shape[160] = "";
     if (variant) {
         snprintf(shape, sizeof shape,
                  " -DTILE_ROWS=%d -DTILE_COLS=%d -DTILE_DEPTH=%d -DPART_ROWS=%d -DPART_COLS=%d"
-                 " -DLEFT_LAYOUT=%d",
+                 " -DLEFT_LAYOUT=%d -DLOADS_IN_MID_LOOP=%d",
                  variant->rows, variant->cols, variant->depth, variant->part_rows,
-                 variant->part_cols, variant->left_layout);
+                 variant->part_cols, variant->left_layout,
+                 gpu->device.info.vendor == VENDOR_NVIDIA);
     }
     unsigned abilities = gpu->device.info.abilities;
     return format_text(error, "-cl-std=CL1.2 -w%s -DELEMENT_%s -DHAS_F64=%d -DGROUP_SIZE=%d%s",
                        abilities & ABILITY_F32_DIVISION ? " -cl-fp32-correctly-rounded-divide-sqrt"
                                                         : "",
                        elements[kernel->type], (abilities & ABILITY_F64) != 0,
-                       gpu->traits.target.group_size, shape);
+                       kernel->threads, shape);
 }
 
 typedef struct Recipe {
@@ -99,7 +100,7 @@ static cl_program build_from_source(const OpenCl *opencl, const Recipe *recipe, 
 
 static cl_program build_program(const OpenCl *opencl, const GpuKernel *kernel, const char *source,
                                 Error *error) {
-    char *options = options_for(&opencl->gpu, kernel, error);
+    char *options = opencl_build_options(&opencl->gpu, kernel, error);
     char *subject = options ? format_text(error, "%s\n%s", options, source) : NULL;
     cl_program program = NULL;
     if (subject) {
@@ -116,6 +117,12 @@ static const char *function_name(const GpuKernel *kernel) {
     return kernel->variant ? "tiled" : kernel->name;
 }
 
+char *opencl_source(const GpuKernel *kernel, const ThreadCode *code, Error *error) {
+    char file[32];
+    snprintf(file, sizeof file, "%s.cl", function_name(kernel));
+    return code ? print_opencl(code, error) : format_text(error, "%s", embedded_file(file));
+}
+
 cl_kernel opencl_create_kernel(const OpenCl *opencl, const GpuKernel *kernel, Error *error) {
     cl_int status = CL_SUCCESS;
     cl_kernel created =
@@ -129,18 +136,15 @@ static bool fits(const OpenCl *opencl, const GpuKernel *kernel, Error *error) {
     return OPENCL_CALL(&opencl->loader, error, clGetKernelWorkGroupInfo, kernel->function,
                        opencl->id, CL_KERNEL_WORK_GROUP_SIZE, sizeof most, &most, NULL) &&
            (most >= (size_t)kernel->threads ||
-            fail(error, CAUSE_NO_DEVICE, "the kernel %s needs work-groups of %d, but %s allows %zu",
+            fail(error, CAUSE_UNSUITED, "the kernel %s needs work-groups of %d, but %s allows %zu",
                  kernel->name, kernel->threads, opencl->gpu.device.info.name, most));
 }
 
 bool opencl_load_kernel(Gpu *gpu, GpuKernel *kernel, const ThreadCode *code, Error *error) {
     const OpenCl *opencl = (OpenCl *)gpu;
-    char file[32];
-    snprintf(file, sizeof file, "%s.cl", function_name(kernel));
-    char *printed = code ? print_opencl(code, error) : NULL;
-    const char *source = code ? printed : embedded_file(file);
+    char *source = opencl_source(kernel, code, error);
     kernel->module = source ? build_program(opencl, kernel, source, error) : NULL;
-    free(printed);
+    free(source);
     kernel->function = kernel->module ? opencl_create_kernel(opencl, kernel, error) : NULL;
     return kernel->function && fits(opencl, kernel, error);
 }

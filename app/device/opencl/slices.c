@@ -2,15 +2,12 @@
 // NVIDIA's driver keeps a core busy for seconds.
 #include "device/opencl/opencl.h"
 
+#include "base/memory.h"
+
 void opencl_clear_fence(OpenCl *opencl, int fence) {
-    Fence *events = &opencl->fences[fence];
-    if (events->first) {
-        opencl->loader.clReleaseEvent(events->first);
+    for (Fence *own = &opencl->fences[fence]; own->count > 0;) {
+        opencl->loader.clReleaseEvent(own->events[--own->count]);
     }
-    if (events->last) {
-        opencl->loader.clReleaseEvent(events->last);
-    }
-    *events = (Fence){0};
 }
 
 // Each call keeps a kernel object with its buffers set. OpenCL has no graphs, but this way a launch
@@ -47,51 +44,65 @@ static bool enqueue(const OpenCl *opencl, const Slice *slice, const Launch *laun
                        1, NULL, &all, &threads, 0, NULL, event);
 }
 
+// OpenCL leaves open what follows a failed launch, so the later ones may succeed on wrong data.
+// Hence each launch has an event, except with NVIDIA, where a failure ends the whole context.
 bool opencl_submit(Device *device, const Slice *slice, int fence, Error *error) {
     OpenCl *opencl = (OpenCl *)device;
-    Fence *events = &opencl->fences[fence];
+    Fence *own = &opencl->fences[fence];
     opencl_clear_fence(opencl, fence);
-    events->is_timed = !slice->untimed;
+    own->is_timed = !slice->untimed;
+    if (!reserve(&own->events, &own->capacity, (size_t)slice->count, sizeof(cl_event), error)) {
+        return false;
+    }
     for (int i = 0; i < slice->count; i++) {
-        cl_event *first = i == 0 ? &events->first : NULL;
+        const bool is_watched =
+            device->info.vendor != VENDOR_NVIDIA || i == 0 || i == slice->count - 1;
         if (!enqueue(opencl, slice, &slice->launches[i],
-                     i == slice->count - 1 ? &events->last : first, error)) {
+                     is_watched ? &own->events[own->count] : NULL, error)) {
             return false;
         }
+        own->count += is_watched;
     }
     // Without this a driver may hold the work back for ever from one who only polls.
     return OPENCL_CALL(&opencl->loader, error, clFlush, opencl->queue);
 }
 
-static bool measure(const Loader *loader, const Fence *events, double *seconds, Error *error) {
+static bool measure(const Loader *loader, const Fence *fence, double *seconds, Error *error) {
     cl_ulong start = 0;
     cl_ulong end = 0;
-    bool measured = OPENCL_CALL(loader, error, clGetEventProfilingInfo,
-                                events->first ? events->first : events->last,
-                                CL_PROFILING_COMMAND_START, sizeof start, &start, NULL) &&
-                    OPENCL_CALL(loader, error, clGetEventProfilingInfo, events->last,
-                                CL_PROFILING_COMMAND_END, sizeof end, &end, NULL);
+    bool measured =
+        OPENCL_CALL(loader, error, clGetEventProfilingInfo, fence->events[0],
+                    CL_PROFILING_COMMAND_START, sizeof start, &start, NULL) &&
+        OPENCL_CALL(loader, error, clGetEventProfilingInfo, fence->events[fence->count - 1],
+                    CL_PROFILING_COMMAND_END, sizeof end, &end, NULL);
     *seconds = end > start ? (double)(end - start) * 1e-9 : 0;
     return measured;
 }
 
+// Fails for a launch that has ended abnormally.
+static bool ask_status(const Loader *loader, cl_event event, cl_int *status, Error *error) {
+    return OPENCL_CALL(loader, error, clGetEventInfo, event, CL_EVENT_COMMAND_EXECUTION_STATUS,
+                       sizeof *status, status, NULL) &&
+           (*status >= 0 || opencl_succeeded(*status, "run of a kernel", error));
+}
+
 bool opencl_poll(Device *device, int fence, FenceState *state, Error *error) {
     const OpenCl *opencl = (OpenCl *)device;
-    const Fence *events = &opencl->fences[fence];
+    const Loader *loader = &opencl->loader;
+    const Fence *own = &opencl->fences[fence];
     cl_int status = CL_QUEUED;
-    if (!OPENCL_CALL(&opencl->loader, error, clGetEventInfo, events->last,
-                     CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, NULL)) {
-        return false;
+    bool sound = ask_status(loader, own->events[own->count - 1], &status, error);
+    *state = (FenceState){.done = sound && status == CL_COMPLETE};
+    const bool asks_all = state->done && device->info.vendor != VENDOR_NVIDIA;
+    for (size_t i = 0; sound && asks_all && i + 1 < own->count; i++) {
+        sound = ask_status(loader, own->events[i], &status, error);
     }
-    if (status < 0) {
-        return opencl_succeeded(status, "run of a kernel", error);
-    }
-    *state = (FenceState){.done = status == CL_COMPLETE};
-    return !state->done || !events->is_timed ||
-           measure(&opencl->loader, events, &state->seconds, error);
+    return sound &&
+           (!state->done || !own->is_timed || measure(loader, own, &state->seconds, error));
 }
 
 bool opencl_wait(Device *device, int fence, Error *error) {
     const OpenCl *opencl = (OpenCl *)device;
-    return OPENCL_CALL(&opencl->loader, error, clWaitForEvents, 1, &opencl->fences[fence].last);
+    const Fence *own = &opencl->fences[fence];
+    return OPENCL_CALL(&opencl->loader, error, clWaitForEvents, 1, &own->events[own->count - 1]);
 }

@@ -53,6 +53,7 @@ $(BUILD)/dist/lockstep: $(BUILD)/lockstep $(CLIENT_FILES) make/boinc.mk make/not
 	@$(if $(BOINC_DIR),sed -i '/libboinc/d' $(@D)/app_info.xml)
 	@$(if $(NVCC),,sed -i $(WITHOUT_CUDA) $(@D)/app_*.xml)
 	@for backend in $(if $(NVCC),cuda) opencl cpu; do echo $$backend >$(@D)/backend_$$backend; done
+	@$(if $(NVCC),echo $(CUDA_FLOOR) >$(@D)/cuda_floor)
 	@{ cat make/notices.txt && tail -v -n +1 $(NOTICES); } >$(@D)/LICENSES.txt
 	@printf '#include <version.h>\nBOINC_VERSION_STRING\n' | $(CC) $(BOINC_INCLUDES) -E -P - | \
 	    tr -d '" ' | grep . >$(@D)/api_version
@@ -61,6 +62,7 @@ $(BUILD)/dist/lockstep: $(BUILD)/lockstep $(CLIENT_FILES) make/boinc.mk make/not
 
 .PHONY: dist
 dist: $(BUILD)/dist/lockstep
-	@mkdir -p $(DIST) && rm -f $(DIST)/libboinc*.so.7 $(DIST)/backend_cuda
+	@mkdir -p $(DIST) && rm -f $(DIST)/libboinc*.so.7 $(DIST)/backend_cuda $(DIST)/cuda_floor
 	@cp $(BUILD)/dist/* $(DIST)
 	@echo "$(DIST)/ holds:" $$(ls $(DIST))
+	@echo "This build $(if $(NVCC),$(CUDA_REACH),has no CUDA: NVIDIA cards will run OpenCL.)"

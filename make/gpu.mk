@@ -18,6 +18,11 @@ CUDA_TARGETS := $(filter $(patsubst sm_%,%,$(shell $(NVCC) --list-gpu-code)),$(C
 CUDA_IMAGES = $(patsubst %,$(KERNELS)/%.fatbin,$(TYPES:%=portable-%) staged tensor limbs turing)
 endif
 
+# Machine code loads on any driver of its toolkit's major version.
+CUDA_FLOOR = sm_$(firstword $(CUDA_TARGETS)) CUDA $(basename $(CUDA_RELEASE)).0
+CUDA_REACH = has machine code for $(CUDA_TARGETS:%=sm_%), and needs a driver with \
+             $(wordlist 2,3,$(CUDA_FLOOR)) or later. Later cards need CUDA $(CUDA_RELEASE) or later.
+
 LIBRARY_OBJECTS += $(call objects,$(wildcard $(addprefix app/device/,gpu/*.c cuda/*.c opencl/*.c))) \
                    $(KERNELS)/embedded.o
 

@@ -109,19 +109,20 @@ static json_t *report_json(const Workunit *workunit, const Program *program, Err
     }
     const double largest_buffer = (double)largest_buffer_bytes(program);
     json_t *report = workunit_manifest(workunit, program, error);
-    json_t *needs = json_pack("{s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:b, s:o, s:o}", "flops",
-                              json_count(program->flops),                                       //
-                              "trial_flops", json_count(program->trial_flops),                  //
-                              "steps", json_count(steps),                                       //
-                              "memory_bytes", json_count((double)peak_bytes(program)),          //
-                              "device_memory_bytes", json_count((double)program->memory_bytes), //
-                              "largest_buffer_bytes", json_count(largest_buffer), //
-                              "host_memory_bytes", json_count((double)host_bytes(program)),     //
-                              "result_bytes", json_count((double)result_bytes),                 //
-                              "checkpoint_bytes", json_count((double)checkpoint_bytes),         //
-                              "needs_f64", (program->needs & ABILITY_F64) != 0,                 //
-                              "inputs", inputs_json(workunit),                                  //
-                              "outputs", outputs_json(program));
+    json_t *needs =
+        json_pack("{s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:b, s:o, s:o}", "flops",
+                  json_count(program->flops),                                       //
+                  "trial_flops", json_count(program->trial_flops),                  //
+                  "steps", json_count(steps),                                       //
+                  "memory_bytes", json_count((double)peak_bytes(program)),          //
+                  "device_memory_bytes", json_count((double)program->memory_bytes), //
+                  "largest_buffer_bytes", json_count(largest_buffer),               //
+                  "host_memory_bytes", json_count((double)host_bytes(program)),     //
+                  "result_bytes", json_count((double)result_bytes),                 //
+                  "checkpoint_bytes", json_count((double)checkpoint_bytes),         //
+                  "needs_f64", (program->needs & ABILITY_F64) != 0,                 //
+                  "inputs", inputs_json(workunit),                                  //
+                  "outputs", outputs_json(program));
     if (json_object_update_new(report, needs) != 0) {
         json_decref(report);
         return NULL;

@@ -52,8 +52,10 @@ int device_variant(const Device *device, Type type, const char *name) {
 void mention_hidden_cards(Error *error) {
     if (getenv("CUDA_VISIBLE_DEVICES")) {
         const Error cause = *error;
-        error_set(error, cause.cause, "%s; CUDA_VISIBLE_DEVICES is set, and hides the cards that "
-                  "it does not list", cause.message);
+        error_set(error, cause.cause,
+                  "%s; CUDA_VISIBLE_DEVICES is set, and hides the cards that "
+                  "it does not list",
+                  cause.message);
     }
 }
 
@@ -65,8 +67,8 @@ static bool has_abilities(const DeviceInfo *info, unsigned needs, Error *error) 
                  {ABILITY_F32_SUBNORMALS, "IEEE f32 arithmetic with subnormals"}};
     for (int i = 0; i < COUNT_OF(names); i++) {
         if (needs & ~info->abilities & names[i].ability) {
-            return fail(error, CAUSE_UNSUITED, "%s lacks %s, which this workunit needs",
-                        info->name, names[i].name);
+            return fail(error, CAUSE_UNSUITED, "%s lacks %s, which this workunit needs", info->name,
+                        names[i].name);
         }
     }
     return true;

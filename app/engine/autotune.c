@@ -58,6 +58,27 @@ static bool may_grow(const Device *device, const Benchmark *benchmark, int64_t s
            benchmark->product.program.memory_bytes * 8 < device->info.memory_bytes;
 }
 
+static bool grow(Benchmark *benchmark, Device *device, Type type, const Settings *settings,
+                 int64_t *size, Error *error) {
+    *size = SMALLEST_SIZE;
+    bool ran = set_size(benchmark, device, type, *size, *settings, error);
+    while (ran && may_grow(device, benchmark, *size)) {
+        *size *= 2;
+        ran = set_size(benchmark, device, type, *size, *settings, error);
+    }
+    return ran;
+}
+
+bool time_large_product(Device *device, Type type, const Settings *settings,
+                        double *flops_per_second, Error *error) {
+    Benchmark benchmark = {0};
+    int64_t size = 0;
+    const bool ran = grow(&benchmark, device, type, settings, &size, error);
+    *flops_per_second = benchmark.product.program.flops / fmax(benchmark.untuned.seconds, 1e-9);
+    sample_product_free(&benchmark.product);
+    return ran;
+}
+
 // Gives the seconds of the product, or infinity if the variant failed.
 static double time_variant(Device *device, const Benchmark *benchmark, const Settings *settings,
                            VariantSpeed *speed) {
@@ -106,15 +127,10 @@ bool autotune(Device *device, Type type, const Settings *settings, Autotuning *t
     }
     Benchmark full = {0};
     Benchmark screening = {0};
-    tuning->size = SMALLEST_SIZE;
-    bool ran = set_size(&full, device, type, tuning->size, *settings, error);
-    while (ran && may_grow(device, &full, tuning->size)) {
-        tuning->size *= 2;
-        ran = set_size(&full, device, type, tuning->size, *settings, error);
-    }
-    ran = ran &&
-          set_size(&screening, device, type, tuning->size / SCREENING_SHRINK, *settings, error) &&
-          time_variants(device, type, *settings, &screening, &full, tuning, error);
+    const bool ran =
+        grow(&full, device, type, settings, &tuning->size, error) &&
+        set_size(&screening, device, type, tuning->size / SCREENING_SHRINK, *settings, error) &&
+        time_variants(device, type, *settings, &screening, &full, tuning, error);
     sample_product_free(&screening.product);
     sample_product_free(&full.product);
     return ran;

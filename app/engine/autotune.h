@@ -13,6 +13,10 @@ typedef struct Autotuning {
     int best; // or ANY_VARIANT
 } Autotuning;
 
+// The rate of a square product that fills the device, with the kernel that `run` would take.
+bool time_large_product(Device *device, Type type, const Settings *settings,
+                        double *flops_per_second, Error *error);
+
 // A variant must pass the self-test, and give the bits of the untuned choice in every entry.
 bool autotune(Device *device, Type type, const Settings *settings, Autotuning *tuning,
               Error *error);

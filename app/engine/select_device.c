@@ -13,11 +13,11 @@
 struct DeviceSelection {
     DeviceRequest request;
     Thread thread;
-    int next_backend;     // into `backends`
-    DeviceList list;      // of the back end before that
-    int next, end;        // its devices that are still to be tried
-    Device *device;       // open, and not yet judged
-    double seconds;       // spent listing and opening
+    int next_backend; // into `backends`
+    DeviceList list;  // of the back end before that
+    int next, end;    // its devices that are still to be tried
+    Device *device;   // open, and not yet judged
+    double seconds;   // spent listing and opening
     Error passed_over[BACKEND_COUNT * MAX_DEVICES];
     int passed_count;
 };

@@ -5,7 +5,7 @@
 typedef struct DeviceRequest {
     const Backend *backend; // NULL: CUDA's cards, then OpenCL's GPUs, then the CPU
     int index;              // within the back end
-    bool index_given; // else, with no back end named either, every device is tried
+    bool index_given;       // else, with no back end named either, every device is tried
     int threads;            // 0 for all
 
     // A BOINC client names a vendor's GPU, and then nothing else will do. `index` counts CUDA's

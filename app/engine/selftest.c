@@ -11,7 +11,8 @@
 
 // clang-format off
 // Each is one small kernel, as each costs a compile. `tiny` and `huge` square to a subnormal and to
-// infinity. The casts meet NaN, infinities and numbers beyond the integers' ranges.
+// infinity. The casts meet NaN, infinities and numbers beyond the integers' ranges. The
+// reductions meet subnormals, both zeros and NaN.
 #define FLOAT_WORKUNIT(type, tiny, huge) \
     "lockstep 1\n" \
     "A = uniform(5, 13, " type ") - 0.5\n" \
@@ -22,7 +23,10 @@
     "output nans = maximum(odd, A) + (odd == odd)\n" \
     "output subnormals = A * " tiny " * " tiny "\n" \
     "output casts = " type "(i64(odd) + i64(i32(odd * 5e-10)))\n" \
-    "output total = sum(exp(9 * A))\n"
+    "output total = sum(exp(9 * A))\n" \
+    "output subnormal_total = sum(A * " tiny " * " tiny ")\n" \
+    "output greatest_zero = max(zero)\n" \
+    "output greatest_nan = max(odd)\n"
 #define INTEGER_WORKUNIT(type) \
     "lockstep 1\n" \
     "A = randint(5, 13, -2000000000, 2000000000, " type ")\n" \
@@ -38,8 +42,8 @@ static const struct {
     const char *text;
     uint32_t checksum;
 } arithmetic_answers[TYPE_COUNT] = {
-    [TYPE_F32] = {FLOAT_WORKUNIT("f32", "1e-20", "1e30"), 0xb5dfd4c9},
-    [TYPE_F64] = {FLOAT_WORKUNIT("f64", "1e-155", "1e200"), 0xb4639efb},
+    [TYPE_F32] = {FLOAT_WORKUNIT("f32", "1e-20", "1e30"), 0x60f56f9f},
+    [TYPE_F64] = {FLOAT_WORKUNIT("f64", "1e-155", "1e200"), 0x1d19c94c},
     [TYPE_I32] = {INTEGER_WORKUNIT("i32"), 0xf3b23b42},
     [TYPE_I64] = {INTEGER_WORKUNIT("i64"), 0x70632c5a},
 };

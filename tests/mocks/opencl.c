@@ -3,8 +3,11 @@
 //
 //   MOCK_INFO_102C=...   the answer to that question of clGetDeviceInfo: a number, or else text
 //   MOCK_SOURCE=...      put in front of every program, to make it compute wrongly
-//   MOCK_ABORT_AT=N      the Nth launch ends abnormally
-//   MOCK_TILED_GROUP=N   the product kernels allow no larger work-groups
+//   MOCK_FIRST_102C=...  likewise, but only of the first device
+//   MOCK_ABORT_AT=N      the Nth launch ends abnormally, and so do all later ones
+//   MOCK_ABORT_ONLY=N    the Nth launch ends abnormally, and the later ones succeed
+//   MOCK_KERNEL_GROUP=N  no kernel allows larger work-groups
+//   MOCK_TILED_GROUP=N   the same for the tiled products
 #include "device/opencl/loader.h"
 #include "mock.h"
 
@@ -28,6 +31,8 @@ typedef Word Function(NINE(Word));
 
 static const Word SUCCESS = {CL_SUCCESS};
 static cl_device_id device; // of the latest context
+static cl_device_id first_device;
+static cl_event aborted;
 
 static void *real(const char *name) {
     static void *loader;
@@ -70,10 +75,14 @@ static Word refuse(const char *name, const Word *words, cl_int status) {
     return (Word){place ? 0 : (uintptr_t)status};
 }
 
-static const char *lie_about(cl_device_info question) {
+static const char *setting_for(const char *prefix, cl_device_info question) {
     char name[32];
-    snprintf(name, sizeof name, "MOCK_INFO_%X", question);
+    snprintf(name, sizeof name, "%s_%X", prefix, question);
     return getenv(name);
+}
+
+static const char *lie_about(cl_device_info question) {
+    return setting_for("MOCK_INFO", question);
 }
 
 static unsigned long claimed(cl_device_info question) {
@@ -81,12 +90,15 @@ static unsigned long claimed(cl_device_info question) {
 }
 
 static Word get_device_info(const Word *words) {
-    const char *lie = lie_about(words[1].count);
+    first_device = first_device ? first_device : words[0].pointer;
+    const char *lie =
+        words[0].pointer == first_device ? setting_for("MOCK_FIRST", words[1].count) : NULL;
+    lie = lie ? lie : lie_about(words[1].count);
     size_t size = words[2].number;
     if (!lie) {
         return pass_on("clGetDeviceInfo", words);
     }
-    unsigned long number = claimed(words[1].count);
+    unsigned long number = strtoul(lie, NULL, 0);
     size_t needed = isdigit(*lie) ? sizeof number : strlen(lie) + 1;
     if (words[3].pointer) {
         memcpy(words[3].pointer, isdigit(*lie) ? (const void *)&number : lie,
@@ -132,7 +144,8 @@ static Word create_from_source(Word *words) {
 static size_t largest_group(cl_kernel kernel) {
     char name[64] = "";
     REAL(clGetKernelInfo)(kernel, CL_KERNEL_FUNCTION_NAME, sizeof name, name, NULL);
-    size_t most = claimed(CL_DEVICE_MAX_WORK_GROUP_SIZE);
+    size_t most =
+        (size_t)mock_setting("MOCK_KERNEL_GROUP", (long)claimed(CL_DEVICE_MAX_WORK_GROUP_SIZE));
     return is(name, "tiled") ? (size_t)mock_setting("MOCK_TILED_GROUP", (long)most) : most;
 }
 
@@ -155,7 +168,9 @@ static Word enqueue_kernel(const Word *words) {
     mock_demand(*(size_t *)words[5].pointer <= largest_group(words[1].pointer),
                 "a work-group fits");
     Word status = pass_on("clEnqueueNDRangeKernel", words);
-    mock.launches++;
+    if (++mock.launches == mock_setting("MOCK_ABORT_ONLY", 0) && words[8].pointer) {
+        aborted = *(cl_event *)words[8].pointer;
+    }
     mock.live_objects += status.count == CL_SUCCESS && words[8].pointer;
     return status;
 }
@@ -164,7 +179,7 @@ static Word enqueue_kernel(const Word *words) {
 static Word get_event_status(const Word *words) {
     REAL(clWaitForEvents)(1, (const cl_event *)&words[0].pointer);
     Word status = pass_on("clGetEventInfo", words);
-    if (mock.launches >= mock_setting("MOCK_ABORT_AT", LONG_MAX)) {
+    if (mock.launches >= mock_setting("MOCK_ABORT_AT", LONG_MAX) || words[0].pointer == aborted) {
         *(cl_int *)words[3].pointer = CL_OUT_OF_RESOURCES;
     } else if (mock_has_hung()) {
         *(cl_int *)words[3].pointer = CL_RUNNING;

@@ -3,9 +3,9 @@ import pytest
 
 from boinc_slot import Episode, run_standalone, run_until_postponed, write_init_data
 from support import CPU, find_device, lockstep, write_workunit
-from system.test_drivers import AS_GPU, EACH_ROUND, MID_RUN, mocked
+from system.test_drivers import (AS_GPU, EACH_ROUND, F32_CONFIG, LARGEST_BUFFER, MID_RUN, VENDOR,
+                                 VERSION, listing, mocked)
 
-VENDOR = "MOCK_INFO_102C"
 TWO_AMD_CARDS = {**AS_GPU, VENDOR: "Advanced Micro Devices, Inc.",
                  "POCL_DEVICES": "pthread pthread"}
 SECOND_CARD = {"gpu_type": "ATI", "gpu_device_num": 1, "gpu_opencl_dev_index": 1}
@@ -35,6 +35,31 @@ def test_the_task_lands_on_the_card_that_it_was_given(slot):
 def test_a_card_that_it_was_not_given_is_left_alone(slot, init_data, reason):
     write_init_data(slot, **init_data)
     assert reason in run_until_postponed(slot, "--backend", "opencl", env=cards())[1]
+
+
+def test_a_platform_may_hold_two_vendors(slot):
+    """The client's OpenCL index counts the Intel GPU too."""
+    write_init_data(slot, gpu_type="ATI", gpu_device_num=0, gpu_opencl_dev_index=1)
+    environment = cards(MOCK_FIRST_102C="Intel", POCL_DEVICES="pthread pthread pthread")
+    assert "using opencl device 1" in run_standalone(slot, env=environment)
+
+
+def test_a_cuda_task_on_too_old_a_card_runs_there_with_opencl(slot):
+    if "cuda" in listing({})["absent"]:
+        pytest.skip("this build has no CUDA kernels")
+    (slot / "backend").write_text("cuda\n")
+    write_init_data(slot, gpu_type="NVIDIA", gpu_device_num=1, gpu_opencl_dev_index=1)
+    environment = cards(**{VENDOR: "NVIDIA"}, MOCK_CUDA_DEVICES=2, MOCK_CUDA_GENERATION=52)
+    assert "using opencl device 1" in run_standalone(slot, env=environment)
+
+
+@pytest.mark.parametrize("lack, reason", [({F32_CONFIG: 0xbe}, "subnormals"),
+                                          ({VERSION: "OpenCL 1.1"}, "older than"),
+                                          ({LARGEST_BUFFER: 1 << 20}, "in one piece")])
+def test_a_lack_for_good_fails_the_task_at_once(slot, lack, reason):
+    write_workunit(slot, "output x = uniform(600, 600, f32)", "workunit")
+    assert reason in run_standalone(slot, env=cards(**lack), code=3)
+    assert not (slot / "boinc_temporary_exit").exists()
 
 
 def test_short_video_memory_postpones(slot):

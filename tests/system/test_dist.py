@@ -36,3 +36,9 @@ def test_the_client_files_are_xml_and_name_what_is_shipped():
     assert declared <= {path.name for path in DIST.iterdir()}
     assert {version.text for version in info.findall("app_version/api_version")} == {
         (DIST / "api_version").read_text().strip()}
+
+
+def test_a_build_with_cuda_says_what_it_reaches():
+    if not (DIST / "backend_cuda").exists():
+        pytest.skip("this build has no CUDA kernels")
+    assert (DIST / "cuda_floor").read_text() in ("sm_61 CUDA 12.0\n", "sm_75 CUDA 13.0\n")

@@ -15,6 +15,7 @@ OPENCL, CUDA = ["--backend", "opencl"], ["--backend", "cuda"]
 # Questions of clGetDeviceInfo.
 TYPE, GROUP_SIZE, LARGEST_BUFFER, F32_CONFIG, MEMORY, LOCAL_MEMORY, DRIVER, VERSION, EXTENSIONS = (
     f"MOCK_INFO_{number}" for number in "1000 1004 1010 101B 101F 1023 102D 102F 1030".split())
+VENDOR = "MOCK_INFO_102C"
 AS_GPU = {TYPE: 4}
 NO_CUDA = {"MOCK_CUDA_DEVICES": 0}
 
@@ -118,7 +119,7 @@ def test_auto_takes_an_opencl_gpu_but_no_opencl_cpu(host, pocl):
 
 @pytest.mark.parametrize("settings, reason", [
     ({"MOCK_CUDA_VERSION": 10020}, "too old: it has CUDA 10.2"),
-    ({"MOCK_CUDA_GENERATION": 61}, "it is an sm_61 card"),
+    ({"MOCK_CUDA_GENERATION": 52}, "it is an sm_52 card"),
     (NO_CUDA, "no CUDA-capable device"),
     ({"MOCK_FAIL_CALL": "cuDevicePrimaryCtxRetain", "MOCK_FAIL_AT": 1}, "CtxRetain failed"),
     ({"MOCK_FAIL_CALL": "cuModuleLoadData", "MOCK_FAIL_AT": 1}, "cuModuleLoadData failed"),
@@ -131,7 +132,38 @@ def test_a_useless_cuda_is_refused_or_passed_over(host, pocl, cuda_kernels, sett
 
 
 def test_an_old_card_runs_on_opencl(host, pocl, cuda_kernels):
-    assert "sm_61" in host.runs(INTEGERS, {"MOCK_CUDA_GENERATION": 61} | AS_GPU)
+    assert "sm_52" in host.runs(INTEGERS, {"MOCK_CUDA_GENERATION": 52} | AS_GPU)
+
+
+def test_the_oldest_driver_takes_the_cards_that_have_machine_code(cuda_kernels):
+    release, *targets = (BUILD / "kernels" / "toolkit").read_text().split()
+    major, minor = map(int, release.split("."))
+
+    def obstacle(generation):
+        settings = {"MOCK_CUDA_VERSION": 1000 * major, "MOCK_CUDA_GENERATION": generation}
+        return listing(settings)["devices"][0]["unusable"]
+
+    assert not any(map(obstacle, [*targets, 86, 89]))
+    assert f"need sm_{targets[0]} or later" in obstacle(int(targets[0]) - 1)
+    assert obstacle(130) == (f"it is an sm_130 card, for which this build needs a driver with "
+                             f"CUDA {release}" if minor else None)
+
+
+def test_hidden_cards_are_mentioned(host, cuda_kernels, monkeypatch):
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    hint, hidden = "CUDA_VISIBLE_DEVICES is set", {"CUDA_VISIBLE_DEVICES": ""}
+    assert hint in host.fails(INTEGERS, NO_CUDA | hidden, *CUDA)
+    assert hint in host.fails(INTEGERS, hidden, *CUDA, "--device", 1)
+    assert hint not in host.fails(INTEGERS, NO_CUDA, *CUDA)
+
+
+@pytest.mark.parametrize("first, reason", [({"MOCK_FIRST_1030": "cl_khr_icd"}, "lacks f64"),
+                                           ({"MOCK_FIRST_102F": "OpenCL 1.1"}, "older than")])
+def test_auto_tries_every_gpu_unless_one_is_named(host, pocl, first, reason):
+    settings = first | NO_CUDA | AS_GPU | {"POCL_DEVICES": "pthread pthread"}
+    log = host.runs(DOUBLES, settings)
+    assert reason in log and "using opencl device 1" in log
+    host.runs(DOUBLES, settings, "--device", 0, on="cpu")
 
 
 @pytest.mark.parametrize("settings, reason", [
@@ -176,6 +208,21 @@ def test_a_product_kernel_too_large_for_the_device_gives_way(host, pocl):
     assert "needs work-groups of 64" in host.fails(square, {"MOCK_TILED_GROUP": 32}, *OPENCL)
 
 
+def test_a_tile_that_does_not_build_gives_way(host, pocl):
+    settings = {"MOCK_SOURCE": "#if TILE_ROWS > 32\n#error too large\n#endif",
+                "LOCKSTEP_CACHE": host.folder / "cache"}
+    host.runs("A = row_index(256, 256, i32) * 3\noutput x = A @ A", settings, *OPENCL)
+
+
+def test_thin_products_take_the_groups_that_their_kernels_allow(host, pocl):
+    deep = "A = randint(40, 9000, 0, 9, i32)\noutput x = A @ A[0, :].T"
+    assert "a low limit" in host.runs(deep, {"MOCK_KERNEL_GROUP": 32}, *OPENCL)
+
+
+def test_nvidias_order_of_loads_gives_the_same_bits(host, pocl):
+    host.runs(PRODUCT, {VENDOR: "NVIDIA Corporation"}, *OPENCL)
+
+
 def test_memory_limits(host, pocl):
     large = "output x = row_index(1024, 1024, i32)\noutput y = col_index(1024, 1024, i32)"
     host.runs(large, {LARGEST_BUFFER: 4 << 20}, *OPENCL)
@@ -190,6 +237,15 @@ def test_a_driver_that_does_not_fuse_fma_is_caught(host, pocl, body):
                 "LOCKSTEP_CACHE": host.folder / "cache"}
     assert "failed its self-test" in host.fails(body, settings, *OPENCL)
     assert "failed its self-test" in host.runs(body, settings | NO_CUDA | AS_GPU, on="cpu")
+
+
+@pytest.mark.parametrize("size", [70, 7], ids=["tuned", "generated"])
+def test_a_driver_that_flushes_subnormals_only_in_fma_is_caught(host, pocl, size):
+    source = ("float flushing(float a, float b, float c) { float x = fma(a, b, c);\n"
+              "return fabs(x) < FLT_MIN ? 0 : x; }\n#undef fma\n#define fma flushing")
+    body = f"A = uniform({size}, {size}, f32) * 1e-20\noutput x = A @ A"
+    settings = {"MOCK_SOURCE": source, "LOCKSTEP_CACHE": host.folder / "cache"}
+    assert "failed its self-test" in host.fails(body, settings, *OPENCL)
 
 
 def test_a_fault_in_only_the_workunits_own_kernel_is_caught(host, pocl):
@@ -220,6 +276,7 @@ def test_a_hung_launch_ends_the_run(host, pocl, mode):
 
 @pytest.mark.parametrize("settings, code, reason", [
     ({"MOCK_ABORT_AT": MID_RUN}, 1, "a fault on the device"),
+    ({"MOCK_ABORT_ONLY": MID_RUN}, 1, "a fault on the device"),
     ({"MOCK_FAIL_AT": MID_RUN}, 1, "clEnqueueNDRangeKernel failed"),
     ({"MOCK_FAIL_AT": MID_RUN, "MOCK_LACKS_MEMORY": 1}, 3, "out of device memory")])
 def test_a_fault_in_mid_run_leaves_no_result(host, pocl, settings, code, reason):
@@ -260,3 +317,18 @@ def test_an_unwritable_cache_costs_only_time(host, pocl):
 def test_threads_bound_an_opencl_cpu(host, pocl, options, units):
     log = host.runs(INTEGERS, {"POCL_MAX_PTHREAD_COUNT": 4}, *OPENCL, *options)
     assert re.findall(r"a context on (\d+) compute units", log) == [str(units)]
+
+
+def test_a_report_has_speeds_and_no_path(host, pocl):
+    """The compiler's refusal names its files."""
+    settings = NO_CUDA | {"MOCK_SOURCE": "#error /home/someone", "LOCKSTEP_CACHE": host.folder}
+    lockstep("devices", "--report", env=mocked(settings), cwd=host.folder)
+    text = (host.folder / "lockstep-report.json").read_text()
+    assert "/" not in text and "someone" not in text
+    report = json.loads(text)
+    refused, cpu = report["devices"]
+    assert "cuda" in report["absent"] and report["version"] in lockstep("--version").stdout
+    assert "compiler refused" in refused["failure"] and "speeds" not in refused
+    assert cpu["self_test"] == "passed" and cpu["speeds"]["product_flops_per_second"]["f32"] > 0
+    assert list(cpu["speeds"]["sync_modes"]) == ["blocking", "spin", "yield", "driver"]
+    assert "--force" in lockstep("devices", "--report", cwd=host.folder, code=2).stderr

@@ -11,6 +11,7 @@ from support import call, lockstep
 PLATFORM = "x86_64-pc-linux-gnu"
 CLASSES = {"mt": "cpu", "cuda": "cuda", "opencl_nvidia": "opencl", "opencl_ati": "opencl",
            "opencl_intel_gpu": "opencl"}
+APPS = ["lockstep", "lockstep_f64"]
 
 
 @pytest.fixture
@@ -24,6 +25,7 @@ def dist(tmp_path):
     folder = shutil.copytree(DIST, tmp_path / "dist", ignore=shutil.ignore_patterns("lockstep"))
     (folder / "lockstep").write_bytes(b"\0GLIBC_2.4\0GLIBC_2.99\0")
     (folder / "backend_cuda").write_text("cuda\n")
+    (folder / "cuda_floor").write_text("sm_75 CUDA 13.0\n")
     return folder
 
 
@@ -40,11 +42,11 @@ def add_other_app(project, plan_class):
 def test_each_class_gets_a_version_that_names_its_back_end(project, dist):
     project.install(dist=dist)
     plans = project.xml("plan_class_spec.xml")
-    assert texts(plans, "*/name") == [f"{name}_lockstep" for name in CLASSES]
+    assert texts(plans, "*/name") == [f"{name}_{app}" for app in APPS for name in CLASSES]
     assert set(texts(plans, "*/min_libc_version")) == {"299"}
-    assert texts(plans, "*/gpu_type") == ["nvidia", "nvidia", "amd", "intel_gpu"]
+    assert texts(plans, "*/gpu_type") == ["nvidia", "nvidia", "amd", "intel_gpu"] * 2
     assert not re.search("ati|amd|cuda|nvidia|opencl", plans.findtext("*/name"))
-    assert len(project.sql("select * from app_version")) == len(CLASSES)
+    assert len(project.sql("select * from app_version")) == 2 * len(CLASSES)
 
     for name, backend in CLASSES.items():
         version = project.xml(f"apps/lockstep/1.00/{PLATFORM}__{name}_lockstep/version.xml")
@@ -62,7 +64,7 @@ def test_a_build_without_cuda_gets_no_cuda_class(project, dist):
     (dist / "backend_cuda").unlink()
     project.install(dist=dist)
     assert "cuda" not in (project.root / "plan_class_spec.xml").read_text()
-    assert len(project.sql("select * from app_version")) == len(CLASSES) - 1
+    assert len(project.sql("select * from app_version")) == 2 * (len(CLASSES) - 1)
 
 
 def test_config_gets_the_daemons_and_settings_and_keeps_all_else(project, dist):
@@ -72,11 +74,11 @@ def test_config_gets_the_daemons_and_settings_and_keeps_all_else(project, dist):
     assert config.findtext("config/one_result_per_user_per_wu") == "1"
     assert config.findtext("config/dont_generate_upload_certificates") == "0"
     assert config.findtext("config/ignore_upload_certificates") == "0"
-    _, validator, assimilator = texts(config, "daemons/daemon/cmd")
+    _, validator, assimilator, _, _ = texts(config, "daemons/daemon/cmd")
     assert validator.endswith("--credit_from_wu --init_script lockstep_check "
                               "--compare_script lockstep_compare")
     assert assimilator.endswith("--script lockstep_assimilate")
-    assert project.sql("select name, target_nresults from app") == [("lockstep", 2)]
+    assert project.sql("select name, target_nresults from app") == [(app, 2) for app in APPS]
     lines = (project.root / "config.xml").read_text("utf-8").splitlines()
     assert len([line for line in CONFIG.splitlines() if line not in lines]) == 3
     assert (project.root / "config.xml").stat().st_mode & 0o777 == 0o640
@@ -100,7 +102,26 @@ def test_an_upgrade_is_not_sent_to_hosts_whose_glibc_is_too_old(project, dist):
     project.install(dist=dist)
     (dist / "lockstep").write_bytes(b"\0GLIBC_2.100\0")
     project.install(dist=dist)
-    assert texts(project.xml("plan_class_spec.xml"), "*/min_libc_version") == ["300"] * len(CLASSES)
+    assert set(texts(project.xml("plan_class_spec.xml"), "*/min_libc_version")) == {"300"}
+
+
+def test_the_cuda_class_follows_the_build(project, dist):
+    for floor, expected in [("sm_75 CUDA 13.0", ["705", "13000"]),
+                            ("sm_61 CUDA 12.0", ["601", "12000"])]:
+        (dist / "cuda_floor").write_text(floor)
+        project.install(dist=dist)
+        plan = project.xml("plan_class_spec.xml").find("*[name='cuda_lockstep']")
+        assert [plan.findtext("min_nvidia_compcap"), plan.findtext("min_cuda_version")] == expected
+
+
+def test_the_opencl_classes_keep_out_only_the_cards_that_cannot_do_the_work(project, dist):
+    project.install(dist=dist)
+    plans = project.xml("plan_class_spec.xml")
+    assert texts(plans, "*/double_precision_fp") == ["0"] * 3 + ["1"] * 3
+    amd = plans.find("*[name='opencl_ati_lockstep']")
+    versions = range(*(int(amd.findtext(f"{end}_opencl_version")) for end in ("min", "max")))
+    rocm, polaris, rusticl = 200, 102, 300
+    assert rocm in versions and polaris not in versions and rusticl not in versions
 
 
 def test_a_tier_has_its_own_app_classes_and_daemons(project, dist):
@@ -109,7 +130,7 @@ def test_a_tier_has_its_own_app_classes_and_daemons(project, dist):
     assert plans.findtext("*[name='cuda_lockstep']/min_gpu_ram_mb") == "1843"
     assert plans.findtext("*[name='cuda_lockstep_8g']/min_gpu_ram_mb") == "7372"
     config = project.xml("config.xml")
-    assert len(set(texts(config, "daemons/daemon/pid_file"))) == 4
+    assert len(set(texts(config, "daemons/daemon/pid_file"))) == 8
     assert sum("--app lockstep_8g " in text for text in texts(config, "daemons/daemon/cmd")) == 2
 
     (dist / "lockstep").write_bytes(b"a later release")
@@ -166,6 +187,7 @@ def test_other_apps_keep_their_plan_classes(project, dist):
     (lambda root, dist: (root / "bin/script_validator").unlink(), "lacks script_validator"),
     (lambda root, dist: (dist / "lockstep").unlink(), "make dist"),
     (lambda root, dist: (dist / "api_version").write_text("7'; --"), "does not hold a version"),
+    (lambda root, dist: (dist / "cuda_floor").unlink(), "what the build reaches"),
     (lambda root, dist: (dist / "lib$(id).so").touch(), "cannot carry"),
 ])
 def test_a_refused_installation_changes_nothing(project, dist, spoil, message):

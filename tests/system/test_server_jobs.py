@@ -149,13 +149,20 @@ def test_the_jobs_copy_of_a_private_input_keeps_its_mode(empty, parts, tmp_path)
 
 
 def test_a_job_goes_to_the_smallest_tier_that_holds_it(empty, tmp_path):
-    for n, app in (100, "lockstep"), (12000, "lockstep_8g"), (30000, None):
-        body = f"A = uniform({n}, {n})\nB = A @ A\noutput s = sum(B @ A)"
+    for n, type, app in [(100, "f32", "lockstep"), (101, "f64", "lockstep_f64"),
+                         (12000, "f64", "lockstep_8g_f64"), (30000, "f64", None)]:
+        body = f"A = uniform({n}, {n}, {type})\nB = A @ A\noutput s = sum(B @ A)"
         done = empty.server("submit", split(tmp_path / str(n), body, 1), "--name", n,
                             code=0 if app else 2)
         apps = empty.sql(f"select app from workunit where name like '{n}.%'")
         assert apps == ([(app,)] if app else [])
     assert "install --gpu-gib 32" in done.stderr
+
+
+def test_a_tier_allows_a_quarter_of_its_card_in_one_buffer(empty, tmp_path):
+    for n, app in (10000, "lockstep"), (12000, "lockstep_8g"):
+        parts = split(tmp_path / str(n), f"output A = uniform({n}, {n}, f32)", 1)
+        assert f"for the app {app}," in empty.server("submit", parts, "--dry-run").stdout
 
 
 def test_a_dry_run_changes_nothing(empty, parts):

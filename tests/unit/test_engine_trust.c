@@ -12,7 +12,14 @@
 #include <string.h>
 
 // How the device miscomputes the f32 arrays that a kernel has written.
-typedef enum Lie { NO_LIE, FLUSHES_SUBNORMALS, LOSES_NANS, DROPS_LAST_UNIT, DROPS_A_ROUND } Lie;
+typedef enum Lie {
+    NO_LIE,
+    FLUSHES_SUBNORMALS,
+    FLUSHES_TOTALS,
+    LOSES_NANS,
+    DROPS_LAST_UNIT,
+    DROPS_A_ROUND
+} Lie;
 
 static Backend guest;
 static Device *device;
@@ -30,7 +37,8 @@ static void spoil(const Slice *slice, const Launch *launch) {
         const int64_t count = array_length(array) * (array->per_lane ? launch->plan->lanes : 1);
         for (int64_t at = 0; array->written && array->type == TYPE_F32 && at < count; at++) {
             int kind = fpclassify(values[at]);
-            if (kind == (lie == LOSES_NANS ? FP_NAN : FP_SUBNORMAL)) {
+            if (kind == (lie == LOSES_NANS ? FP_NAN : FP_SUBNORMAL) &&
+                (lie != FLUSHES_TOTALS || count == 1)) {
                 values[at] = 0;
             }
         }
@@ -52,7 +60,7 @@ static bool submit(Device *cpu, const Slice *slice, int fence, Error *failure) {
     launches[0].round_count -= lie == DROPS_A_ROUND && launches[0].round_count > 1;
     bool ran =
         cpu_backend.submit(cpu, &changed, fence, failure) && cpu_backend.wait(cpu, fence, failure);
-    if (lie == FLUSHES_SUBNORMALS || lie == LOSES_NANS) {
+    if (lie == FLUSHES_SUBNORMALS || lie == FLUSHES_TOTALS || lie == LOSES_NANS) {
         spoil(slice, launches);
     }
     return ran;
@@ -155,6 +163,13 @@ TEST(the_known_answers_hold) {
     }
 }
 
+TEST(the_known_answers_have_a_subnormal_total) {
+    load(SCALAR_LOOP, false);
+    lie = FLUSHES_TOTALS;
+    assert_false(self_test(device, &program, &default_settings, &error));
+    assert_non_null(strstr(error.message, "wrong answer for element-wise arithmetic in f32"));
+}
+
 static uint32_t product_checksum(const ProductAnswer *answer, Type type, unsigned layout) {
     SampleProduct sample;
     Settings settings = default_settings;
@@ -217,6 +232,7 @@ int main(void) {
         ON_GUEST(a_wrong_kernel_is_caught_before_any_work),
         ON_GUEST(a_kernel_is_tested_once_for_each_open_device),
         ON_GUEST(the_known_answers_hold),
+        ON_GUEST(the_known_answers_have_a_subnormal_total),
         ON_GUEST(a_products_layout_does_not_change_its_known_answer),
         ON_GUEST(cold_code_runs_on_the_host_and_gives_the_same_bits),
     };

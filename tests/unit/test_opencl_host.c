@@ -78,6 +78,13 @@ TEST(a_later_launch_creates_nothing_and_sets_one_argument) {
     assert_in_range(count_in_later_rounds("clSetKernelArg"), 100, launches + LAUNCHES_OF_PROBES);
 }
 
+TEST(with_nvidia_only_the_ends_of_a_slice_have_events) {
+    setenv("MOCK_INFO_102C", "NVIDIA Corporation", true);
+    const long events = count_in_rounds("clReleaseEvent", 1000);
+    unsetenv("MOCK_INFO_102C");
+    assert_in_range(events, 1, 999);
+}
+
 TEST(executions_of_one_program_keep_to_their_own_buffers) {
     Trial trial;
     Error error = {0};
@@ -106,6 +113,7 @@ int main(void) {
         cmocka_unit_test(a_fault_at_any_driver_call_is_reported_and_leaks_nothing),
         cmocka_unit_test(likewise_with_cached_programs_on_a_sub_device),
         cmocka_unit_test(a_later_launch_creates_nothing_and_sets_one_argument),
+        cmocka_unit_test(with_nvidia_only_the_ends_of_a_slice_have_events),
         cmocka_unit_test(executions_of_one_program_keep_to_their_own_buffers),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -23,7 +23,8 @@ TEST(waiting_for_memory_does_not_count_against_the_device) {
     assert_int_equal(retry_delay("memory", CAUSE_DEVICE_FAULT, 0), 30);
 }
 
-TEST(bad_input_is_never_tried_again) {
+TEST(bad_input_and_an_unsuited_device_are_never_tried_again) {
+    assert_int_equal(retry_delay("unsuited", CAUSE_UNSUITED, 0), 0);
     assert_int_equal(retry_delay("input", CAUSE_INPUT, 0), 0);
 }
 
@@ -39,7 +40,7 @@ int main(void) {
         cmocka_unit_test(a_fault_is_tried_five_times_ever_later),
         cmocka_unit_test(progress_starts_the_count_again),
         cmocka_unit_test(waiting_for_memory_does_not_count_against_the_device),
-        cmocka_unit_test(bad_input_is_never_tried_again),
+        cmocka_unit_test(bad_input_and_an_unsuited_device_are_never_tried_again),
         cmocka_unit_test(a_damaged_record_counts_as_none),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

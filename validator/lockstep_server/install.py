@@ -57,17 +57,29 @@ def raise_libc_floor(file: XmlFile, plan_class: str, libc: int) -> None:
             file.text = file.text.replace(element, raised)
 
 
+def set_cuda_floors(file: XmlFile, plan_class: str, floors: dict[str, int]) -> None:
+    """A build with another toolkit reaches other cards and drivers, be they more or fewer."""
+    for element in elements(file.text, "plan_class"):
+        if field(element, "name") == plan_class:
+            changed = element
+            for tag, floor in floors.items():
+                changed = re.sub(rf"(?<=<{tag}>)[^<]*", str(floor), changed)
+            file.text = file.text.replace(element, changed)
+
+
 def edit_plan_classes(file: XmlFile, tier: Tier, dist: Distribution) -> list[str]:
     """Returns the classes that the distribution has a back end for."""
     libc = dist.libc_version()
     text = templates.render("plan_classes.xml",
-                            {"app": tier.app, "gpu_mib": tier.reported_mib, "libc": libc})
+                            {"app": tier.app, "gpu_mib": tier.reported_mib, "libc": libc,
+                             "f64": int(tier.f64)})
     classes = {name: element for element in elements(text, "plan_class")
                if backend_of(name := field(element, "name")) in dist.markers}
     for name, element in classes.items():
         if name not in file.values("plan_class/name"):
             file.append("plan_classes", element)
         raise_libc_floor(file, name, libc)
+        set_cuda_floors(file, name, dist.cuda_floors)
     return list(classes)
 
 
@@ -119,7 +131,8 @@ def install(project: Project, programs: Path, dist: Distribution, new_tiers: lis
     refuse_missing(programs, PROGRAMS)
     refuse_missing(project.root / "bin", BOINC_TOOLS)
     refuse_harm_to_other_apps(project)
-    tiers = sorted({*new_tiers, *installed_tiers(project.apps())})
+    sizes = {tier.gib for tier in [*new_tiers, *installed_tiers(project.apps())]}
+    tiers = [Tier(gib, f64) for gib in sorted(sizes) for f64 in (False, True)]
     listing = XmlFile(project.root / "project.xml", "<boinc>\n</boinc>\n")
     plans = XmlFile(project.root / "plan_class_spec.xml", "<plan_classes>\n</plan_classes>\n")
     classes = {}

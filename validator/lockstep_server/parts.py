@@ -36,6 +36,8 @@ class Part:
     flops: float
     steps: float
     device_bytes: int
+    buffer_bytes: int  # the largest
+    needs_f64: bool
     host_bytes: int  # on the CPU or beside a GPU, whichever is more
     result_bytes: int
     checkpoint_bytes: int
@@ -83,6 +85,7 @@ def read_part(lockstep: Path, path: Path) -> Part:
             raise Refusal(f"{name} is too large to send: BOINC stages files below 2 GiB")
     return Part(path, facts["digest"], inputs, facts["flops"], facts["steps"],
                 device_bytes=facts["device_memory_bytes"],
+                buffer_bytes=facts["largest_buffer_bytes"], needs_f64=facts["needs_f64"],
                 host_bytes=max(facts["memory_bytes"], facts["host_memory_bytes"]),
                 result_bytes=facts["result_bytes"], checkpoint_bytes=facts["checkpoint_bytes"])
 

@@ -17,7 +17,7 @@ from .jobs import Attempt, Job, Terms
 from .parts import Part, read_parts
 from .project import Project
 from .system import Failure, Refusal, counted, fingerprint, write_file
-from .tiers import Tier, smallest_tier
+from .tiers import Needs, Tier, smallest_tier
 
 
 @dataclass(frozen=True)
@@ -124,7 +124,7 @@ def describe(job: Job, tier: Tier, parts: list[Part], options: Options) -> None:
           f"  per byte    at least {largest.flops / sent:.3g} operations, inputs aside\n"
           f"  inputs      {largest.input_bytes():,} bytes\n"
           f"  result      at most {largest.result_bytes:,} bytes\n"
-          f"  GPU memory  {largest.device_bytes:,} bytes\n"
+          f"  GPU memory  {largest.device_bytes:,} bytes, {largest.buffer_bytes:,} in one piece\n"
           f"  host memory {limits['memory_bytes']:,} bytes\n"
           f"  disk        {limits['disk_bytes']:,} bytes")
 
@@ -132,7 +132,9 @@ def describe(job: Job, tier: Tier, parts: list[Part], options: Options) -> None:
 def submit(project: Project, programs: Path, folder: Path, name: str, options: Options) -> None:
     job = Job(project.root, name)
     parts = read_parts(programs / "lockstep", folder)
-    tier = smallest_tier(project.apps(), max(part.device_bytes for part in parts))
+    needs = Needs(max(part.device_bytes for part in parts),
+                  max(part.buffer_bytes for part in parts), any(part.needs_f64 for part in parts))
+    tier = smallest_tier(project.apps(), needs)
     terms = Terms(options.audit_seconds, max(part.upload_bytes(options.gzip) for part in parts))
     if project.setting("one_result_per_user_per_wu") != "1":
         raise Refusal("config.xml must set <one_result_per_user_per_wu> to 1, "

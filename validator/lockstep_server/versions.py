@@ -16,6 +16,17 @@ def backend_of(plan_class: str) -> str:
     return "cpu" if prefix == "mt" else prefix
 
 
+def read_cuda_floors(path: Path) -> dict[str, int]:
+    """The oldest card and driver that a build reaches, by the tags and units of a plan class."""
+    match = re.fullmatch(r"sm_([0-9]+)([0-9]) CUDA ([0-9]+)\.0\s*",
+                         path.read_text() if path.is_file() else "")
+    if not match:
+        raise Refusal(f"{path} does not say what the build reaches, such as 'sm_61 CUDA 12.0': "
+                      "give the folder from `make dist`")
+    return {"min_nvidia_compcap": 100 * int(match[1]) + int(match[2]),
+            "min_cuda_version": 1000 * int(match[3])}
+
+
 class Distribution:
     def __init__(self, folder: Path):
         for name in ("lockstep", "api_version", "LICENSES.txt", "backend_cpu"):
@@ -26,6 +37,7 @@ class Distribution:
         self.companions = [*self.libraries, folder / "LICENSES.txt"]
         self.markers = {backend: marker for backend in BACKENDS
                         if (marker := folder / f"backend_{backend}").is_file()}
+        self.cuda_floors = read_cuda_floors(folder / "cuda_floor") if "cuda" in self.markers else {}
         self.api_version = (folder / "api_version").read_text().strip()
         if not re.fullmatch(r"[0-9]+(\.[0-9]+){2}", self.api_version):
             raise Refusal(f"{folder / 'api_version'} does not hold a version such as 7.20.5")

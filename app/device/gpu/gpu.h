@@ -12,9 +12,9 @@ typedef struct Variant Variant;
 
 typedef struct Traits {
     Target target;
-    int cuda_generation; // such as 86 for sm_86; 0 under OpenCL
+    int cuda_generation;  // such as 86 for sm_86; 0 under OpenCL
     bool compiles_images; // CUDA's driver is new enough for the PTX in the embedded images
-    bool fast_f64;       // at least a quarter of the f32 rate
+    bool fast_f64;        // at least a quarter of the f32 rate
 } Traits;
 
 // A kernel as a driver runs it: one of the tuned kernels for products, or a generated one.

@@ -168,7 +168,8 @@ static bool add_thin_product(const Planner *planner) {
     const ScratchUse wide = transposed ? SCRATCH_RIGHT : SCRATCH_LEFT;
     const ScratchUse thin = transposed ? SCRATCH_LEFT : SCRATCH_RIGHT;
     GpuKernel kernel;
-    return load_plain(planner, "gemv", &kernel) && add_tiles(planner, &(Tiles){kernel, operand_in_place(product, wide),
+    return load_plain(planner, "gemv", &kernel) &&
+           add_tiles(planner, &(Tiles){kernel, operand_in_place(product, wide),
                                        operand_in_place(product, thin), factor_lines(product, wide),
                                        factor_lines(product, thin), kernel.threads / THIN_WIDTH,
                                        THIN_WIDTH, transposed});

@@ -22,11 +22,10 @@ char *opencl_build_options(const Gpu *gpu, const GpuKernel *kernel, Error *error
                  gpu->device.info.vendor == VENDOR_NVIDIA);
     }
     unsigned abilities = gpu->device.info.abilities;
-    return format_text(error, "-cl-std=CL1.2 -w%s -DELEMENT_%s -DHAS_F64=%d -DGROUP_SIZE=%d%s",
-                       abilities & ABILITY_F32_DIVISION ? " -cl-fp32-correctly-rounded-divide-sqrt"
-                                                        : "",
-                       elements[kernel->type], (abilities & ABILITY_F64) != 0,
-                       kernel->threads, shape);
+    return format_text(
+        error, "-cl-std=CL1.2 -w%s -DELEMENT_%s -DHAS_F64=%d -DGROUP_SIZE=%d%s",
+        abilities & ABILITY_F32_DIVISION ? " -cl-fp32-correctly-rounded-divide-sqrt" : "",
+        elements[kernel->type], (abilities & ABILITY_F64) != 0, kernel->threads, shape);
 }
 
 typedef struct Recipe {

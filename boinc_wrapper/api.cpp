@@ -1,11 +1,20 @@
 #include "boinc_wrapper/api.h"
 
 #include <boinc_api.h>
+#include <chrono>
 #include <cstdio>
 #include <filesys.h>
 #include <parse.h>
 #include <shmem.h>
 #include <str_util.h>
+#include <thread>
+#include <util.h>
+
+// Takes the place of the library's own, which sleeps until a time of day. The API's timer calls it,
+// so setting the clock back by an hour would stop checkpoints, status and orders for an hour.
+void boinc_sleep(double seconds) {
+    std::this_thread::sleep_for(std::chrono::duration<double>(seconds));
+}
 
 bool api_finds_client(void) {
     return boinc_file_exists(MMAPPED_FILE_NAME);
@@ -83,7 +92,11 @@ void api_checkpoint_ended(bool saved) {
 void api_report_last_checkpoint(double fraction) {
     double cpu_seconds = 0;
     boinc_wu_cpu_time(cpu_seconds);
-    boinc_report_app_status(cpu_seconds, cpu_seconds, fraction);
+    // The channel holds one message, and refuses a new one until the old has been taken.
+    char unread[MSG_CHANNEL_SIZE];
+    while (boinc_report_app_status(cpu_seconds, cpu_seconds, fraction) != 0 && app_client_shm &&
+           app_client_shm->shm->app_status.get_msg(unread)) {
+    }
 }
 
 void api_finish(int exit_code) {

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "boinc_wrapper/api.h"
+#include "boinc_wrapper/links.h"
 #include "formats/decimal.h"
 
 #include <stdlib.h>
@@ -21,14 +22,15 @@ static const char *trimmed(char *text) {
     return text;
 }
 
-bool apply_backend_file(DeviceRequest *request, Error *error) {
-    if (request->backend || !file_exists(BACKEND_FILE)) {
+bool apply_backend_file(Task *task, Error *error) {
+    DeviceRequest *request = &task->job.options.device;
+    if (request->backend || !slot_has(BACKEND_FILE)) {
         return true;
     }
-    char path[TASK_PATH_BYTES];
-    api_resolve(BACKEND_FILE, path, sizeof path);
+    char *path = link_to_input(BACKEND_FILE, task->init.project_dir, error);
     size_t size = 0;
-    char *text = file_read(path, LONGEST_PREFERENCE, &size, error);
+    char *text = path ? file_read(path, LONGEST_PREFERENCE, &size, error) : NULL;
+    free(path);
     if (!text) {
         return false;
     }
@@ -42,14 +44,19 @@ bool apply_backend_file(DeviceRequest *request, Error *error) {
 }
 
 // A project's web form leaves an element empty until the volunteer fills it in.
-static bool preference(const char *element, char text[LONGEST_PREFERENCE]) {
-    return api_preference(element, text, LONGEST_PREFERENCE) && text[0];
+// `rival` is the setting that overrides the preference, or NULL.
+static bool preference(const char *element, const char *rival, char text[LONGEST_PREFERENCE]) {
+    const bool given = api_preference(element, text, LONGEST_PREFERENCE) && text[0];
+    if (given && rival) {
+        log_note("%s overrides the preference %s=%s", rival, element, text);
+    }
+    return given && !rival;
 }
 
 static void prefer_sync(Task *task) {
     char text[LONGEST_PREFERENCE];
     Error error;
-    if (!preference("lockstep_sync", text)) {
+    if (!preference("lockstep_sync", task->sync_source, text)) {
         return;
     }
     if (sync_parse(text, &task->job.options.settings.sync, &error)) {
@@ -59,10 +66,11 @@ static void prefer_sync(Task *task) {
     }
 }
 
-static void prefer_milliseconds(const char *element, double least, double *seconds) {
+static void prefer_milliseconds(const char *element, const char *rival, double least,
+                                double *seconds) {
     static const double MOST = 1000;
     char text[LONGEST_PREFERENCE];
-    if (!preference(element, text)) {
+    if (!preference(element, rival, text)) {
         return;
     }
     Decimal number;
@@ -76,14 +84,10 @@ static void prefer_milliseconds(const char *element, double least, double *secon
 }
 
 void apply_project_preferences(Task *task) {
-    if (!task->sync_source) {
-        prefer_sync(task);
-    }
-    if (!task->kernel_given) {
-        prefer_milliseconds("lockstep_kernel_ms", 0.001,
-                            &task->job.options.settings.kernel_seconds);
-    }
-    if (!task->queue_given) {
-        prefer_milliseconds("lockstep_queue_ms", 0, &task->job.options.settings.queue_seconds);
-    }
+    Settings *settings = &task->job.options.settings;
+    prefer_sync(task);
+    prefer_milliseconds("lockstep_kernel_ms", task->kernel_given ? "--kernel-ms" : NULL, 0.001,
+                        &settings->kernel_seconds);
+    prefer_milliseconds("lockstep_queue_ms", task->queue_given ? "--queue-ms" : NULL, 0,
+                        &settings->queue_seconds);
 }

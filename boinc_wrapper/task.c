@@ -9,9 +9,12 @@
 #include "base/version.h"
 #include "boinc_wrapper/api.h"
 #include "boinc_wrapper/assignment.h"
+#include "boinc_wrapper/links.h"
 #include "boinc_wrapper/preferences.h"
 #include "boinc_wrapper/retry.h"
+#include "device/driver_watch.h"
 
+#include <math.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -116,22 +119,23 @@ static Supervisor client_supervisor(Task *task) {
                         .started = started,
                         .checkpoint_due = checkpoint_due,
                         .checkpoint_ended = checkpoint_ended,
-                        .context = task};
+                        .context = task,
+                        .spares_disk = true};
 }
 
 // Starting and ending the task
 
 static char *locate_input(void *context, const char *name, Error *error) {
-    (void)context;
-    char path[TASK_PATH_BYTES];
-    api_resolve(name, path, sizeof path);
-    return format_text(error, "%s", path);
+    const Task *task = context;
+    return link_to_input(name, task->init.project_dir, error);
 }
 
-static void name_files(Task *task) {
+static bool name_files(Task *task, Error *error) {
     Job *job = &task->job;
-    api_resolve(job->workunit_path, task->workunit_path, sizeof task->workunit_path);
-    api_resolve(job->result_path, task->result_path, sizeof task->result_path);
+    if (!(task->workunit_path = locate_input(task, job->workunit_path, error)) ||
+        !(task->result_path = link_to_output(job->result_path, task->init.project_dir, error))) {
+        return false;
+    }
     job->workunit_path = task->workunit_path;
     job->result_path = task->result_path;
     job->checkpoint_path = CHECKPOINT_FILE;
@@ -144,11 +148,13 @@ static void name_files(Task *task) {
     }
     job->options.workunit.plain_names = true;
     job->options.workunit.locate = locate_input;
+    job->options.workunit.locate_context = task;
+    return true;
 }
 
 // A task may write only to its slot, which is emptied, and to its project's folder.
 static void keep_cache_in_project(const InitData *init) {
-    static char folder[TASK_PATH_BYTES];
+    static char folder[sizeof init->project_dir + sizeof "/lockstep_cache"];
     if (init->project_dir[0]) {
         snprintf(folder, sizeof folder, "%s/lockstep_cache", init->project_dir);
         cache_prefer_folder(folder);
@@ -179,30 +185,49 @@ static void log_assignment(const InitData *init) {
     }
 }
 
+// A CPU that the volunteer named in app_config.xml may be gone, and that would fail every task.
+static void drop_impossible_pin(RunOptions *options) {
+    Error reason;
+    if (api_has_client() && options->pin != NOT_PINNED && !thread_try_pin(options->pin, &reason)) {
+        log_note("ignoring --pin: %s", reason.message);
+        options->pin = NOT_PINNED;
+    }
+}
+
+static void end_after_hang(void *task, const Error *hang);
+
 bool task_run(Task *task, Error *error) {
-    InitData init = {0};
-    if (!start_api(&init, error)) {
+    const InitData *init = &task->init;
+    RunOptions *options = &task->job.options;
+    if (!start_api(&task->init, error)) {
         return false;
     }
-    log_assignment(&init);
-    name_files(task);
-    keep_cache_in_project(&init);
+    log_assignment(init);
+    notices_log(task->notices);
+    keep_cache_in_project(init);
     apply_project_preferences(task);
+    drop_impossible_pin(options);
+    driver_watch_enable(options->settings.deadline_seconds, end_after_hang, task);
     task->job.supervisor = client_supervisor(task);
-    return apply_backend_file(&task->job.options.device, error) &&
-           assignment_apply(&init, &task->job.options.device, error) &&
+    return name_files(task, error) && apply_backend_file(task, error) &&
+           assignment_apply(init, &options->device, error) &&
            job_run(&task->job, &task->report, error);
 }
 
 static void log_times(const Report *report) {
     const Phases *seconds = &report->seconds;
-    if (seconds->compute > 0) {
-        log_note("%.2f s in all, with %.2f s of CPU; computed for %.2f s at %.1f%% of a core; "
-                 "%d checkpoints took %.2f s",
-                 seconds->total, report->cpu_seconds, seconds->compute,
-                 100 * report->statistics.compute_cpu_seconds / seconds->compute,
-                 report->checkpoints, seconds->checkpoint);
+    if (seconds->compute <= 0) {
+        return;
     }
+    log_note("%.2f s in all, with %.2f s of CPU; computed for %.2f s at %.1f%% of a core; "
+             "%d checkpoints took %.2f s",
+             seconds->total, report->cpu_seconds, seconds->compute,
+             100 * report->statistics.compute_cpu_seconds / seconds->compute, report->checkpoints,
+             seconds->checkpoint);
+    const double share = fmax(report->reached_fraction - report->resumed_fraction, 0);
+    log_note("did %.3f%% of the task at %.4g Gflop/s, with the device busy %.1f%% of that time",
+             100 * share, share * report->flops / seconds->compute / 1e9,
+             100 * fmin(report->statistics.busy_seconds / seconds->compute, 1));
 }
 
 // The client reads one line of the reason.
@@ -227,8 +252,16 @@ static int end_in_failure(const Report *report, const Error *failure) {
     return error_exit_code(failure);
 }
 
-int task_end(const Task *task, const Error *failure) {
+// The job's own thread is stuck in the driver, so the report stands still.
+static void end_after_hang(void *task, const Error *hang) {
+    watchdog_expect_exit(0);
+    end_in_failure(&((const Task *)task)->report, hang);
+}
+
+int task_end(Task *task, const Error *failure) {
     const Report *report = &task->report;
+    free(task->workunit_path);
+    free(task->result_path);
     watchdog_expect_exit(0);
     log_times(report);
     if (report->checkpoints > 0 && !report->finished) {

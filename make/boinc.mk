@@ -14,7 +14,9 @@ BOINC_NOTICES = /usr/share/doc/libboinc7/copyright
 else
 # The shell expands a leading ~ only at the start of a word, hence the spaces.
 BOINC_INCLUDES = -isystem $(BOINC_DIR) -isystem $(BOINC_DIR)/api -isystem $(BOINC_DIR)/lib
-BOINC_LIBRARIES = $(BOINC_DIR)/api/libboinc_api.a $(BOINC_DIR)/lib/libboinc.a
+# api.cpp replaces boinc_sleep, and the first definition wins.
+BOINC_LIBRARIES = -Wl,--allow-multiple-definition \
+                  $(BOINC_DIR)/api/libboinc_api.a $(BOINC_DIR)/lib/libboinc.a
 BOINC_NOTICES = $(BOINC_DIR)/COPYRIGHT
 endif
 

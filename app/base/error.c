@@ -11,6 +11,7 @@ void error_set(Error *error, Cause cause, const char *format, ...) {
     vsnprintf(error->message, sizeof error->message, format, arguments);
     va_end(arguments);
     error->cause = cause;
+    error->disk_full = false;
 }
 
 void error_prefix(Error *error, const char *format, ...) {
@@ -27,6 +28,10 @@ void error_from_errno(Error *error, Cause cause, const char *action, const char 
     int code = errno;
     error_set(error, code == ENOMEM ? CAUSE_NO_MEMORY : cause, "cannot %s %s: %s", action, path,
               strerror(code));
+    error->disk_full = code == ENOSPC;
+#ifdef EDQUOT
+    error->disk_full |= code == EDQUOT;
+#endif
 }
 
 int error_exit_code(const Error *error) {

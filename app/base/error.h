@@ -13,6 +13,7 @@ typedef enum Cause {
 
 typedef struct Error {
     Cause cause;
+    bool disk_full;     // or a quota is used up
     char message[2048]; // no final newline; may span lines
 } Error;
 

@@ -1,6 +1,6 @@
 #include "cli/boinc_task.h"
 
-#include "base/file.h"
+#include "boinc_wrapper/links.h"
 #include "boinc_wrapper/task.h"
 #include "cli/printing.h"
 #include "cli/report.h"
@@ -16,7 +16,8 @@ static int run(const Options *options, Error *unused) {
                          .options = options->run},
                  .sync_source = options->sync_source,
                  .kernel_given = options->kernel_given,
-                 .queue_given = options->queue_given};
+                 .queue_given = options->queue_given,
+                 .notices = &options->notices};
     Error error = {0};
     bool ran = task_run(&task, &error) &&
                (!options->json ||
@@ -24,7 +25,7 @@ static int run(const Options *options, Error *unused) {
     return task_end(&task, ran ? NULL : &error);
 }
 
-static const Command boinc_task = {
+static Command boinc_task = {
     .name = "",
     .summary = "Run as a BOINC task: read the file `workunit` and write `result`.",
     .groups = OPTIONS_DEVICE | OPTIONS_WAITING | OPTIONS_WORKUNIT | OPTIONS_JSON | OPTIONS_OUTPUT |
@@ -33,8 +34,10 @@ static const Command boinc_task = {
                                             "has no effect: the client decides"},
                     [RESTART] = {"restart", NULL, "with no client, discard any checkpoint"}},
     .run = run,
+    .logs_notices = true,
 };
 
 const Command *boinc_task_here(void) {
-    return file_exists(TASK_WORKUNIT) ? &boinc_task : NULL;
+    boinc_task.forgives_mistakes = api_finds_client();
+    return slot_has(TASK_WORKUNIT) ? &boinc_task : NULL;
 }

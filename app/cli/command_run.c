@@ -89,16 +89,17 @@ static void log_ending(const Job *job, const Report *report) {
 
 static int run_to(const char *result, const char *checkpoint, Terminal *terminal, Error *error) {
     const Options *options = terminal->options;
-    const Job job = {
-        .workunit_path = options->operands[0],
-        .result_path = result,
-        .checkpoint_path = checkpoint,
-        .resuming = options->own[RESTART] ? RESUME_NEVER : RESUME_OR_REFUSE,
-        .overwrite = options->overwrite,
-        .options = options->run,
-        .supervisor = {ask, started, checkpoint_due, checkpoint_ended, terminal, .patient = true},
-        .inspect = inspect,
-        .inspect_context = terminal};
+    const Job job = {.workunit_path = options->operands[0],
+                     .result_path = result,
+                     .checkpoint_path = checkpoint,
+                     .resuming = options->own[RESTART] ? RESUME_NEVER : RESUME_OR_REFUSE,
+                     .overwrite = options->overwrite,
+                     .options = options->run,
+                     .supervisor = {ask, started, checkpoint_due, checkpoint_ended, terminal,
+                                    .patient = true,
+                                    .spares_disk = !options->own[CHECKPOINT_SECONDS]},
+                     .inspect = inspect,
+                     .inspect_context = terminal};
     Report report;
     bool ran = job_run(&job, &report, error);
     progress_end(&terminal->progress);
@@ -151,7 +152,7 @@ const Command run_command = {
     .groups = OPTIONS_DEVICE | OPTIONS_WAITING | OPTIONS_WORKUNIT | OPTIONS_JSON | OPTIONS_OUTPUT |
               OPTIONS_FORCE | OPTIONS_FUSION,
     .own_options = {[CHECKPOINT_SECONDS] = {"checkpoint-seconds", "S",
-                                            "time between checkpoints (default 60)"},
+                                            "time between checkpoints (default 60, more if large)"},
                     [RESTART] = {"restart", NULL, "discard any checkpoint, even another job's"}},
     .run = run,
 };

@@ -5,6 +5,7 @@
 #include "base/thread.h"
 #include "base/version.h"
 #include "cli/parsing.h"
+#include "device/driver_watch.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -64,6 +65,12 @@ static int check_stdout(const char *program, const Command *command, int code) {
     return command->unwritten_code ? command->unwritten_code : error_exit_code(&error);
 }
 
+static void end_after_hang(void *command, const Error *hang) {
+    const int own_code = ((const Command *)command)->unwritten_code;
+    log_always("%s", hang->message);
+    _Exit(own_code ? own_code : error_exit_code(hang));
+}
+
 static int run_command(const char *program, const Command *command, bool named, int argc,
                        char **argv) {
     Error error = {0};
@@ -79,6 +86,10 @@ static int run_command(const char *program, const Command *command, bool named, 
         break;
     case PARSED_WELL:
         log_set_quiet(options.quiet);
+        if (!command->logs_notices) {
+            notices_log(&options.notices);
+        }
+        driver_watch_enable(options.run.settings.deadline_seconds, end_after_hang, (void *)command);
         code = command->run(&options, &error);
         print_error(program, &error);
         break;

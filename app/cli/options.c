@@ -46,7 +46,7 @@ static const struct {
                   {"queue-ms", "N", "work queued ahead; 0 waits after each kernel"}},
     [KERNEL_MS] = {OPTIONS_WAITING, {"kernel-ms", "N", "longest that a launch should take"}},
     [DEADLINE_SECONDS] = {OPTIONS_WAITING,
-                          {"deadline-seconds", "S", "a launch this overdue has hung"}},
+                          {"deadline-seconds", "S", "a launch or transfer this overdue has hung"}},
     [PIN] = {OPTIONS_WAITING, {"pin", "CPU", "pin the waiting thread"}},
     [JSON] = {OPTIONS_JSON, {"json", NULL, "print one JSON object in place of text"}},
     [QUIET] = {0, {"quiet", NULL, "no notices and no progress"}},
@@ -148,23 +148,40 @@ static bool take(int number, const char *text, Options *options, const char **pa
     }
 }
 
-static bool take_sync_from_environment(Options *options, Error *error) {
-    const char *own = getenv("LOCKSTEP_SYNC");
-    const char *swan = getenv("SWAN_SYNC");
-    const char *mode = NULL;
-    if (own && *own) {
-        options->sync_source = "LOCKSTEP_SYNC";
-        mode = own;
-    } else if (swan && *swan) {
-        options->sync_source = "SWAN_SYNC";
-        mode = strcmp(swan, "1") == 0 ? "spin" : strcmp(swan, "0") == 0 ? "blocking" : swan;
+static bool take_sync_variable(const char *name, const char *mode, Options *options, Error *error) {
+    if (!mode || !*mode) {
+        return true;
     }
-    if (mode && !sync_parse(mode, &options->run.settings.sync, error)) {
-        error_prefix(error, "%s%s: ", options->sync_source,
-                     mode == own ? "" : " (1 is spin, 0 is blocking)");
+    if (options->sync_source) {
+        notices_add(&options->notices, "%s overrides %s=%.40s", options->sync_source, name,
+                    getenv(name));
+        return true;
+    }
+    if (!sync_parse(mode, &options->run.settings.sync, error)) {
+        error_prefix(error, "%s: ", name);
         return false;
     }
+    options->sync_source = name;
     return true;
+}
+
+// SWAN_SYNC belongs to other projects too, which may take other values.
+static void take_swan_sync(Options *options) {
+    const char *swan = getenv("SWAN_SYNC");
+    const char *mode = !swan                    ? NULL
+                       : strcmp(swan, "1") == 0 ? "spin"
+                       : strcmp(swan, "0") == 0 ? "blocking"
+                                                : swan;
+    if (!take_sync_variable("SWAN_SYNC", mode, options, &(Error){0})) {
+        notices_add(&options->notices, "ignoring SWAN_SYNC=%.40s: 1 is spin and 0 is blocking",
+                    swan);
+    }
+}
+
+bool take_sync_from_environment(Options *options, Error *error) {
+    bool taken = take_sync_variable("LOCKSTEP_SYNC", getenv("LOCKSTEP_SYNC"), options, error);
+    take_swan_sync(options);
+    return taken;
 }
 
 static void list_options(const Command *command, struct option *list) {
@@ -215,33 +232,66 @@ static bool check_operands(const Command *command, const Options *options, Error
                 options->operands[command->max_operands]);
 }
 
+// Takes back the error if the command forgives it.
+static bool forgive(const Command *command, Options *options, Error *error) {
+    if (command->forgives_mistakes) {
+        notices_add(&options->notices, "ignoring a mistake: %s", error->message);
+        *error = (Error){0};
+    }
+    return command->forgives_mistakes;
+}
+
+// `given` has the value that each option has had so far. A bad value changes nothing.
+static bool take_value(const Command *command, int number, const char **given, Options *options,
+                       const char **params, Error *error) {
+    const char *text = optarg ? optarg : "";
+    Options changed = *options;
+    if (!take(number, text, &changed, params, error)) {
+        return false;
+    }
+    *options = changed;
+    if (number != SET && given[number] && strcmp(given[number], text) != 0) {
+        const char *name = option_of(command, number)->name;
+        notices_add(&options->notices, "--%s %.60s overrides --%s %.60s", name, text, name,
+                    given[number]);
+    }
+    given[number] = text;
+    return true;
+}
+
+static bool take_option(const Command *command, int code, char **argv, const char **given,
+                        Options *options, const char **params, Error *error) {
+    if (code == '?' || code == ':') {
+        return refuse_option(command, code, argv[optind - 1], error);
+    }
+    const int number = number_of(code);
+    return (code < FIRST_CODE || is_spelt_out(option_of(command, number), argv, error)) &&
+           take_value(command, number, given, options, params, error);
+}
+
 Parsed options_parse(const Command *command, int argc, char **argv, const char **params,
                      Options *options, Error *error) {
     *options = (Options){
         .run = {.settings = default_settings, .pin = NOT_PINNED, .workunit.settings = params}};
     struct option list[OPTION_COUNT + 1] = {0};
+    const char *given[OPTION_COUNT] = {0};
     list_options(command, list);
     const char *letters = command->groups & OPTIONS_OUTPUT ? ":hqo:" : ":hq";
     optind = 0;
     for (int code; (code = getopt_long(argc, argv, letters, list, NULL)) != -1;) {
-        if (code == '?' || code == ':') {
-            refuse_option(command, code, argv[optind - 1], error);
-            return PARSED_BADLY;
-        }
-        int number = number_of(code);
-        if (number == HELP) {
+        if (number_of(code) == HELP) {
             return PARSED_HELP;
         }
-        if ((code >= FIRST_CODE && !is_spelt_out(option_of(command, number), argv, error)) ||
-            !take(number, optarg ? optarg : "", options, params, error)) {
+        if (!take_option(command, code, argv, given, options, params, error) &&
+            !forgive(command, options, error)) {
             return PARSED_BADLY;
         }
     }
     options->operands = argv + optind;
     options->operand_count = argc - optind;
-    bool sync_is_open = (command->groups & OPTIONS_WAITING) && !options->sync_source;
-    return check_operands(command, options, error) &&
-                   (!sync_is_open || take_sync_from_environment(options, error))
+    return (check_operands(command, options, error) || forgive(command, options, error)) &&
+                   (!(command->groups & OPTIONS_WAITING) ||
+                    take_sync_from_environment(options, error) || forgive(command, options, error))
                ? PARSED_WELL
                : PARSED_BADLY;
 }

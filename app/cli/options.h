@@ -1,6 +1,7 @@
 // The command line: options that several commands share, and the way to add a command's own.
 #pragma once
 #include "formats/output_file.h"
+#include "job/notices.h"
 #include "job/run_options.h"
 
 typedef enum OptionGroup {
@@ -31,6 +32,7 @@ typedef struct Options {
     const char *own[MAX_OWN_OPTIONS]; // by place in own_options: the value, "" for a flag, or NULL
     char *const *operands;
     int operand_count;
+    Notices notices; // settings that were ignored or overridden
 } Options;
 
 typedef struct Command {
@@ -44,13 +46,21 @@ typedef struct Command {
 
     // Gives the exit code. If it sets the error, main prints the message.
     int (*run)(const Options *options, Error *error);
-    int unwritten_code; // the exit code if stdout cannot be written, where 1 would mislead
+    int unwritten_code; // the exit code if stdout or a driver fails, where 1 would mislead
+
+    // A mistake in an option or the environment becomes a notice. Under a BOINC client it would
+    // otherwise fail every task of a host that nobody watches.
+    bool forgives_mistakes;
+    bool logs_notices; // itself, later than command_line_run would
 } Command;
 
 // Runs the command that argv names, or answers --help and --version. `fallback`, if not NULL, runs
 // when no command is named. Prints any error and gives the exit code.
 int command_line_run(const char *program, const char *summary, const Command *const *commands,
                      int count, const Command *fallback, int argc, char **argv);
+
+// Lets LOCKSTEP_SYNC and SWAN_SYNC choose the mode unless --sync has. Only the first can fail.
+bool take_sync_from_environment(Options *options, Error *error);
 
 // An option's value as a number from `low` to `high`, or an error that names the option.
 bool option_number(const char *name, const char *text, double low, double high, double *value,

@@ -5,6 +5,7 @@
 #include "base/numbers.h"
 #include "base/text.h"
 #include "base/thread.h"
+#include "device/driver_watch.h"
 #include "device/tuning.h"
 
 #include <stdlib.h>
@@ -21,9 +22,13 @@ const Backend *backend_named(const char *name) {
     return NULL;
 }
 
+static const double WAKING_SECONDS = 60; // for a card that was powered down
+
 Device *device_open(const DeviceInfo *info, int threads, Error *error) {
     double start = clock_seconds();
+    driver_call_begin(info, "opening it", WAKING_SECONDS);
     Device *device = info->backend->open(info, threads, error);
+    driver_call_end(info);
     reset_float_modes();
     if (device) {
         tuning_recall(device);
@@ -35,8 +40,75 @@ Device *device_open(const DeviceInfo *info, int threads, Error *error) {
 void device_close(Device *device) {
     if (device && !device->hung) {
         free(device->verified);
-        device->info.backend->close(device);
+        const DeviceInfo info = device->info;
+        driver_call_begin(&info, "closing it", 0);
+        info.backend->close(device);
+        driver_call_end(&info);
     }
+}
+
+// At the pace of a host that swaps.
+static double transfer_seconds(int64_t bytes) {
+    return (double)bytes / 20e6;
+}
+
+Memory *device_allocate(Device *device, int64_t bytes, Error *error) {
+    driver_call_begin(&device->info, "an allocation", transfer_seconds(bytes));
+    Memory *memory = device->info.backend->allocate(device, bytes, error);
+    driver_call_end(&device->info);
+    return memory;
+}
+
+void device_release(Device *device, Memory *memory) {
+    if (memory && !device->hung) {
+        driver_call_begin(&device->info, "freeing memory", 0);
+        device->info.backend->release(device, memory);
+        driver_call_end(&device->info);
+    }
+}
+
+bool device_write(Device *device, Memory *memory, int64_t offset, const void *from, int64_t bytes,
+                  Error *error) {
+    driver_call_begin(&device->info, "a write", transfer_seconds(bytes));
+    bool done = device->info.backend->write(device, memory, offset, from, bytes, error);
+    driver_call_end(&device->info);
+    return done;
+}
+
+bool device_read(Device *device, Memory *memory, int64_t offset, void *to, int64_t bytes,
+                 Error *error) {
+    driver_call_begin(&device->info, "a read", transfer_seconds(bytes));
+    bool done = device->info.backend->read(device, memory, offset, to, bytes, error);
+    driver_call_end(&device->info);
+    return done;
+}
+
+bool device_clear(Device *device, Memory *memory, int64_t bytes, Error *error) {
+    driver_call_begin(&device->info, "clearing memory", transfer_seconds(bytes));
+    bool done = device->info.backend->clear(device, memory, bytes, error);
+    driver_call_end(&device->info);
+    return done;
+}
+
+bool device_submit(Device *device, const Slice *slice, int fence, Error *error) {
+    driver_call_begin(&device->info, "queueing a launch", 0);
+    bool done = device->info.backend->submit(device, slice, fence, error);
+    driver_call_end(&device->info);
+    return done;
+}
+
+bool device_poll(Device *device, int fence, FenceState *state, Error *error) {
+    driver_call_begin(&device->info, "asking about a launch", 0);
+    bool done = device->info.backend->poll(device, fence, state, error);
+    driver_call_end(&device->info);
+    return done;
+}
+
+bool device_wait(Device *device, int fence, double expected_seconds, Error *error) {
+    driver_call_begin(&device->info, "a launch", expected_seconds);
+    bool done = device->info.backend->wait(device, fence, error);
+    driver_call_end(&device->info);
+    return done;
 }
 
 int device_variant(const Device *device, Type type, const char *name) {

@@ -166,6 +166,18 @@ const Backend *backend_named(const char *name);
 Device *device_open(const DeviceInfo *info, int threads, Error *error);
 void device_close(Device *device);
 
+// The back end's functions of these names, under the deadline of driver_watch.h.
+Memory *device_allocate(Device *device, int64_t bytes, Error *error);
+void device_release(Device *device, Memory *memory);
+bool device_write(Device *device, Memory *memory, int64_t offset, const void *from, int64_t bytes,
+                  Error *error);
+bool device_read(Device *device, Memory *memory, int64_t offset, void *to, int64_t bytes,
+                 Error *error);
+bool device_clear(Device *device, Memory *memory, int64_t bytes, Error *error);
+bool device_submit(Device *device, const Slice *slice, int fence, Error *error);
+bool device_poll(Device *device, int fence, FenceState *state, Error *error);
+bool device_wait(Device *device, int fence, double expected_seconds, Error *error);
+
 // The variant of that name for a type, or ANY_VARIANT.
 int device_variant(const Device *device, Type type, const char *name);
 

@@ -125,8 +125,8 @@ bool clear_cold_arrays(const Mirror *mirror, const bool *cold, int64_t lanes, Er
         }
     }
     for (int32_t i = 0; cleared && i < program->buffer_count; i++) {
-        cleared = bytes[i] == 0 || mirror->device->info.backend->clear(
-                                       mirror->device, mirror->device_buffers[i], bytes[i], error);
+        cleared = bytes[i] == 0 ||
+                  device_clear(mirror->device, mirror->device_buffers[i], bytes[i], error);
     }
     free(bytes);
     return cleared;

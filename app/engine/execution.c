@@ -88,8 +88,7 @@ static bool allocate_buffers(Execution *execution, Error *error) {
     execution->buffers = allocate((size_t)program->buffer_count, sizeof(Memory *), error);
     bool allocated = execution->buffers != NULL;
     for (int32_t i = 0; allocated && i < program->buffer_count; i++) {
-        execution->buffers[i] =
-            device->info.backend->allocate(device, program->buffer_bytes[i], error);
+        execution->buffers[i] = device_allocate(device, program->buffer_bytes[i], error);
         allocated = execution->buffers[i] != NULL;
     }
     execution->statistics.allocate_seconds = clock_seconds() - start;
@@ -171,9 +170,7 @@ void execution_close(Execution *execution) {
         device_discard(device, &execution->plans[i]);
     }
     for (int32_t i = 0; execution->buffers && i < execution->program->buffer_count; i++) {
-        if (execution->buffers[i] && !device->hung) {
-            device->info.backend->release(device, execution->buffers[i]);
-        }
+        device_release(device, execution->buffers[i]);
     }
     mirror_free(&execution->mirror);
     pace_free(&execution->pace);
@@ -404,16 +401,15 @@ bool execution_read(Execution *execution, int32_t buffer, int64_t offset, void *
                     Error *error) {
     Device *device = execution->device;
     assert(offset + bytes <= execution->program->buffer_bytes[buffer]);
-    return bytes == 0 ||
-           device->info.backend->read(device, execution->buffers[buffer], offset, to, bytes, error);
+    return bytes == 0 || device_read(device, execution->buffers[buffer], offset, to, bytes, error);
 }
 
 bool execution_write(Execution *execution, int32_t buffer, int64_t offset, const void *from,
                      int64_t bytes, Error *error) {
     Device *device = execution->device;
     assert(offset + bytes <= execution->program->buffer_bytes[buffer]);
-    return bytes == 0 || device->info.backend->write(device, execution->buffers[buffer], offset,
-                                                     from, bytes, error);
+    return bytes == 0 ||
+           device_write(device, execution->buffers[buffer], offset, from, bytes, error);
 }
 
 void *execution_host_address(Execution *execution, int32_t buffer) {

@@ -149,9 +149,8 @@ static bool fetch(Mirror *mirror, int32_t buffer, int64_t bytes, Error *error) {
         mirror->fetched[mirror->fetched_count++] = buffer;
     }
     mirror->states[buffer].valid_bytes = larger(valid, bytes);
-    return bytes <= valid ||
-           mirror->device->info.backend->read(mirror->device, mirror->device_buffers[buffer], valid,
-                                              address + valid, bytes - valid, error);
+    return bytes <= valid || device_read(mirror->device, mirror->device_buffers[buffer], valid,
+                                         address + valid, bytes - valid, error);
 }
 
 // Arrays that are only written are fetched too, as an output is written only in part.
@@ -177,9 +176,8 @@ bool mirror_flush(Mirror *mirror, Error *error) {
         const int32_t buffer = mirror->fetched[--mirror->fetched_count];
         const int64_t bytes = mirror->states[buffer].changed_bytes;
         mirror->states[buffer] = (MirroredBuffer){0};
-        done = bytes == 0 ||
-               mirror->device->info.backend->write(mirror->device, mirror->device_buffers[buffer],
-                                                   0, mirror->buffers[buffer], bytes, error);
+        done = bytes == 0 || device_write(mirror->device, mirror->device_buffers[buffer], 0,
+                                          mirror->buffers[buffer], bytes, error);
     }
     return done;
 }

@@ -83,7 +83,7 @@ bool queue_submit(Queue *queue, Cursor *cursor, int64_t first_trial, Until until
                             flight->forecast.seconds < SHORT_LAUNCH &&
                             queue->statistics->slices % TIMED_ONE_IN != 0;
     flight->end = *cursor;
-    if (!device->info.backend->submit(device, &flight->slice, fence, error)) {
+    if (!device_submit(device, &flight->slice, fence, error)) {
         return false;
     }
     flight->submitted = clock_seconds();
@@ -184,6 +184,6 @@ bool run_slice_alone(Device *device, Slice slice, const Settings *settings, Erro
     double last_seen_busy = 0;
     slice.signature = new_signature_seed();
     slice.untimed = true;
-    return device->info.backend->submit(device, &slice, wait.fence, error) &&
+    return device_submit(device, &slice, wait.fence, error) &&
            wait_for_fence(device, settings->sync, &wait, &seconds, &last_seen_busy, error);
 }

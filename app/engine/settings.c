@@ -1,6 +1,6 @@
 #include "engine/settings.h"
 
-#include <string.h>
+#include <strings.h>
 
 // Three slices of 30 ms: waking costs the host up to 0.1 ms, and comes once for every two slices.
 const Settings default_settings = {
@@ -13,7 +13,7 @@ const char *sync_name(SyncMode mode) {
 
 bool sync_parse(const char *name, SyncMode *mode, Error *error) {
     for (SyncMode candidate = 0; candidate < SYNC_COUNT; candidate++) {
-        if (strcmp(name, sync_name(candidate)) == 0) {
+        if (strcasecmp(name, sync_name(candidate)) == 0) {
             *mode = candidate;
             return true;
         }

@@ -23,5 +23,5 @@ extern const Settings default_settings;
 
 const char *sync_name(SyncMode mode);
 
-// An unknown name is an error that lists the modes.
+// In any case of letters. An unknown name is an error that lists the modes.
 bool sync_parse(const char *name, SyncMode *mode, Error *error);

@@ -111,8 +111,7 @@ static bool clear_if_read(KernelSample *sample, int32_t array, Error *error) {
     if (address) {
         clear_sparse(address, (size_t)extent);
     }
-    return address && mirror->device->info.backend->clear(
-                          mirror->device, mirror->device_buffers[buffer], extent, error);
+    return address && device_clear(mirror->device, mirror->device_buffers[buffer], extent, error);
 }
 
 static bool fill_window(KernelSample *sample, int32_t array, Window window, Error *error) {
@@ -124,9 +123,8 @@ static bool fill_window(KernelSample *sample, int32_t array, Window window, Erro
         return address != NULL;
     }
     fill_values(sample, shape, address + window.offset, window.bytes / type_size(shape->type));
-    return mirror->device->info.backend->write(mirror->device, mirror->device_buffers[buffer],
-                                               window.offset, address + window.offset, window.bytes,
-                                               error);
+    return device_write(mirror->device, mirror->device_buffers[buffer], window.offset,
+                        address + window.offset, window.bytes, error);
 }
 
 // Arrays that are read come last, as one may share its buffer with one that is written.
@@ -151,9 +149,8 @@ static bool compare_window(KernelSample *sample, int32_t array, Window window, E
     }
     char *expected = mirror_address(mirror, op->buffers[array], error);
     char *found = expected ? allocate_bulk((size_t)window.bytes, error) : NULL;
-    bool same =
-        found && device->info.backend->read(device, mirror->device_buffers[op->buffers[array]],
-                                            window.offset, found, window.bytes, error);
+    bool same = found && device_read(device, mirror->device_buffers[op->buffers[array]],
+                                     window.offset, found, window.bytes, error);
     if (same) {
         canonicalize_nans(type, expected + window.offset, window.bytes / type_size(type));
         canonicalize_nans(type, found, window.bytes / type_size(type));

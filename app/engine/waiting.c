@@ -27,15 +27,14 @@ static bool give_up(Device *device, double waited, Error *error) {
 
 bool wait_for_fence(Device *device, SyncMode mode, const Wait *wait, double *seconds,
                     double *last_seen_busy, Error *error) {
-    const Backend *backend = device->info.backend;
-    if (mode == SYNC_DRIVER && !backend->wait(device, wait->fence, error)) {
+    if (mode == SYNC_DRIVER && !device_wait(device, wait->fence, wait->patience, error)) {
         return false;
     }
     const double start = clock_seconds();
     double waited = 0;
     for (double before = start;;) {
         FenceState state = {0};
-        if (!backend->poll(device, wait->fence, &state, error)) {
+        if (!device_poll(device, wait->fence, &state, error)) {
             return false;
         }
         if (state.done) {

@@ -160,19 +160,28 @@ static bool write_file(const char *aside, const Archive *archive, const Deadline
     return done;
 }
 
-bool archive_write_aside(const char *path, const Archive *archive, const Deadline *deadline,
-                         Error *error) {
-    char *aside = file_aside(path, error);
-    if (!aside) {
-        return false;
-    }
+// `path` is the name that the user knows.
+static bool write_or_remove(const char *file, const char *path, const Archive *archive,
+                            const Deadline *deadline, Error *error) {
     errno = 0;
-    bool done = write_file(aside, archive, deadline, error);
+    bool done = write_file(file, archive, deadline, error);
     if (!done) {
         errno = errno ? errno : ENOMEM;
         error_from_errno(error, CAUSE_SYSTEM, "write", path);
-        remove(aside);
+        remove(file);
     }
+    return done;
+}
+
+bool archive_write_aside(const char *path, const Archive *archive, const Deadline *deadline,
+                         Error *error) {
+    char *aside = file_aside(path, error);
+    bool done = aside && write_or_remove(aside, path, archive, deadline, error);
     free(aside);
     return done;
+}
+
+bool archive_write_in_place(const char *path, const Archive *archive, Error *error) {
+    // A commit to the same name syncs the file and its folder.
+    return write_or_remove(path, path, archive, NULL, error) && file_commit(path, path, error);
 }

@@ -56,6 +56,9 @@ const char *archive_digest(const Archive *archive);
 bool archive_write_aside(const char *path, const Archive *archive, const Deadline *deadline,
                          Error *error);
 
+// Writes and syncs `path` itself, which a crash may leave half written.
+bool archive_write_in_place(const char *path, const Archive *archive, Error *error);
+
 // JSON as the manifest is stored: one text for each value. NULL if memory runs out.
 char *manifest_text(const json_t *value);
 

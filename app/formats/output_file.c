@@ -138,7 +138,11 @@ bool output_check(const OutputFile *file, Error *error) {
 }
 
 bool output_claim(OutputFile *file, Error *error) {
-    return output_check(file, error) && output_lock(file, error);
+    const bool claimed = output_check(file, error) && output_lock(file, error);
+    if (file->overwrite == OVERWRITE_ALL) {
+        destination_unclaim(&file->destination);
+    }
+    return claimed;
 }
 
 // The path is looked at again, as the work may have taken months. It is too late to refuse now,
@@ -183,8 +187,11 @@ bool output_print(OutputFile *file, FilePrinter *print, const void *subject, Err
 }
 
 bool output_write_archive(OutputFile *file, const Archive *archive, Error *error) {
-    return output_lock(file, error) &&
-           archive_write_aside(file->destination.path, archive, NULL, error) &&
+    const char *path = file->destination.path;
+    if (file->overwrite == OVERWRITE_ALL) {
+        return archive_write_in_place(path, archive, error);
+    }
+    return output_lock(file, error) && archive_write_aside(path, archive, NULL, error) &&
            output_commit(file, error);
 }
 

@@ -15,7 +15,11 @@
 typedef enum Overwrite {
     OVERWRITE_SAFELY,
     OVERWRITE_FORCED, // --force: whatever the path holds is replaced
-    OVERWRITE_ALL,    // a BOINC client gave the name, so the files beside it are ours as well
+
+    // A BOINC client gave the name, so the files beside it are ours as well. But the client removes
+    // only files that it knows, and reads none before the task has ended. So output_claim keeps no
+    // lock file, and output_write_archive writes in place.
+    OVERWRITE_ALL,
 } Overwrite;
 
 // Starts as {0}.

@@ -135,6 +135,12 @@ bool checkpoint_store_commit(const CheckpointStore *store, const Deadline *deadl
     return file_commit(newest->aside, newest->path, error);
 }
 
+bool checkpoint_store_drop_previous(const CheckpointStore *store) {
+    const char *newest = newest_path(store);
+    return !file_is_absent_or_empty(newest) && may_delete(store, newest) &&
+           may_delete(store, store->previous) && remove(store->previous) == 0;
+}
+
 void checkpoint_store_remove(const CheckpointStore *store) {
     if (may_delete(store, store->previous)) {
         remove(store->previous);
@@ -156,6 +162,7 @@ struct Saver {
     // The thread's own, from saver_begin until the state says that it has ended.
     Archive archive;
     Error error;
+    bool short_of_space;
 };
 
 static bool is_under_way(Saving state) {
@@ -177,12 +184,32 @@ static void enter(Saver *saver, Saving state) {
     monitor_unlock(&saver->monitor);
 }
 
+static bool write_aside(Saver *saver) {
+    return archive_write_aside(newest_path(saver->store), &saver->archive, &saver->deadline,
+                               &saver->error);
+}
+
+// Once the disk has been full, room is made beforehand, so that other programs never find it full.
+static bool write_making_room(Saver *saver) {
+    if (saver->short_of_space) {
+        checkpoint_store_drop_previous(saver->store);
+    }
+    if (write_aside(saver)) {
+        return true;
+    }
+    if (!saver->error.disk_full || !checkpoint_store_drop_previous(saver->store)) {
+        return false;
+    }
+    log_note("the disk is nearly full, so the older checkpoint now goes before each new one");
+    saver->short_of_space = true;
+    return write_aside(saver);
+}
+
 static void save(Saver *saver) {
     if (!borrows(&saver->archive)) {
         canonicalize_archive(&saver->archive);
     }
-    bool saved = archive_write_aside(saver->store->newest.destination.path, &saver->archive,
-                                     &saver->deadline, &saver->error);
+    bool saved = write_making_room(saver);
     archive_free(&saver->archive);
     if (saved) {
         enter(saver, SAVING_BUSY);

@@ -32,6 +32,10 @@ bool checkpoint_store_discard(const CheckpointStore *store, Error *error);
 // Makes the file aside durable and the newest. A failure leaves a sound generation as it was.
 bool checkpoint_store_commit(const CheckpointStore *store, const Deadline *deadline, Error *error);
 
+// Makes room on a full disk by deleting the previous checkpoint. False if there is none, or if it
+// is the only one.
+bool checkpoint_store_drop_previous(const CheckpointStore *store);
+
 // Deletes the checkpoints of a job that has finished.
 void checkpoint_store_remove(const CheckpointStore *store);
 

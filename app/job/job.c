@@ -119,6 +119,18 @@ static bool start_over_if_asked(const Run *run, Error *error) {
             checkpoint_store_discard(&run->store, error));
 }
 
+static bool write_result(Run *run, const Archive *result, Error *error) {
+    Error first = {0};
+    if (output_write_archive(&run->result, result, &first)) {
+        return true;
+    }
+    if (first.disk_full && checkpoint_store_drop_previous(&run->store)) {
+        return output_write_archive(&run->result, result, error);
+    }
+    *error = first;
+    return false;
+}
+
 // The self-test comes after the download, to vouch for that as well.
 static bool deliver(Run *run, Error *error) {
     const Job *job = run->job;
@@ -131,8 +143,7 @@ static bool deliver(Run *run, Error *error) {
     start = clock_seconds();
     // The result's lock ends as it is renamed, so the checkpoints' lock keeps the next run out
     // until they are gone.
-    done = done && output_lock(&run->store.newest, error) &&
-           output_write_archive(&run->result, &result, error);
+    done = done && output_lock(&run->store.newest, error) && write_result(run, &result, error);
     if (done) {
         checkpoint_store_remove(&run->store);
         report->finished = true;

@@ -26,6 +26,7 @@ typedef struct Report {
     double flops;      // of the whole workunit
     bool resumed, finished;
     double resumed_fraction; // where this run began
+    double reached_fraction; // how far it got
     double saved_fraction;   // where the next would begin
     int checkpoints;         // made durable by this run
     Statistics statistics;
@@ -54,6 +55,9 @@ typedef struct Supervisor {
     // A stop normally returns within 2 s, and so gives up a checkpoint too large for that time. A
     // patient supervisor waits for it, if it saves much more time than it takes.
     bool patient;
+
+    // After a large checkpoint, checkpoint_due is not asked until checkpoint_pause has passed.
+    bool spares_disk;
 } Supervisor;
 
 typedef struct Job {

@@ -21,6 +21,11 @@ static const double POLL_SECONDS = 0.05;
 static const double BATCH_WAIT_SECONDS = 2;
 static const double BATCH_WAIT_SHARE = 0.5;
 
+double checkpoint_pause(uint64_t bytes) {
+    static const double BYTES_PER_SECOND = 1e6, LONGEST_PAUSE = 15 * 60;
+    return fmin((double)bytes / BYTES_PER_SECOND, LONGEST_PAUSE);
+}
+
 typedef struct Supervision {
     Supervised work;
     const Supervisor *supervisor;
@@ -39,6 +44,7 @@ typedef struct Supervision {
     Saving saving; // idle, or under way
     double saving_fraction;
     double last_checkpoint_time; // when one last ended
+    double pause;                // after that; 0 at first, so that even short runs make progress
     double batch_deadline;       // until when the one that is owed may wait for a batch to end
     bool has_saved;              // some checkpoint of this job is on the disk
 } Supervision;
@@ -104,6 +110,11 @@ static bool batch_ends_in_time(const Supervision *s, double fraction) {
     return gained > 0 && now + left / gained * (now - s->start_time) < s->batch_deadline;
 }
 
+static bool may_ask_for_checkpoint(const Supervision *s) {
+    return !s->owed && s->supervisor->checkpoint_due &&
+           (!s->supervisor->spares_disk || clock_seconds() >= s->last_checkpoint_time + s->pause);
+}
+
 static Request watch(void *context, double fraction) {
     Supervision *s = context;
     poll_saver(s, 0);
@@ -114,7 +125,7 @@ static Request watch(void *context, double fraction) {
     if (s->order == ORDER_PAUSE) {
         return REQUEST_PAUSE;
     }
-    if (!s->owed && s->supervisor->checkpoint_due) {
+    if (may_ask_for_checkpoint(s)) {
         const double now = clock_seconds();
         s->owed = s->supervisor->checkpoint_due(s->supervisor->context);
         s->batch_deadline =
@@ -151,6 +162,8 @@ static void begin_checkpoint(Supervision *s) {
     Archive checkpoint = {0};
     if (checkpoint_capture(work->lowered, work->execution, &checkpoint, s->error) &&
         self_test(work->device, work->lowered.program, &work->job->options.settings, s->error)) {
+        const Position position = execution_position(work->execution);
+        s->pause = checkpoint_pause(checkpoint_data_bytes(work->lowered.program, &position));
         hand_over(s, &checkpoint, execution_fraction_done(work->execution));
     } else {
         s->failed = true;
@@ -261,6 +274,8 @@ bool supervise(const Supervised *work, Error *error) {
         s.supervisor->started(s.supervisor->context, work->report);
     }
     advance_to_end(&s);
+    work->report->reached_fraction =
+        !s.failed && execution_finished(work->execution) ? 1 : s.seen_fraction;
 
     // After a fault of the device a checkpoint under way is still good. At the end none is needed.
     if (s.saving != SAVING_IDLE) {

@@ -13,3 +13,7 @@ typedef struct Supervised {
 
 // Returns at the end of the program or after a stop, with no checkpoint under way.
 bool supervise(const Supervised *work, Error *error);
+
+// The seconds after a checkpoint of this size in which no periodic one begins. Each holds all the
+// outputs so far, so with a fixed period the bytes written would grow with the square of the time.
+double checkpoint_pause(uint64_t bytes);

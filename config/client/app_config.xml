@@ -24,11 +24,12 @@
          sync        blocking sleeps while the GPU works; spin, yield and driver keep a core busy
          kernel-ms   the longest that one kernel holds the GPU: lower it if the desktop lags
          queue-ms    the work queued ahead; 0 waits after every kernel
-       They beat the environment (LOCKSTEP_SYNC, SWAN_SYNC) and the project's preferences. -->
+       They beat the environment (LOCKSTEP_SYNC, SWAN_SYNC) and the project's preferences, so
+       write only those that you mean to change, each with two hyphens before it. -->
   <app_version>
     <app_name>lockstep</app_name>
     <plan_class>cuda_lockstep</plan_class>
-    <cmdline>--sync blocking --kernel-ms 20</cmdline>
+    <cmdline></cmdline>
   </app_version>
 
   <!-- The threads of a CPU task follow avg_ncpus. To set them, move this block out of the comment.

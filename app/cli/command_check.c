@@ -1,10 +1,13 @@
 // `lockstep check`: what a workunit would do and need, without running it.
+#include "base/log.h"
 #include "base/memory.h"
+#include "base/numbers.h"
 #include "base/text.h"
 #include "cli/options.h"
 #include "cli/printing.h"
 #include "job/checkpoint.h"
 #include "job/result.h"
+#include "program/stretch.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -18,18 +21,58 @@ static uint64_t description_bytes(const Program *program) {
     return ((uint64_t)program->statement_count + (uint64_t)program->op_count) * EACH;
 }
 
+// Reading the inputs may take more than what the program keeps of them.
+static uint64_t at_least_loading(const Workunit *workunit, const Program *program, uint64_t bytes) {
+    const uint64_t loading = workunit_loading_bytes(workunit) + WORKING_BYTES;
+    return (uint64_t)larger((int64_t)bytes, (int64_t)loading) + description_bytes(program);
+}
+
 // On the CPU the loaded inputs and the buffers share one memory until the work begins.
-static uint64_t peak_bytes(const Program *program) {
-    return program->memory_bytes + program->preset_bytes + description_bytes(program);
+static uint64_t peak_bytes(const Workunit *workunit, const Program *program) {
+    return at_least_loading(workunit, program, program->memory_bytes + program->preset_bytes);
 }
 
 // Beside a GPU the host holds the inputs and a checkpoint, or the result.
-static uint64_t host_bytes(const Program *program) {
-    return program->preset_bytes + program->variable_bytes + program->output_bytes +
-           description_bytes(program) + WORKING_BYTES;
+static uint64_t host_bytes(const Workunit *workunit, const Program *program) {
+    return at_least_loading(workunit, program,
+                            program->preset_bytes + program->variable_bytes +
+                                program->output_bytes + WORKING_BYTES);
 }
 
-static void print_text(const char *path, const Workunit *workunit, const Program *program) {
+// `lines` has the line of each statement.
+static ShortText stretch_place(LongestStretch stretch, const int *lines) {
+    const int first = lines[stretch.first_statement], last = lines[stretch.last_statement];
+    ShortText place;
+    if (first == last) {
+        snprintf(place.text, sizeof place.text, "line %d", first);
+    } else {
+        snprintf(place.text, sizeof place.text, "lines %d to %d", first, last);
+    }
+    return place;
+}
+
+static void print_stretch(const Program *program, const int *lines) {
+    const LongestStretch stretch = longest_stretch(program);
+    if (stretch.first_statement != NONE) {
+        printf("  checkpoint  at most about %s of a slow core between two chances, at %s\n",
+               duration_text(stretch.seconds).text, stretch_place(stretch, lines).text);
+    }
+}
+
+// BOINC switches between projects every hour, and sooner on a computer that is in use.
+static void warn_of_long_stretch(const Program *program, const int *lines) {
+    static const double LONG_SECONDS = 10 * 60;
+    const LongestStretch stretch = longest_stretch(program);
+    if (stretch.seconds > LONG_SECONDS) {
+        log_note("warning: %s may take a slow core %s with no chance of a checkpoint, and a "
+                 "computer that is stopped more often never gets past that. Cut the work into a "
+                 "loop over blocks, or send the job to GPUs only.",
+                 stretch_place(stretch, lines).text, duration_text(stretch.seconds).text);
+    }
+}
+
+static void print_text(const char *path, const Workunit *workunit, const Program *program,
+                       const int *lines) {
     printf("%s is valid\n  digest      %s\n", path, workunit_digest(workunit));
     for (int i = 0; i < workunit_input_count(workunit); i++) {
         printf("  input       %s\n", workunit_input_path(workunit, i));
@@ -40,9 +83,10 @@ static void print_text(const char *path, const Workunit *workunit, const Program
     }
     printf("  operations  %sflop\n", metric_text(program->flops).text);
     printf("  memory      %s on the CPU; or %s on a GPU and %s on its host\n",
-           size_text((double)peak_bytes(program)).text,
+           size_text((double)peak_bytes(workunit, program)).text,
            size_text((double)program->memory_bytes).text,
-           size_text((double)host_bytes(program)).text);
+           size_text((double)host_bytes(workunit, program)).text);
+    print_stretch(program, lines);
     printf("  result      %s\n", size_text((double)program->output_bytes).text);
     for (const Output *output = program->outputs; output < program->outputs + program->output_count;
          output++) {
@@ -108,34 +152,46 @@ static json_t *report_json(const Workunit *workunit, const Program *program, Err
         return NULL;
     }
     json_t *report = workunit_manifest(workunit, program, error);
-    json_t *needs = json_pack("{s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:b, s:o, s:o}", "flops",
-                              json_count(program->flops),                                       //
-                              "trial_flops", json_count(program->trial_flops),                  //
-                              "steps", json_count(steps),                                       //
-                              "memory_bytes", json_count((double)peak_bytes(program)),          //
-                              "device_memory_bytes", json_count((double)program->memory_bytes), //
-                              "host_memory_bytes", json_count((double)host_bytes(program)),     //
-                              "result_bytes", json_count((double)result_bytes),                 //
-                              "checkpoint_bytes", json_count((double)checkpoint_bytes),         //
-                              "needs_f64", (program->needs & ABILITY_F64) != 0,                 //
-                              "inputs", inputs_json(workunit),                                  //
-                              "outputs", outputs_json(program));
-    if (json_object_update_new(report, needs) != 0) {
+    json_t *needs =
+        json_pack("{s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:b, s:o, s:o}", "flops",
+                  json_count(program->flops),                                             //
+                  "trial_flops", json_count(program->trial_flops),                        //
+                  "steps", json_count(steps),                                             //
+                  "memory_bytes", json_count((double)peak_bytes(workunit, program)),      //
+                  "device_memory_bytes", json_count((double)program->memory_bytes),       //
+                  "host_memory_bytes", json_count((double)host_bytes(workunit, program)), //
+                  "result_bytes", json_count((double)result_bytes),                       //
+                  "checkpoint_bytes", json_count((double)checkpoint_bytes),               //
+                  "needs_f64", (program->needs & ABILITY_F64) != 0,                       //
+                  "inputs", inputs_json(workunit),                                        //
+                  "outputs", outputs_json(program));
+    if (json_object_update_new(report, needs) != 0 ||
+        json_object_set_new(report, "longest_stretch_seconds",
+                            json_real(longest_stretch(program).seconds)) != 0) {
         json_decref(report);
         return NULL;
     }
     return report;
 }
 
-static bool explain(const Workunit *workunit, const Program *program, Error *error) {
+static bool report(const Options *options, const Workunit *workunit, const Program *program,
+                   Error *error) {
     int *lines = allocate((size_t)program->statement_count, sizeof *lines, error);
     if (!lines) {
         return false;
     }
     workunit_statement_lines(workunit, lines);
-    program_explain(program, lines, stdout);
+    warn_of_long_stretch(program, lines);
+    bool printed = true;
+    if (options->json) {
+        printed = print_json(report_json(workunit, program, error), error);
+    } else if (options->own[EXPLAIN]) {
+        program_explain(program, lines, stdout);
+    } else if (!options->quiet) {
+        print_text(options->operands[0], workunit, program, lines);
+    }
     free(lines);
-    return true;
+    return printed;
 }
 
 static int check(const Options *options, Error *error) {
@@ -145,14 +201,8 @@ static int check(const Options *options, Error *error) {
     }
     Program program = {0};
     Workunit *workunit = workunit_read(options->operands[0], &options->run.workunit, error);
-    bool valid = workunit && lower_workunit(workunit, &options->run.lowering, &program, error);
-    if (valid && options->json) {
-        valid = print_json(report_json(workunit, &program, error), error);
-    } else if (valid && options->own[EXPLAIN]) {
-        valid = explain(workunit, &program, error);
-    } else if (valid && !options->quiet) {
-        print_text(options->operands[0], workunit, &program);
-    }
+    bool valid = workunit && lower_workunit(workunit, &options->run.lowering, &program, error) &&
+                 report(options, workunit, &program, error);
     program_free(&program);
     workunit_free(workunit);
     return valid ? 0 : error_exit_code(error);

@@ -69,7 +69,8 @@ static void inspect(void *context, const Archive *result) {
     Terminal *terminal = context;
     progress_end(&terminal->progress);
     if (!terminal->options->json && !terminal->options->quiet) {
-        display_outputs(result, DETAIL_SMALL);
+        Values values = values_in_memory();
+        display_outputs(result, &values, DETAIL_SMALL);
     }
 }
 

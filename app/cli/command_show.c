@@ -1,5 +1,6 @@
 // `lockstep show`: a result as text, JSON or CSV.
 #include "base/memory.h"
+#include "base/numbers.h"
 #include "base/terminal.h"
 #include "base/version.h"
 #include "cli/display.h"
@@ -9,9 +10,10 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
-enum { CSV, ALL };
+enum { CSV, ALL, ANY_SIZE };
 
 static bool is_result(const char *path, const Archive *result, Error *error) {
     json_int_t format = json_integer_value(json_object_get(result->manifest, "format"));
@@ -33,103 +35,171 @@ static void print_entry(const char *label, const json_t *entry) {
     }
 }
 
-static void print_text(const Archive *result, bool all) {
+static void print_text(const Archive *result, Values *values, bool all) {
     static const char *const keys[] = {"digest", "params", "seed", "trials"};
     for (size_t i = 0; i < sizeof keys / sizeof *keys; i++) {
         print_entry(keys[i], json_object_get(result->manifest, keys[i]));
     }
     putchar('\n');
-    display_outputs(result, all ? DETAIL_ALL : DETAIL_CORNERS);
+    display_outputs(result, values, all ? DETAIL_ALL : DETAIL_CORNERS);
 }
 
-static json_t *real_json(double value) {
-    return isfinite(value) ? json_real(value) : json_null();
+// JSON is printed as it is read, since a tree of all the values would take many times their size.
+
+typedef struct JsonPrinter {
+    Values *values;
+    Average *averages; // the last batch
+    int64_t average_count;
+} JsonPrinter;
+
+enum { AVERAGES_AT_ONCE = 1 << 20 }; // each batch takes two passes through the array
+
+// With a point or an exponent, so that a reader takes it for a float.
+static void print_real(double value) {
+    char text[32];
+    snprintf(text, sizeof text, "%.17g", value);
+    printf("%s%s", isfinite(value) ? text : "null",
+           isfinite(value) && !strpbrk(text, ".e") ? ".0" : "");
 }
 
-static json_t *value_json(const Array *array, int64_t index) {
-    if (type_is_float(array->type)) {
-        return real_json(value_at(array, index));
+static void print_value(JsonPrinter *printer, int64_t index) {
+    if (type_is_float(printer->values->array->type)) {
+        print_real(value_at(printer->values, index));
+    } else {
+        fputs(exact_text(printer->values, index).text, stdout);
     }
-    return json_integer(array->type == TYPE_I64 ? ((const int64_t *)array->data)[index]
-                                                : ((const int32_t *)array->data)[index]);
 }
 
-static json_t *mean_json(const Array *array, int64_t index) {
-    return real_json(average_at(array, index).mean);
+static const Average *average_at(JsonPrinter *printer, int64_t index) {
+    const Array *array = printer->values->array;
+    Average *averages = printer->averages;
+    if (index < averages->index || index >= averages->index + printer->average_count) {
+        printer->average_count =
+            smaller(AVERAGES_AT_ONCE, array_elements(array) / array->shape[0] - index);
+        for (int64_t i = 0; i < printer->average_count; i++) {
+            averages[i].index = index + i;
+        }
+        values_average(printer->values, averages, printer->average_count);
+    }
+    return &averages[index - averages->index];
 }
 
-static json_t *standard_error_json(const Array *array, int64_t index) {
-    return real_json(average_at(array, index).standard_error);
+static void print_mean(JsonPrinter *printer, int64_t index) {
+    print_real(average_at(printer, index)->mean);
+}
+
+static void print_standard_error(JsonPrinter *printer, int64_t index) {
+    print_real(average_at(printer, index)->standard_error);
 }
 
 // Lists within lists, over the axes from `axis` on.
-static json_t *nested_json(const Array *array, int axis, int64_t index,
-                           json_t *(*item)(const Array *, int64_t)) {
+static void print_nested(JsonPrinter *printer, int axis, int64_t index,
+                         void (*print_item)(JsonPrinter *, int64_t)) {
+    const Array *array = printer->values->array;
     if (axis == array->rank) {
-        return item(array, index);
+        print_item(printer, index);
+        return;
     }
-    json_t *list = json_array();
+    putchar('[');
     for (int64_t i = 0; i < array->shape[axis]; i++) {
-        if (json_array_append_new(
-                list, nested_json(array, axis + 1, index * array->shape[axis] + i, item)) != 0) {
-            json_decref(list);
-            return NULL;
-        }
+        fputs(i == 0 ? "" : axis + 1 < array->rank ? ",\n      " : ", ", stdout);
+        print_nested(printer, axis + 1, index * array->shape[axis] + i, print_item);
     }
-    return list;
+    putchar(']');
 }
 
-static bool add_output_json(json_t *list, const Array *array, int64_t trials, bool all) {
-    json_t *output =
-        json_output(array->name, type_name(array->type), array->rank, array->shape, trials > 0);
-    int64_t count = array_elements(array);
-    bool with_values = count > 0 && (all || count <= SMALL_OUTPUT);
-    bool with_average = count > 0 && trials > 1 && (all || count / trials <= SMALL_OUTPUT);
-    return json_array_append_new(list, output) == 0 &&
-           (!with_values ||
-            json_object_set_new(output, "values", nested_json(array, 0, 0, value_json)) == 0) &&
-           (!with_average ||
-            (json_object_set_new(output, "mean", nested_json(array, 1, 0, mean_json)) == 0 &&
-             json_object_set_new(output, "standard_error",
-                                 nested_json(array, 1, 0, standard_error_json)) == 0));
+static bool print_averages(Values *values, int64_t count, Error *error) {
+    JsonPrinter printer = {
+        values, allocate((size_t)smaller(count, AVERAGES_AT_ONCE), sizeof(Average), error), 0};
+    if (!printer.averages) {
+        return false;
+    }
+    fputs(",\n     \"mean\": ", stdout);
+    print_nested(&printer, 1, 0, print_mean);
+    fputs(",\n     \"standard_error\": ", stdout);
+    print_nested(&printer, 1, 0, print_standard_error);
+    free(printer.averages);
+    return true;
 }
 
-static json_t *result_json(const Archive *result, bool all) {
-    json_t *outputs = json_array();
-    bool whole = json_object_set_new(result->manifest, "outputs", outputs) == 0;
-    for (const Array *array = result->arrays; whole && array < result->arrays + result->count;
-         array++) {
-        whole = add_output_json(outputs, array, trials_of(result, array), all);
+// Prints an object that is not empty, without its closing brace, and releases it.
+static bool print_open_object(json_t *object, size_t flags, Error *error) {
+    char *text = json_to_text(object, flags);
+    json_decref(object);
+    if (!text) {
+        return fail(error, CAUSE_NO_MEMORY, "out of memory: cannot build the JSON report");
     }
-    json_object_del(result->manifest, "per_trial"); // each output says it
-    return whole ? json_incref(result->manifest) : NULL;
+    size_t length = strlen(text) - 1;
+    fwrite(text, 1, length - (text[length - 1] == '\n'), stdout);
+    free(text);
+    return true;
+}
+
+static bool print_output_json(Values *values, int64_t trials, bool all, Error *error) {
+    const Array *array = values->array;
+    const int64_t count = array_elements(array);
+    if (!print_open_object(
+            json_output(array->name, type_name(array->type), array->rank, array->shape, trials > 0),
+            0, error)) {
+        return false;
+    }
+    if (count > 0 && (all || count <= SMALL_OUTPUT)) {
+        fputs(",\n     \"values\": ", stdout);
+        print_nested(&(JsonPrinter){.values = values}, 0, 0, print_value);
+    }
+    const bool with_average = count > 0 && trials > 1 && (all || count / trials <= SMALL_OUTPUT);
+    if (with_average && !print_averages(values, count / trials, error)) {
+        return false;
+    }
+    putchar('}');
+    return true;
+}
+
+static bool print_result_json(const Archive *result, Values *values, bool all, Error *error) {
+    json_t *head = json_object();
+    if (json_object_update(head, result->manifest) != 0) {
+        json_decref(head);
+        head = NULL;
+    }
+    json_object_del(head, "per_trial"); // each output says it
+    json_object_del(head, "outputs");
+    bool printed = print_open_object(head, JSON_INDENT(2), error);
+    fputs(printed ? ",\n  \"outputs\": [" : "", stdout);
+    for (size_t i = 0; printed && i < result->count; i++) {
+        fputs(i ? ",\n    " : "\n    ", stdout);
+        values_select(values, &result->arrays[i]);
+        printed = print_output_json(values, trials_of(result, values->array), all, error);
+    }
+    fputs(printed ? "\n  ]\n}\n" : "", stdout);
+    return printed;
 }
 
 // The last of several axes makes the columns, and all others the rows.
 static bool print_csv(const void *subject, FILE *stream, Error *error) {
-    (void)error;
-    const Array *array = subject;
+    (void)error; // it is the one that the values have
+    Values *values = *(Values *const *)subject;
+    const Array *array = values->array;
     int64_t count = array_elements(array);
     int64_t cols = array->rank > 1 ? array->shape[array->rank - 1] : 1;
-    for (int64_t i = 0; i < count && !ferror(stream); i++) {
-        fputs(exact_text(array, i).text, stream);
+    for (int64_t i = 0; i < count && !ferror(stream) && !values->failed; i++) {
+        fputs(exact_text(values, i).text, stream);
         fputc((i + 1) % cols ? ',' : '\n', stream);
     }
-    return true;
+    return !values->failed;
 }
 
-static bool save_csv(const Options *options, const Archive *result, const Array *array,
-                     Error *error) {
+static bool save_csv(const Options *options, const Archive *result, Values *values, Error *error) {
     OutputFile file = {0};
     bool saved = output_find(&file, options->output, options->overwrite, error) &&
                  destination_protect(&file.destination, options->operands[0], "result", error) &&
                  protect_job_of_result(&file.destination, result, error) &&
-                 output_claim(&file, error) && output_print(&file, print_csv, array, error);
+                 output_claim(&file, error) && output_print(&file, print_csv, &values, error);
     output_release(&file);
     return saved;
 }
 
-static bool export_csv(const Options *options, const Archive *result, Error *error) {
+static bool export_csv(const Options *options, const Archive *result, Values *values,
+                       Error *error) {
     const Array *array = archive_find(result, options->own[CSV]);
     if (!array) {
         error_set(error, CAUSE_INPUT, "%s: no output is named '%.80s'; it has",
@@ -142,17 +212,18 @@ static bool export_csv(const Options *options, const Archive *result, Error *err
         return false;
     }
     bool to_file = options->output && strcmp(options->output, "-") != 0;
-    return to_file ? save_csv(options, result, array, error) : print_csv(array, stdout, error);
+    values_select(values, array);
+    return to_file ? save_csv(options, result, values, error) : print_csv(&values, stdout, error);
 }
 
-static bool present(const Options *options, const Archive *result, Error *error) {
+static bool present(const Options *options, const Archive *result, Values *values, Error *error) {
     if (options->own[CSV]) {
-        return export_csv(options, result, error);
+        return export_csv(options, result, values, error);
     }
     if (options->json) {
-        return print_json(result_json(result, options->own[ALL]), error);
+        return print_result_json(result, values, options->own[ALL], error);
     }
-    print_text(result, options->own[ALL]);
+    print_text(result, values, options->own[ALL]);
     return true;
 }
 
@@ -170,14 +241,20 @@ static int show(const Options *options, Error *error) {
         return error_exit_code(error);
     }
     end_on_broken_pipe();
-    Archive result = {0};
-    if (!archive_read(path, host_memory_limit(), &result, error)) {
+    ArchiveReader *reader = archive_open_unknown(path, options->own[ANY_SIZE], error);
+    // Verified first, so that nothing of a damaged file is printed.
+    if (!reader || !archive_verify(reader, error)) {
+        archive_close(reader);
         // To this command a file that cannot be opened is bad input too.
         error->cause = error->cause == CAUSE_SYSTEM ? CAUSE_INPUT : error->cause;
         return error_exit_code(error);
     }
-    bool shown = is_result(path, &result, error) && present(options, &result, error);
-    archive_free(&result);
+    const Archive *result = archive_outline(reader);
+    Values values = {0};
+    bool shown = is_result(path, result, error) && values_in_file(&values, reader, error) &&
+                 present(options, result, &values, error) && !values.failed;
+    values_free(&values);
+    archive_close(reader);
     return shown ? 0 : error_exit_code(error);
 }
 
@@ -191,6 +268,7 @@ const Command show_command = {
     .max_operands = 1,
     .groups = OPTIONS_JSON | OPTIONS_OUTPUT | OPTIONS_FORCE,
     .own_options = {[CSV] = {"csv", "NAME", "export one output as CSV, with every digit"},
-                    [ALL] = {"all", NULL, "print every value of every trial"}},
+                    [ALL] = {"all", NULL, "print every value of every trial"},
+                    [ANY_SIZE] = {"any-size", NULL, "unpack a compressed file to any size"}},
     .run = show,
 };

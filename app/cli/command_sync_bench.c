@@ -186,6 +186,12 @@ static bool check_exports(const Options *options, const Workunit *workunit, Expo
     return fit;
 }
 
+// The variables change no measurement, but the advice must know what they would do to a task.
+static Provenance provenance_with_environment(Options options) {
+    take_sync_from_environment(&options, &(Error){0});
+    return provenance_here(options.sync_source, options.run.settings.sync);
+}
+
 static bool measure(const Options *options, Exports *exports, Findings *findings, Error *error) {
     Experiment experiment;
     if (!design(options, &experiment, error)) {
@@ -200,6 +206,7 @@ static bool measure(const Options *options, Exports *exports, Findings *findings
         findings->workunit = printable(path_name(options->operands[0]));
     }
     experiment.workunit = workunit;
+    findings->provenance = provenance_with_environment(*options);
     bool ok = check_exports(options, workunit, exports, error) &&
               experiment_run(&experiment, findings, error);
     workunit_free(workunit);

@@ -1,7 +1,6 @@
 #include "cli/display.h"
 
 #include "base/numbers.h"
-#include "cli/values.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -9,16 +8,20 @@
 #include <string.h>
 
 enum { EDGE = 3, LINE_WIDTH = 100, SMALL_RESULT = 40 };
+enum { MOST_CORNERS = 8 * EDGE * EDGE * EDGE };
+_Static_assert((int)MOST_CORNERS >= (int)SMALL_OUTPUT, "a small output's averages must fit");
 
 // An array, or its average over trials, as a stack of grids.
 typedef struct Table {
-    const Array *array;
+    Values *values;
     bool averaged, exact;
     int rank;
     const int64_t *shape;
     int64_t grids, rows, cols;
     bool corners_only;
-    int width; // of the widest cell
+    int width;                      // of the widest cell
+    Average averages[MOST_CORNERS]; // of the cells that are shown
+    int average_count;
 } Table;
 
 typedef struct Cell {
@@ -50,11 +53,15 @@ static Cell average_cell(Average average) {
 static Cell cell_at(const Table *table, int64_t index) {
     Cell cell;
     if (table->averaged) {
-        cell = average_cell(average_at(table->array, index));
-    } else if (table->exact || !type_is_float(table->array->type)) {
-        snprintf(cell.text, sizeof cell.text, "%s", exact_text(table->array, index).text);
+        const Average *average = table->averages;
+        while (average->index != index) {
+            average++;
+        }
+        cell = average_cell(*average);
+    } else if (table->exact || !type_is_float(table->values->array->type)) {
+        snprintf(cell.text, sizeof cell.text, "%s", exact_text(table->values, index).text);
     } else {
-        snprintf(cell.text, sizeof cell.text, "%.7g", value_at(table->array, index));
+        snprintf(cell.text, sizeof cell.text, "%.7g", value_at(table->values, index));
     }
     return cell;
 }
@@ -67,17 +74,22 @@ static bool skips_after(const Table *table, int64_t index, int64_t length) {
     return next_shown(table, index, length) != index + 1;
 }
 
-static int widest_cell(const Table *table) {
-    int64_t width = 0;
+static void list_average(Table *table, int64_t index) {
+    table->averages[table->average_count++].index = index;
+}
+
+static void widen_for_cell(Table *table, int64_t index) {
+    table->width = (int)larger(table->width, (int64_t)strlen(cell_at(table, index).text));
+}
+
+static void visit_shown(Table *table, void (*visit)(Table *, int64_t index)) {
     for (int64_t grid = 0; grid < table->grids; grid = next_shown(table, grid, table->grids)) {
         for (int64_t row = 0; row < table->rows; row = next_shown(table, row, table->rows)) {
             for (int64_t col = 0; col < table->cols; col = next_shown(table, col, table->cols)) {
-                Cell cell = cell_at(table, (grid * table->rows + row) * table->cols + col);
-                width = larger(width, (int64_t)strlen(cell.text));
+                visit(table, (grid * table->rows + row) * table->cols + col);
             }
         }
     }
-    return (int)width;
 }
 
 // A long row goes on in lines that are indented further.
@@ -106,7 +118,11 @@ static void print_grid_index(const Table *table, int64_t grid) {
 }
 
 static void print_grids(Table *table) {
-    table->width = widest_cell(table);
+    if (table->averaged) {
+        visit_shown(table, list_average);
+        values_average(table->values, table->averages, table->average_count);
+    }
+    visit_shown(table, widen_for_cell);
     for (int64_t grid = 0; grid < table->grids; grid = next_shown(table, grid, table->grids)) {
         if (table->grids > 1) {
             print_grid_index(table, grid);
@@ -119,14 +135,14 @@ static void print_grids(Table *table) {
     }
 }
 
-static void print_range(const Array *array) {
-    int64_t count = array_elements(array);
+static void print_range(Values *values) {
+    int64_t count = array_elements(values->array);
     int64_t nans = 0;
     double low = INFINITY;
     double high = -INFINITY;
     long double sum = 0;
     for (int64_t i = 0; i < count; i++) {
-        double value = value_at(array, i);
+        double value = value_at(values, i);
         if (isnan(value)) {
             nans++;
         } else {
@@ -144,8 +160,9 @@ static void print_range(const Array *array) {
     }
 }
 
-static Table table_of(const Array *array, int64_t trials, Detail detail) {
-    Table table = {.array = array,
+static Table table_of(Values *values, int64_t trials, Detail detail) {
+    const Array *array = values->array;
+    Table table = {.values = values,
                    .exact = detail == DETAIL_ALL,
                    .rank = array->rank,
                    .shape = array->shape,
@@ -168,7 +185,8 @@ static Table table_of(const Array *array, int64_t trials, Detail detail) {
     return table;
 }
 
-static void display_output(const Array *array, int64_t trials, Detail detail) {
+static void display_output(Values *values, int64_t trials, Detail detail) {
+    const Array *array = values->array;
     printf("%s: %s", array->name, type_name(array->type));
     if (array->rank > 0) {
         printf(" %s", tuple_text(array->rank, array->shape).text);
@@ -177,9 +195,9 @@ static void display_output(const Array *array, int64_t trials, Detail detail) {
         putchar('\n');
         return;
     }
-    Table table = table_of(array, trials, detail);
+    Table table = table_of(values, trials, detail);
     if (table.corners_only) {
-        print_range(array);
+        print_range(values);
     }
     if (table.corners_only && detail == DETAIL_SMALL) {
         putchar('\n');
@@ -189,19 +207,20 @@ static void display_output(const Array *array, int64_t trials, Detail detail) {
         printf(", mean +/- standard error over %" PRId64 " trials", trials);
     }
     if (table.rank == 0 && !table.averaged) {
-        printf(" = %s\n", exact_text(array, 0).text);
+        printf(" = %s\n", exact_text(values, 0).text);
     } else {
         putchar('\n');
         print_grids(&table);
     }
 }
 
-void display_outputs(const Archive *result, Detail detail) {
+void display_outputs(const Archive *result, Values *values, Detail detail) {
     for (size_t i = 0; i < result->count; i++) {
         if (detail == DETAIL_SMALL && i == SMALL_RESULT) {
             printf("and %zu more outputs, which `lockstep show` prints\n", result->count - i);
             break;
         }
-        display_output(&result->arrays[i], trials_of(result, &result->arrays[i]), detail);
+        values_select(values, &result->arrays[i]);
+        display_output(values, trials_of(result, &result->arrays[i]), detail);
     }
 }

@@ -1,6 +1,6 @@
 // The outputs of a result as text for people.
 #pragma once
-#include "formats/archive.h"
+#include "cli/values.h"
 
 typedef enum Detail {
     DETAIL_SMALL,   // small outputs in full, large ones in a line
@@ -12,4 +12,4 @@ typedef enum Detail {
 enum { SMALL_OUTPUT = 200 };
 
 // Below DETAIL_ALL, the trials of an output are averaged.
-void display_outputs(const Archive *result, Detail detail);
+void display_outputs(const Archive *result, Values *values, Detail detail);

@@ -1,28 +1,85 @@
 #include "cli/values.h"
 
+#include "base/memory.h"
+#include "base/numbers.h"
+
 #include <float.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-double value_at(const Array *array, int64_t index) {
-    switch (array->type) {
-    case TYPE_F32: return ((const float *)array->data)[index];
-    case TYPE_F64: return ((const double *)array->data)[index];
-    case TYPE_I32: return ((const int32_t *)array->data)[index];
+Values values_in_memory(void) {
+    return (Values){0};
+}
+
+bool values_in_file(Values *values, ArchiveReader *reader, Error *error) {
+    *values =
+        (Values){.reader = reader, .error = error, .window = allocate_bulk(ARCHIVE_PIECE, error)};
+    return values->window != NULL;
+}
+
+void values_free(Values *values) {
+    free(values->window);
+}
+
+void values_select(Values *values, const Array *array) {
+    values->array = array;
+    values->first = values->end = 0;
+}
+
+static bool slide_window(Values *values, int64_t index) {
+    const Array *array = values->array;
+    const int64_t size = type_size(array->type);
+    if (index < values->first || values->end == 0) {
+        values->end = 0;
+        if (!archive_seek(values->reader, array->name, values->error)) {
+            return false;
+        }
+    }
+    while (index >= values->end) {
+        values->first = values->end;
+        values->end = smaller(values->first + ARCHIVE_PIECE / size, array_elements(array));
+        if (!archive_take(values->reader, values->window,
+                          (size_t)((values->end - values->first) * size), values->error)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static const void *address_of(Values *values, int64_t index) {
+    static const int64_t zero = 0;
+    const int64_t size = type_size(values->array->type);
+    if (!values->reader) {
+        return (const char *)values->array->data + index * size;
+    }
+    if (!values->failed && (index < values->first || index >= values->end)) {
+        values->failed = !slide_window(values, index);
+    }
+    return values->failed ? (const void *)&zero : values->window + (index - values->first) * size;
+}
+
+double value_at(Values *values, int64_t index) {
+    const void *at = address_of(values, index);
+    switch (values->array->type) {
+    case TYPE_F32: return *(const float *)at;
+    case TYPE_F64: return *(const double *)at;
+    case TYPE_I32: return *(const int32_t *)at;
     case TYPE_I64:
     case TYPE_COUNT: break;
     }
-    return (double)((const int64_t *)array->data)[index];
+    return (double)*(const int64_t *)at;
 }
 
-ShortText exact_text(const Array *array, int64_t index) {
+ShortText exact_text(Values *values, int64_t index) {
+    const Array *array = values->array;
     ShortText exact;
-    double value = value_at(array, index);
+    double value = value_at(values, index);
     if (!type_is_float(array->type)) {
         snprintf(exact.text, sizeof exact.text, "%" PRId64,
-                 array->type == TYPE_I64 ? ((const int64_t *)array->data)[index] : (int64_t)value);
+                 array->type == TYPE_I64 ? *(const int64_t *)address_of(values, index)
+                                         : (int64_t)value);
         return exact;
     }
     bool single = array->type == TYPE_F32;
@@ -43,19 +100,27 @@ int64_t trials_of(const Archive *result, const Array *array) {
                : 0;
 }
 
-// In long double, so that neither the sum nor the squares of large values overflow.
-Average average_at(const Array *array, int64_t index) {
-    int64_t trials = array->shape[0];
-    int64_t stride = array_elements(array) / trials;
-    long double sum = 0;
-    for (int64_t trial = 0; trial < trials; trial++) {
-        sum += value_at(array, index + trial * stride);
+void values_average(Values *values, Average *averages, int64_t count) {
+    const int64_t trials = values->array->shape[0];
+    const int64_t stride = array_elements(values->array) / trials;
+    Average *const end = averages + count;
+    for (Average *average = averages; average < end; average++) {
+        average->sum = average->squares = 0;
     }
-    long double mean = sum / trials;
-    long double squares = 0;
     for (int64_t trial = 0; trial < trials; trial++) {
-        long double deviation = value_at(array, index + trial * stride) - mean;
-        squares += deviation * deviation;
+        for (Average *average = averages; average < end; average++) {
+            average->sum += value_at(values, trial * stride + average->index);
+        }
     }
-    return (Average){(double)mean, (double)sqrtl(squares / (trials - 1) / trials)};
+    for (int64_t trial = 0; trial < trials; trial++) {
+        for (Average *average = averages; average < end; average++) {
+            long double deviation =
+                value_at(values, trial * stride + average->index) - average->sum / trials;
+            average->squares += deviation * deviation;
+        }
+    }
+    for (Average *average = averages; average < end; average++) {
+        average->mean = (double)(average->sum / trials);
+        average->standard_error = (double)sqrtl(average->squares / (trials - 1) / trials);
+    }
 }

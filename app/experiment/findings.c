@@ -1,10 +1,16 @@
 #include "experiment/findings.h"
 
+#include "base/file.h"
+#include "base/thread.h"
+#include "base/version.h"
+
 #include <jansson.h>
 #include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 void words_add(Words *words, const char *format, ...) {
     size_t used = strlen(words->text);
@@ -31,6 +37,30 @@ Words printable(const char *name) {
     }
     json_decref(as_utf8);
     return words;
+}
+
+// Such as "Linux 6.1.0, 8 CPUs". Windows gives its name in the environment.
+static Words system_words(void) {
+    char release[64] = "";
+    Words words = {""};
+    if (file_read_start("/proc/sys/kernel/osrelease", release, sizeof release - 1)) {
+        words_add(&words, "Linux %.*s", (int)strcspn(release, "\n"), release);
+    } else {
+        const char *name = getenv("OS");
+        words_add(&words, "%s", name ? name : "an unknown system");
+    }
+    words_add(&words, ", %d CPUs", cpu_count());
+    return printable(words.text);
+}
+
+Provenance provenance_here(const char *sync_source, SyncMode sync) {
+    Provenance here = {.version = {LOCKSTEP_VERSION},
+                       .system = system_words(),
+                       .sync_source = printable(sync_source ? sync_source : ""),
+                       .sync = sync};
+    const time_t now = time(NULL);
+    strftime(here.date.text, sizeof here.date.text, "%Y-%m-%d", gmtime(&now));
+    return here;
 }
 
 static bool comparable(const Row *a, const Row *b) {

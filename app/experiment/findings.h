@@ -47,16 +47,28 @@ typedef struct DeviceLabel {
     Words name;
     Vendor vendor;
     bool is_gpu;
+    Words driver;
 } DeviceLabel;
+
+// Where and when the rows were measured. The texts are empty if saved findings lack them.
+typedef struct Provenance {
+    Words version, system, date;
+    Words sync_source; // the variable that chose `sync` for a run there, if one did
+    SyncMode sync;
+} Provenance;
 
 // Starts as {0}. Rows of one setup and length stand together, and are called a panel.
 typedef struct Findings {
     Words workunit; // its name, or empty for the built-in workload
+    Provenance provenance;
     DeviceLabel devices[BACKEND_COUNT];
     int device_count;
     Row *rows;
     size_t count;
 } Findings;
+
+// Of this computer and this moment. `sync_source` may be NULL.
+Provenance provenance_here(const char *sync_source, SyncMode sync);
 
 static inline bool has_own_workunit(const Findings *findings) {
     return findings->workunit.text[0] != '\0';

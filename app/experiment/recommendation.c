@@ -9,12 +9,13 @@
 static const double SAME_SPEED = 0.01;
 static const double SAME_CORES = 0.02;
 
-static const double NOISY = 0.05; // a spread that the user should hear of
+static const double NOISY = 0.05;     // a spread that the user should hear of
+static const double TOO_NOISY = 0.25; // one that allows no verdict
 
 // One choice of settings, as means over the kernel lengths.
 typedef struct Score {
     const Row *row;
-    double speed, spread, cores;
+    double speed, spread, cores, busy_thread_speed;
 } Score;
 
 static bool same_conditions(const Row *a, const Row *b) {
@@ -31,10 +32,12 @@ static Score score_of(const Findings *findings, const Row *row) {
             sum.speed += relative_throughput(findings, other);
             sum.spread += other->spread;
             sum.cores += other->cores;
+            sum.busy_thread_speed += other->busy_thread_speed;
             count++;
         }
     }
-    return (Score){row, sum.speed / count, sum.spread / count, sum.cores / count};
+    return (Score){row, sum.speed / count, sum.spread / count, sum.cores / count,
+                   sum.busy_thread_speed / count};
 }
 
 static int changes_from_defaults(const Row *row) {
@@ -43,7 +46,7 @@ static int changes_from_defaults(const Row *row) {
            (row->setup.tasks > 1) + (row->setup.pin != UNPINNED);
 }
 
-// The lower the better. On a CPU device, the CPU use is the work and no cpu_cost.
+// The lower the better. On a CPU device, the CPU use is the work and no cost.
 static double cpu_cost(const Findings *findings, const Score *score) {
     bool is_gpu = findings->devices[score->row->setup.device].is_gpu;
     return (is_gpu ? score->cores : 0) + SAME_CORES * changes_from_defaults(score->row);
@@ -72,11 +75,15 @@ static Score fastest_like(const Findings *findings, const Row *example) {
     return fastest;
 }
 
+static double noise_between(const Score *one, const Score *other) {
+    return fmax(SAME_SPEED, (one->spread + other->spread) / 2);
+}
+
 static Score lightest_near(const Findings *findings, const Score *fastest) {
     Score lightest = *fastest;
     for (const Row *row = findings->rows; row < findings->rows + findings->count; row++) {
         Score score = score_of(findings, row);
-        double noise = fmax(SAME_SPEED, (fastest->spread + score.spread) / 2);
+        double noise = noise_between(fastest, &score);
         if (same_conditions(row, fastest->row) && score.speed >= fastest->speed * (1 - noise) &&
             cpu_cost(findings, &score) < cpu_cost(findings, &lightest)) {
             lightest = score;
@@ -112,30 +119,69 @@ static Words settings_words(const Row *row) {
     return words;
 }
 
-static Words remarks(const DeviceLabel *device, const Score *score) {
+static Words passed_over_words(const Score *fastest, const Score *chosen) {
+    Words words = {""};
+    if (fastest->speed > chosen->speed) {
+        words_add(
+            &words,
+            "The fastest was %s: %.1f%% for %.1f%% of a core. Its lead is within the noise of "
+            "%.1f%%, so less CPU use and fewer settings decide.\n",
+            settings_words(fastest->row).text, 100 * fastest->speed, 100 * fastest->cores,
+            100 * noise_between(fastest, chosen));
+    }
+    return words;
+}
+
+static Words other_work_words(const DeviceLabel *device, const Score *score) {
     Words words = {""};
     if (!device->is_gpu) {
         words_add(&words, "This device is a CPU, so its CPU use includes the work itself.\n");
     }
+    if (score->row->setup.busy_threads > 0) {
+        words_add(&words, "Other CPU work kept %.1f%% of its speed, with --busy %d.\n",
+                  100 * score->busy_thread_speed, score->row->setup.busy_threads);
+    } else {
+        words_add(&words, "Other CPU work loses about %.2f of a core; --busy N measures that.\n",
+                  score->cores);
+    }
+    return words;
+}
+
+static Words remarks(const Provenance *provenance, const Score *score) {
+    Words words = {""};
     if (score->spread > NOISY) {
         words_add(&words, "Repeats differed by %.0f%%: close other programs, or raise --seconds.\n",
                   100 * score->spread);
     }
-    if (changes_from_defaults(score->row) == 0) {
-        words_add(&words, "These are the defaults: you need to set nothing.\n");
+    if (provenance->sync_source.text[0] && provenance->sync != score->row->sync) {
+        words_add(&words, "%.20s chooses %s here: set LOCKSTEP_SYNC=%s, or use --sync.\n",
+                  provenance->sync_source.text, sync_name(provenance->sync),
+                  sync_name(score->row->sync));
+    } else if (changes_from_defaults(score->row) == 0) {
+        words_add(&words, "These are the defaults: you need to set nothing, unless BOINC's client "
+                          "has SWAN_SYNC set.\n");
     }
     return words;
 }
 
 static void write_text(Recommendation *recommendation, const Findings *findings,
-                       const Score *score) {
+                       const Score *fastest, const Score *score) {
     const DeviceLabel *device = &findings->devices[score->row->setup.device];
     snprintf(recommendation->text, sizeof recommendation->text,
              "On %s (%s), use %s.\n"
-             "On average that gave %.1f%% of the best throughput for %.1f%% of a core.\n%s%s",
+             "On average that gave %.1f%% of the best throughput for %.1f%% of a core.\n%s%s%s%s",
              device->name.text, device->backend, settings_words(score->row).text,
-             100 * score->speed, 100 * score->cores, classic_words(findings, score->row).text,
-             remarks(device, score).text);
+             100 * score->speed, 100 * score->cores, passed_over_words(fastest, score).text,
+             classic_words(findings, score->row).text, other_work_words(device, score).text,
+             remarks(&findings->provenance, score).text);
+}
+
+static void write_no_verdict(Recommendation *recommendation, const DeviceLabel *device,
+                             double spread) {
+    snprintf(recommendation->text, sizeof recommendation->text,
+             "On %s (%s) there is no verdict, as repeats differed by %.0f%%.\n"
+             "Suspend BOINC, close other programs or raise --seconds, and measure again.\n",
+             device->name.text, device->backend, 100 * spread);
 }
 
 // As config/ names them.
@@ -178,10 +224,16 @@ static void write_app_config(Recommendation *recommendation, const DeviceLabel *
 Recommendation recommend(const Findings *findings, int device) {
     Score fastest = fastest_like(findings, busiest_row(findings, device));
     Score chosen = lightest_near(findings, &fastest);
-    Recommendation recommendation = {.row = chosen.row};
-    write_text(&recommendation, findings, &chosen);
-    if (plan_class(&findings->devices[device])) {
-        write_app_config(&recommendation, &findings->devices[device], &chosen);
+    const DeviceLabel *label = &findings->devices[device];
+    const double spread = fmax(fastest.spread, chosen.spread);
+    Recommendation recommendation = {.row = chosen.row, .conclusive = spread <= TOO_NOISY};
+    if (!recommendation.conclusive) {
+        write_no_verdict(&recommendation, label, spread);
+        return recommendation;
+    }
+    write_text(&recommendation, findings, &fastest, &chosen);
+    if (plan_class(label)) {
+        write_app_config(&recommendation, label, &chosen);
     }
     return recommendation;
 }

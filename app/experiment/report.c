@@ -32,7 +32,22 @@ static void print_panel(const Findings *findings, const Row *rows, int count, FI
     fputc('\n', stream);
 }
 
+static void print_provenance(const Findings *findings, FILE *stream) {
+    const Provenance *provenance = &findings->provenance;
+    if (!provenance->version.text[0]) {
+        return;
+    }
+    fprintf(stream, "Lockstep %s on %s, %s\n", provenance->version.text, provenance->system.text,
+            provenance->date.text);
+    for (int at = 0; at < findings->device_count; at++) {
+        const DeviceLabel *device = &findings->devices[at];
+        fprintf(stream, "%s: %s (%s)\n", device->backend, device->name.text, device->driver.text);
+    }
+    fputc('\n', stream);
+}
+
 void findings_print(const Findings *findings, FILE *stream) {
+    print_provenance(findings, stream);
     for (const Row *row = findings->rows; row < findings->rows + findings->count;) {
         int count = panel_size(findings, row);
         print_panel(findings, row, count, stream);
@@ -94,12 +109,14 @@ static json_t *device_json(const Findings *findings, int device) {
     const DeviceLabel *label = &findings->devices[device];
     Recommendation recommendation = recommend(findings, device);
     // clang-format off
-    return json_pack("{ss ss ss sb s{ss sf si so ss ss?}}",
+    return json_pack("{ss ss ss ss sb s{sb ss sf si so ss ss?}}",
         "backend", label->backend,
         "name", label->name.text,
+        "driver", label->driver.text,
         "vendor", VENDORS[label->vendor],
         "gpu", label->is_gpu,
         "advice",
+            "conclusive", recommendation.conclusive,
             "sync", sync_name(recommendation.row->sync),
             "queue_ms", 1e3 * recommendation.row->queue_seconds,
             "tasks", recommendation.row->setup.tasks,
@@ -110,7 +127,17 @@ static json_t *device_json(const Findings *findings, int device) {
 }
 
 static json_t *whole_json(const Findings *findings, Error *error) {
-    json_t *all = json_pack("{si s[] s[]}", "format", RECORD_FORMAT, "devices", "rows");
+    const Provenance *provenance = &findings->provenance;
+    // clang-format off
+    json_t *all = json_pack("{si ss ss ss ss ss s[] s[]}",
+        "format", RECORD_FORMAT,
+        "version", provenance->version.text,
+        "system", provenance->system.text,
+        "date", provenance->date.text,
+        "sync", sync_name(provenance->sync),
+        "sync_source", provenance->sync_source.text,
+        "devices", "rows");
+    // clang-format on
     bool ok = all != NULL;
     for (int at = 0; ok && at < findings->device_count; at++) {
         ok = json_array_append_new(json_object_get(all, "devices"), device_json(findings, at)) == 0;
@@ -177,6 +204,20 @@ bool findings_csv(const Findings *findings, FILE *stream, Error *error) {
     return true;
 }
 
+// Empty if the key is absent, as it is in what earlier releases saved.
+static Words read_words(const json_t *object, const char *key) {
+    const char *text = json_string_value(json_object_get(object, key));
+    return printable(text ? text : "");
+}
+
+static Provenance read_provenance(const json_t *all) {
+    Provenance provenance = {read_words(all, "version"), read_words(all, "system"),
+                             read_words(all, "date"), read_words(all, "sync_source"),
+                             default_settings.sync};
+    sync_parse(read_words(all, "sync").text, &provenance.sync, &(Error){0});
+    return provenance;
+}
+
 static bool read_device(json_t *entry, DeviceLabel *label) {
     const char *backend = NULL;
     const char *name = NULL;
@@ -187,7 +228,8 @@ static bool read_device(json_t *entry, DeviceLabel *label) {
         !backend_named(backend)) {
         return false;
     }
-    *label = (DeviceLabel){backend_named(backend)->name, printable(name), VENDOR_OTHER, is_gpu};
+    *label = (DeviceLabel){backend_named(backend)->name, printable(name), VENDOR_OTHER, is_gpu,
+                           read_words(entry, "driver")};
     for (int at = 0; at < COUNT_OF(VENDORS); at++) {
         label->vendor = strcmp(vendor, VENDORS[at]) == 0 ? (Vendor)at : label->vendor;
     }
@@ -245,8 +287,8 @@ static bool is_regular(const Findings *findings) {
 static bool read_whole(json_t *all, Findings *findings, Error *error) {
     json_t *devices = json_object_get(all, "devices");
     json_t *rows = json_object_get(all, "rows");
-    const char *workunit = json_string_value(json_object_get(json_array_get(rows, 0), "workunit"));
-    findings->workunit = printable(workunit ? workunit : "");
+    findings->workunit = read_words(json_array_get(rows, 0), "workunit");
+    findings->provenance = read_provenance(all);
     bool ok = json_integer_value(json_object_get(all, "format")) == RECORD_FORMAT &&
               json_array_size(devices) <= BACKEND_COUNT && json_array_size(rows) <= MAX_ROWS;
     if (ok && !(findings->rows = allocate(json_array_size(rows), sizeof(Row), error))) {

@@ -152,8 +152,8 @@ static bool serve_request(TaskState *task, const TaskRequest *request, TaskReply
         return false;
     }
     const DeviceInfo *info = &task->device->info;
-    reply->device =
-        (DeviceLabel){info->backend->name, printable(info->name), info->vendor, info->is_gpu};
+    reply->device = (DeviceLabel){info->backend->name, printable(info->name), info->vendor,
+                                  info->is_gpu, printable(info->driver)};
     execution_configure(task->execution, &request->settings);
     if (!measure(task->execution, request->seconds, &reply->sample, error)) {
         return false;

@@ -61,7 +61,3 @@ bool archive_write_in_place(const char *path, const Archive *archive, Error *err
 
 // JSON as the manifest is stored: one text for each value. NULL if memory runs out.
 char *manifest_text(const json_t *value);
-
-// Reads and verifies a whole archive, gzipped or not, whose arrays hold at most `data_limit` bytes.
-// A malformed file gives CAUSE_INPUT; one that cannot be opened or read, CAUSE_SYSTEM.
-bool archive_read(const char *path, uint64_t data_limit, Archive *archive, Error *error);

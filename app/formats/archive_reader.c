@@ -2,6 +2,7 @@
 // before it is used.
 #include "formats/archive_reader.h"
 
+#include "base/file.h"
 #include "base/json.h"
 #include "base/memory.h"
 #include "base/numbers.h"
@@ -230,40 +231,37 @@ bool archive_verify(ArchiveReader *reader, Error *error) {
     return done;
 }
 
-static bool data_fits(const ArchiveReader *reader, uint64_t data_limit, Error *error) {
-    uint64_t size = 0;
-    for (size_t i = 0; i < reader->outline.count; i++) {
-        size += array_bytes(&reader->outline.arrays[i]);
+static uint64_t unpacking_limit(const char *path, bool any_size) {
+    enum { ALLOWANCE = 256 << 20, RATIO = 20 };
+    return any_size ? INT64_MAX : ALLOWANCE + RATIO * file_size(path);
+}
+
+ArchiveReader *archive_open_unknown(const char *path, bool any_size, Error *error) {
+    ArchiveReader *reader = archive_open(path, unpacking_limit(path, any_size), error);
+    if (!reader && !any_size && strstr(error->message, ZIP_TOO_LARGE)) {
+        const Error refusal = *error;
+        error_set(error, refusal.cause, "%s; give --any-size if you trust it", refusal.message);
     }
-    return size <= data_limit || zip_refuse_size(data_limit, error) || name_file(reader, error);
+    return reader;
 }
 
-bool archive_read(const char *path, uint64_t data_limit, Archive *archive, Error *error) {
-    enum { HEADER_SHARE = 256, SMALL_DATA = 1 << 20 }; // headers may dwarf one 4-byte number
-    *archive = (Archive){0};
-    int64_t data = data_limit < INT64_MAX / 2 ? (int64_t)data_limit : INT64_MAX / 2;
-    ArchiveReader *reader =
-        archive_open(path, data + HEADER_SHARE * smaller(data, SMALL_DATA) + MANIFEST_LIMIT, error);
-    bool done =
-        reader && data_fits(reader, data_limit, error) && archive_load(reader, archive, error);
-    archive_close(reader);
-    return done;
-}
-
-// Only unpacking tells how long a gzip is, so both are unpacked in turns until one ends.
-static int first_to_end(Source sources[2]) {
+// Only unpacking tells how long a gzip is, so both are unpacked in turns until one ends or passes
+// its limit.
+static int first_to_end(Source sources[2], const uint64_t limits[2]) {
+    uint64_t sizes[2] = {0};
     char piece[64 << 10];
     Error ignored; // opening the archive will meet it again
     for (int turn = 0;; turn = !turn) {
         size_t got = 0;
-        if (!source_read(&sources[turn], piece, sizeof piece, &got, &ignored) || got == 0) {
+        if (!source_read(&sources[turn], piece, sizeof piece, &got, &ignored) || got == 0 ||
+            (sizes[turn] += got) > limits[turn]) {
             return turn;
         }
     }
 }
 
 // No workunit says how large the files may be, so one that is known to end bounds the other.
-static int safer_to_open(const char *const paths[2]) {
+static int safer_to_open(const char *const paths[2], const uint64_t limits[2]) {
     Source sources[2];
     Error ignored;
     if (!source_open(&sources[0], paths[0], CAUSE_SYSTEM, &ignored)) {
@@ -273,17 +271,20 @@ static int safer_to_open(const char *const paths[2]) {
     if (source_open(&sources[1], paths[1], CAUSE_SYSTEM, &ignored)) {
         safer = !source_is_gzipped(&sources[0])   ? 0
                 : !source_is_gzipped(&sources[1]) ? 1
-                                                  : first_to_end(sources);
+                                                  : first_to_end(sources, limits);
         source_close(&sources[1]);
     }
     source_close(&sources[0]);
     return safer;
 }
 
-bool archive_open_pair(const char *const paths[2], ArchiveReader *readers[2], Error *error) {
-    int safer = safer_to_open(paths);
-    uint64_t limit = INT64_MAX;
-    readers[safer] = archive_open(paths[safer], limit, error);
+bool archive_open_pair(const char *const paths[2], bool any_size, ArchiveReader *readers[2],
+                       Error *error) {
+    const uint64_t limits[2] = {unpacking_limit(paths[0], any_size),
+                                unpacking_limit(paths[1], any_size)};
+    int safer = safer_to_open(paths, limits);
+    uint64_t limit = 0;
+    readers[safer] = archive_open_unknown(paths[safer], any_size, error);
     return readers[safer] && archive_size_limit(archive_outline(readers[safer]), &limit, error) &&
            (readers[!safer] = archive_open(paths[!safer], limit, error));
 }

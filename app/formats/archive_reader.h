@@ -14,9 +14,14 @@ void archive_close(ArchiveReader *reader);
 // The `size_limit` within which any zip program can store an archive of this outline.
 bool archive_size_limit(const Archive *outline, uint64_t *size_limit, Error *error);
 
+// Opens a file whose size no workunit gives. Unless `any_size` is set it may unpack to 256 MiB plus
+// 20 times its own size, which only a highly compressed file exceeds.
+ArchiveReader *archive_open_unknown(const char *path, bool any_size, Error *error);
+
 // Opens two files when no workunit gives a size limit: the outline of one that is known to end
 // limits the other. `readers` start as NULL, and the caller closes them even on failure.
-bool archive_open_pair(const char *const paths[2], ArchiveReader *readers[2], Error *error);
+bool archive_open_pair(const char *const paths[2], bool any_size, ArchiveReader *readers[2],
+                       Error *error);
 
 const char *archive_path(const ArchiveReader *reader);
 const Archive *archive_outline(const ArchiveReader *reader);

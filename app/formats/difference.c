@@ -168,12 +168,13 @@ bool same_stored_array(ArchiveReader *reader, const Array *expected, const char 
     return same_pieces(reader, NULL, expected, source, error);
 }
 
-bool same_files(const char *first_path, const char *second_path, Error *error) {
+bool same_files(const char *first_path, const char *second_path, bool any_size, Error *error) {
     ArchiveReader *readers[2] = {NULL};
-    bool same = archive_open_pair((const char *[]){first_path, second_path}, readers, error) &&
-                (same_outline(archive_outline(readers[0]), archive_outline(readers[1]), second_path,
-                              error) ||
-                 prefix_with_path(readers[0], error));
+    bool same =
+        archive_open_pair((const char *[]){first_path, second_path}, any_size, readers, error) &&
+        (same_outline(archive_outline(readers[0]), archive_outline(readers[1]), second_path,
+                      error) ||
+         prefix_with_path(readers[0], error));
     for (size_t i = 0; same && i < archive_outline(readers[0])->count; i++) {
         same = same_pieces(readers[0], readers[1], &archive_outline(readers[0])->arrays[i],
                            second_path, error);

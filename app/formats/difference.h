@@ -20,5 +20,6 @@ bool same_elements(Stretch stretch, const void *found, const void *expected, con
 bool same_stored_array(ArchiveReader *reader, const Array *expected, const char *source,
                        Error *error);
 
-// Two files, in constant memory. Either may be malformed, which is CAUSE_INPUT too.
-bool same_files(const char *first_path, const char *second_path, Error *error);
+// Two files, in constant memory. Either may be malformed, which is CAUSE_INPUT too. `any_size` is
+// as for archive_open_unknown.
+bool same_files(const char *first_path, const char *second_path, bool any_size, Error *error);

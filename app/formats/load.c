@@ -47,7 +47,7 @@ static bool read_file(Lines *lines, const Type *type, const TableOptions *option
     }
     switch (format) {
     case FORMAT_NPY: return npy_read(lines->source, type, matrix, traits, error);
-    case FORMAT_MTX: return mtx_read(lines, type, matrix, error);
+    case FORMAT_MTX: return mtx_read(lines, type, matrix, traits, error);
     case FORMAT_TABLE: break;
     }
     return csv_read(lines, type, options ? options : &NO_TABLE_OPTIONS, matrix, error);

@@ -18,9 +18,10 @@ typedef struct TableOptions {
 #define NO_TABLE_OPTIONS                                                                           \
     ((TableOptions){.header = NOT_GIVEN, .footer = NOT_GIVEN, .labels = NOT_GIVEN})
 
-// What a .npy file says of its array that a Matrix does not keep.
+// What is known of a file that its Matrix does not keep.
 typedef struct FileTraits {
-    bool one_dimensional, boolean;
+    bool one_dimensional, boolean; // as a .npy file says
+    uint64_t extra_bytes; // that reading it took beyond the matrix, apart from small buffers
 } FileTraits;
 
 // Reads the file at `path`, and calls it `name` in messages. (Under BOINC the two differ.) Casts to

@@ -345,12 +345,13 @@ static bool read_market(Market *market) {
                    market->entries));
 }
 
-bool mtx_read(Lines *lines, const Type *type, Matrix *matrix, Error *error) {
+bool mtx_read(Lines *lines, const Type *type, Matrix *matrix, FileTraits *traits, Error *error) {
     const Market wide = {.lines = lines, .error = error, .matrix = matrix};
     Market market = wide;
     market.narrow = type && type_size(*type) == 4 ? type : NULL;
     bool done = read_market(&market);
     if (market.needs_wide) {
+        traits->extra_bytes = matrix_bytes(matrix);
         matrix_free(matrix);
         market = wide;
         done = lines_rewind(lines, error) && read_market(&market);

@@ -6,6 +6,6 @@
 
 // `type` is NULL for the file's own.
 bool npy_read(Source *source, const Type *type, Matrix *matrix, FileTraits *traits, Error *error);
-bool mtx_read(Lines *lines, const Type *type, Matrix *matrix, Error *error);
+bool mtx_read(Lines *lines, const Type *type, Matrix *matrix, FileTraits *traits, Error *error);
 bool csv_read(Lines *lines, const Type *type, const TableOptions *options, Matrix *matrix,
               Error *error);

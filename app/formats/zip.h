@@ -27,6 +27,7 @@ enum {
 FILE *zip_file_open(const char *path, uint64_t limit, Error *error);
 
 // Sets that error for a file past its limit, and gives false.
+#define ZIP_TOO_LARGE "too large: it holds more than"
 bool zip_refuse_size(uint64_t limit, Error *error);
 
 // The unread fields of a record. Reading past its end is safe, and sets `overrun`.

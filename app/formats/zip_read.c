@@ -43,7 +43,7 @@ static bool move_within(FILE *file, uint64_t offset, Error *error) {
 static const char ZIP_MAGIC[4] = "PK\3\4";
 
 bool zip_refuse_size(uint64_t limit, Error *error) {
-    return fail(error, CAUSE_INPUT, "too large: it holds more than the %s that it may",
+    return fail(error, CAUSE_INPUT, ZIP_TOO_LARGE " the %s that it may",
                 size_text((double)limit).text);
 }
 

@@ -239,6 +239,12 @@ static bool same_arguments(const Node *a, const Node *b) {
     return a == b;
 }
 
+static void note_loading(Workunit *workunit, const Matrix *matrix, FileTraits traits) {
+    workunit->loaded_bytes += matrix_bytes(matrix);
+    const uint64_t peak = workunit->loaded_bytes + traits.extra_bytes;
+    workunit->loading_bytes = peak > workunit->loading_bytes ? peak : workunit->loading_bytes;
+}
+
 static bool read_input(Checker *checker, Input *input, const Node *load, int type,
                        const TableOptions *options) {
     const char *name = input->name->text;
@@ -253,6 +259,7 @@ static bool read_input(Checker *checker, Input *input, const Node *load, int typ
                      &traits, checker->error)) {
         return false;
     }
+    note_loading(checker->workunit, &known->matrix, traits);
     known->one_dimensional = traits.one_dimensional;
     known->boolean = traits.boolean;
     known->load = load;

@@ -37,6 +37,7 @@ struct Workunit {
     size_t known_count, known_capacity;
     Input *inputs;
     size_t input_count, input_capacity;
+    uint64_t loaded_bytes, loading_bytes; // of all loaded files, and the peak on the way there
     int64_t seed;
     int32_t trials; // its clause, or NONE
     int64_t first_trial, trial_count;

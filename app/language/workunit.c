@@ -121,6 +121,10 @@ json_t *workunit_manifest(const Workunit *workunit, const Program *program, Erro
     return manifest;
 }
 
+uint64_t workunit_loading_bytes(const Workunit *workunit) {
+    return workunit->loading_bytes;
+}
+
 int workunit_input_count(const Workunit *workunit) {
     return (int)workunit->input_count;
 }

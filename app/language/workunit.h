@@ -29,6 +29,9 @@ void workunit_free(Workunit *workunit);
 // Frees the data of loaded files, once a device has it. Presets must not be read afterwards.
 void workunit_drop_inputs(Workunit *workunit);
 
+// The most memory that the loaded files took at once while they were read.
+uint64_t workunit_loading_bytes(const Workunit *workunit);
+
 // 64 hexadecimal digits.
 const char *workunit_digest(const Workunit *workunit);
 

@@ -4,6 +4,7 @@
 //   FAULT_AT     the call that fails, counted from 1
 //   FAULT_STYLE  once; onward, for all later calls too; or kill, for SIGKILL in its place
 //   FAULT_LOG    a file that gets the name of every counted call, with a `!` if it failed
+//   FAULT_CLOCK  if set, the time of day goes back by an hour whenever it is read
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -15,6 +16,7 @@
 #include <stdio_ext.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/time.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -138,4 +140,11 @@ int rename(const char *from, const char *to) {
 
 int remove(const char *path) {
     return strcmp(style, "kill") == 0 && NO_SPACE ? -1 : REAL(remove)(path);
+}
+
+int gettimeofday(struct timeval *restrict now, void *restrict zone) {
+    static atomic_long hours;
+    int status = REAL(gettimeofday)(now, zone);
+    now->tv_sec -= getenv("FAULT_CLOCK") ? 3600 * hours++ : 0;
+    return status;
 }

@@ -25,6 +25,9 @@ bool mock_fails(const char *function) {
     if (++mock.calls != mock.fail_at) {
         return false;
     }
+    while (mock_setting("MOCK_FAIL_HANGS", 0)) {
+        pause();
+    }
     mock.failed = function;
     return true;
 }

@@ -1,6 +1,7 @@
 // What the mock drivers share. A test that runs `lockstep` steers them through the environment:
 //
 //   MOCK_FAIL_CALL=NAME MOCK_FAIL_AT=N   the Nth call of that function fails
+//   MOCK_FAIL_HANGS=1                    that call never returns instead
 //   MOCK_HANG_AT=N                       the Nth launch never returns
 //
 // A test that links one sets and reads `mock` itself.

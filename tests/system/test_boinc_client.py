@@ -63,7 +63,7 @@ def test_the_volunteers_files_as_they_are_shipped(client, tmp_path):
     shutil.copytree(DIST, client.project, dirs_exist_ok=True)
     settings = client.project / "app_config.xml"
     settings.write_text(re.sub(r"\w+_lockstep", "mt_lockstep", settings.read_text())
-                        .replace("--sync blocking", "--sync spin"))
+                        .replace("<cmdline>", "<cmdline>--sync spin"))
     client.add_task(workunit, backend=None)
     client.start()
     assert client.finish() == (tmp_path / "expected.npz").read_bytes()

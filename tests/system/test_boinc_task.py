@@ -72,15 +72,18 @@ def test_without_a_workunit_it_is_no_task(tmp_path):
 @pytest.mark.parametrize("link", [soft_link, lambda slot, name, to: (slot / name).symlink_to(to)],
                          ids=["text", "symbolic"])
 def test_logical_names_lead_to_the_projects_files(slot, tmp_path, link):
-    shutil.copy(EXAMPLES / "image_flip.wu", tmp_path / "one")
-    shutil.copy(EXAMPLES / "letter_f.csv", tmp_path / "two.npy")
-    (tmp_path / "three").write_bytes(b"\xef\xbb\xbfcpu\r\n")
+    project = tmp_path / "project"
+    project.mkdir()
+    write_init_data(slot, project_dir=project)
+    shutil.copy(EXAMPLES / "image_flip.wu", project / "one")
+    shutil.copy(EXAMPLES / "letter_f.csv", project / "two.npy")
+    (project / "three").write_bytes(b"\xef\xbb\xbfcpu\r\n")
     (slot / "workunit").unlink()
     for name, target in {"workunit": "one", "letter_f.csv": "two.npy", "backend": "three",
                          "result": "four"}.items():
-        link(slot, name, f"../{target}")
+        link(slot, name, f"../project/{target}")
     run_standalone(slot)
-    assert (tmp_path / "four").read_bytes() == result_of_run(EXAMPLES / "image_flip.wu", tmp_path)
+    assert (project / "four").read_bytes() == result_of_run(EXAMPLES / "image_flip.wu", tmp_path)
 
 
 @pytest.mark.parametrize("name, text, cause", [

@@ -131,8 +131,8 @@ def test_the_sync_mode_and_its_source_are_told(workunit, options, env, mode, sou
     assert re.search(f"sync mode {mode} .*{source}", log)
 
 
-@pytest.mark.parametrize("variable", ["LOCKSTEP_SYNC", "SWAN_SYNC"])
-def test_an_unknown_mode_in_the_environment_is_named(workunit, variable):
+def test_an_unknown_mode_in_the_environment_is_named(workunit):
+    variable = "LOCKSTEP_SYNC"
     message = lockstep("run", workunit, env={variable: "2"}, code=2, cwd=workunit.parent).stderr
     assert variable in message and "blocking, spin, yield and driver" in message
 

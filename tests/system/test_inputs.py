@@ -2,6 +2,7 @@
 import gzip
 import io
 import json
+import json
 import re
 import zipfile
 
@@ -181,6 +182,14 @@ def test_matrix_market_takes_only_the_memory_of_its_type(tmp_path):
     (tmp_path / "m.mtx").write_text(text)
     job = write_workunit(tmp_path, 'output x = sum(load("m.mtx", i32))')
     lockstep("check", job, preexec_fn=cap_memory(190 * 10**6))  # i64 alone would take 200 MB
+
+
+def test_check_foretells_the_memory_of_a_file_that_is_read_twice(tmp_path):
+    text = BANNER + "coordinate real general\n5000 5000 2\n2 1 0.5\n2 1 0.5\n"
+    (tmp_path / "m.mtx").write_text(text)
+    job = write_workunit(tmp_path, 'output x = rows(load("m.mtx", i32))')
+    foretold = json.loads(lockstep("check", job, "--json").stdout)
+    assert min(foretold["memory_bytes"], foretold["host_memory_bytes"]) > 8 * 5000 ** 2
 
 
 @pytest.mark.parametrize("name, start, unit, message", [

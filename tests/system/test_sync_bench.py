@@ -125,6 +125,32 @@ def test_the_advice_is_the_lightest_of_the_fastest(rows, cmdline, ngpus, avg_ncp
     assert ("you need to set nothing" in text) == ("blocking" in cmdline and ngpus == 1)
 
 
+def test_the_advice_explains_itself(tmp_path):
+    options = made_up(tmp_path, ("blocking", 90, 1, 995, 0, 0.03), ("spin", 90, 1, 1000, 0, 1))
+    done = lockstep("sync-bench", "--from", "other.json", *options)
+    assert "overrides --from other.json" in done.stderr
+    assert "The fastest was spin, with 90 ms queued" in done.stdout
+    assert "Other CPU work loses about 0.03 of a core" in done.stdout
+
+
+def test_repeats_that_differ_widely_give_no_verdict(tmp_path):
+    options = made_up(tmp_path, ("blocking", 90, 1, 500, 0, 0.01), ("spin", 90, 1, 1000, 1.2, 1))
+    advice = bench(*options)["devices"][0]["advice"]
+    assert "no verdict, as repeats differed by 120%" in advice["text"]
+    assert not advice["conclusive"] and advice["app_config"] is None
+
+
+def test_the_report_knows_its_host_and_environment(tmp_path):
+    saved = tmp_path / "saved.json"
+    saved.write_text(lockstep("sync-bench", "--json", *CPU, *ONE_ROW, "--length-ms", "1",
+                              "--repeats", 1, "--queue-ms", 90, env={"SWAN_SYNC": "1"}).stdout)
+    found, text = json.loads(saved.read_text()), lockstep("sync-bench", "--from", saved).stdout
+    assert "SWAN_SYNC chooses spin here" in text and "set nothing" not in text
+    assert found["version"] in lockstep("--version").stdout and os.uname().release in text
+    assert all(fact and fact in text
+               for fact in (found["version"], found["date"], found["devices"][0]["driver"]))
+
+
 @pytest.mark.parametrize("backend, vendor", [
     ("cuda", "nvidia"), ("opencl", "nvidia"), ("opencl", "amd"), ("opencl", "intel")])
 def test_the_plan_class_is_one_that_the_server_has(backend, vendor, tmp_path):

@@ -47,12 +47,23 @@ def run_small(folder, options, env, code=0):
     ([], {"LOCKSTEP_SYNC": "yield"}, "yield", "LOCKSTEP_SYNC"),
     ([], {"LOCKSTEP_SYNC": "driver", "SWAN_SYNC": "1"}, "driver", "LOCKSTEP_SYNC"),
     ([], {"LOCKSTEP_SYNC": "", "SWAN_SYNC": "1"}, "spin", "SWAN_SYNC"),
+    ([], {"SWAN_SYNC": "true"}, "blocking", "default"),
+    (["--sync", "Spin"], {}, "spin", "--sync"),
     (["--sync", "blocking"], {"LOCKSTEP_SYNC": "spin", "SWAN_SYNC": "1"}, "blocking", "--sync"),
 ])
 def test_the_log_names_the_mode_and_its_source(options, env, mode, source, tmp_path):
     done = run_small(tmp_path, options, env)
     assert json.loads(done.stdout)["sync"] == mode
     assert any(mode in line and source in line for line in done.stderr.splitlines()), done.stderr
+
+
+@pytest.mark.parametrize("options, env, notice", [
+    ([], {"SWAN_SYNC": "true"}, "ignoring SWAN_SYNC=true"),
+    ([], {"LOCKSTEP_SYNC": "yield", "SWAN_SYNC": "1"}, "LOCKSTEP_SYNC overrides SWAN_SYNC=1"),
+    (["--sync", "yield"], {"LOCKSTEP_SYNC": "spin"}, "--sync overrides LOCKSTEP_SYNC=spin"),
+    (["--sync", "spin", "--sync", "yield"], {}, "--sync yield overrides --sync spin")])
+def test_no_setting_is_dropped_in_silence(options, env, notice, tmp_path):
+    assert notice in run_small(tmp_path, options, env).stderr
 
 
 @pytest.mark.parametrize("options, env", [

@@ -7,8 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { SAMPLE_BYTES = 6 * 4 + 8 };
-
 static Error error;
 
 static bool write_archive(const char *path, const Archive *archive) {
@@ -17,6 +15,14 @@ static bool write_archive(const char *path, const Archive *archive) {
                    output_write_archive(&file, archive, &error);
     output_release(&file);
     return written;
+}
+
+static bool read_archive(const char *path, Archive *archive) {
+    *archive = (Archive){0};
+    ArchiveReader *reader = archive_open_unknown(path, false, &error);
+    bool read = reader && archive_load(reader, archive, &error);
+    archive_close(reader);
+    return read;
 }
 
 static Archive sample(void) {
@@ -42,10 +48,10 @@ static void expect_equal(const Archive *a, const Archive *b) {
     }
 }
 
-static void expect_round_trip(Archive *written, uint64_t limit) {
+static void expect_round_trip(Archive *written) {
     Archive read;
     assert_true(write_archive("a.npz", written));
-    assert_true(archive_read("a.npz", limit, &read, &error));
+    assert_true(read_archive("a.npz", &read));
     expect_equal(written, &read);
     archive_free(&read);
     archive_free(written);
@@ -53,8 +59,11 @@ static void expect_round_trip(Archive *written, uint64_t limit) {
 
 TEST(the_limit_is_inclusive) {
     Archive archive = sample();
-    expect_round_trip(&archive, SAMPLE_BYTES);
-    assert_false(archive_read("a.npz", SAMPLE_BYTES - 1, &archive, &error));
+    expect_round_trip(&archive);
+    ArchiveReader *reader = archive_open("a.npz", file_size("a.npz"), &error);
+    assert_non_null(reader);
+    archive_close(reader);
+    assert_null(archive_open("a.npz", file_size("a.npz") - 1, &error));
     assert_int_equal(error.cause, CAUSE_INPUT);
 }
 
@@ -65,7 +74,7 @@ TEST(more_members_than_a_zip_can_count) {
         snprintf(name, sizeof name, "x%d", i);
         *(int32_t *)archive_add(&archive, name, TYPE_I32, 0, NULL, &error)->data = i;
     }
-    expect_round_trip(&archive, 66000 * 4);
+    expect_round_trip(&archive);
 }
 
 TEST(a_name_is_taken_once) {
@@ -78,7 +87,7 @@ static bool read_bytes(const char *bytes, size_t size, Archive *archive) {
     FILE *file = fopen("damaged.npz", "wb");
     assert_int_equal(fwrite(bytes, 1, size, file), size);
     assert_int_equal(fclose(file), 0);
-    bool done = archive_read("damaged.npz", SAMPLE_BYTES, archive, &error);
+    bool done = read_archive("damaged.npz", archive);
     if (!done && error.cause != CAUSE_INPUT) {
         fail_msg("blamed on this machine: %s\n", error.message);
     }
@@ -113,9 +122,9 @@ TEST(faults_of_the_machine_are_told_apart) {
     assert_false(write_archive("absent/a.npz", &archive));
     assert_int_equal(error.cause, CAUSE_SYSTEM);
     archive_free(&archive);
-    assert_false(archive_read("absent.npz", SAMPLE_BYTES, &archive, &error));
+    assert_false(read_archive("absent.npz", &archive));
     assert_int_equal(error.cause, CAUSE_SYSTEM);
-    assert_false(archive_read(".", SAMPLE_BYTES, &archive, &error));
+    assert_false(read_archive(".", &archive));
     assert_int_equal(error.cause, CAUSE_SYSTEM);
 }
 

@@ -5,7 +5,7 @@
 #include "base/log.h"
 #include "engine/selftest.h"
 #include "engine/verify.h"
-#include "job/job.h"
+#include "job/supervision.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -197,6 +197,20 @@ TEST(a_checkpoint_is_not_harmed_by_the_work_that_goes_on_meanwhile) {
     assert_straight_result();
 }
 
+TEST(large_checkpoints_come_at_a_megabyte_a_second) {
+    static const char LARGE[] = "lockstep 1\n"
+                                "A = uniform(500, 500)\n"
+                                "repeat 40\n"
+                                "  A = A * 0.5\n"
+                                "end\n"
+                                "output total = sum(A)\n";
+    assert_true(checkpoint_pause(2000000) == 2 && checkpoint_pause(UINT64_MAX) == 15 * 60);
+    assert_true(file_write("workunit", LARGE, strlen(LARGE), &error));
+    job.supervisor.spares_disk = true;
+    assert_true(run((struct Script){.always_due = true}));
+    assert_true(script.dues >= 1 && script.dues <= 2 + report.seconds.total / 2);
+}
+
 TEST(a_pause_is_not_compute_time) {
     assert_true(run((struct Script){.order = ORDER_PAUSE, .order_at = 20, .order_length = 4}));
     assert_true(report.seconds.total - report.seconds.compute > 0.35);
@@ -271,6 +285,7 @@ int main(void) {
         IN_FOLDER(any_program_resumes_the_batch_of_any_other),
         IN_FOLDER(every_checkpoint_called_for_is_tested_and_ends_once),
         IN_FOLDER(a_checkpoint_is_not_harmed_by_the_work_that_goes_on_meanwhile),
+        IN_FOLDER(large_checkpoints_come_at_a_megabyte_a_second),
         IN_FOLDER(a_pause_is_not_compute_time),
         IN_FOLDER(an_abort_saves_nothing),
         IN_FOLDER(a_stop_before_the_start_leaves_the_device_alone),

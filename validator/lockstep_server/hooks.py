@@ -73,8 +73,9 @@ def checked_copy(project: Path, upload: Path) -> Path:
 
 def compare(project: Path, first: Path, second: Path) -> None:
     first, second = checked_copy(project, first), checked_copy(project, second)
-    judge(project, f"{first.name} and {second.name}", first.parent, "compare", first.name,
-          os.path.relpath(second, first.parent))
+    # The checks have held both to the size that their workunit gives.
+    judge(project, f"{first.name} and {second.name}", first.parent, "compare", "--any-size",
+          first.name, os.path.relpath(second, first.parent))
 
 
 def give_up(attempt: Attempt, cause: str) -> None:

@@ -151,7 +151,7 @@ void checkpoint_store_remove(const CheckpointStore *store) {
 }
 
 struct Saver {
-    const CheckpointStore *store;
+    CheckpointStore *store;
     Deadline deadline;
     Thread thread;
 
@@ -184,6 +184,12 @@ static void enter(Saver *saver, Saving state) {
     monitor_unlock(&saver->monitor);
 }
 
+// The first write goes to the lock's file. Once that is renamed or removed it locks nothing, but
+// while it is open its space cannot be freed.
+static void close_spent_lock(Saver *saver) {
+    destination_unclaim(&saver->store->newest.destination);
+}
+
 static bool write_aside(Saver *saver) {
     return archive_write_aside(newest_path(saver->store), &saver->archive, &saver->deadline,
                                &saver->error);
@@ -202,6 +208,7 @@ static bool write_making_room(Saver *saver) {
     }
     log_note("the disk is nearly full, so the older checkpoint now goes before each new one");
     saver->short_of_space = true;
+    close_spent_lock(saver);
     return write_aside(saver);
 }
 
@@ -215,6 +222,7 @@ static void save(Saver *saver) {
         enter(saver, SAVING_BUSY);
         saved = checkpoint_store_commit(saver->store, &saver->deadline, &saver->error);
     }
+    close_spent_lock(saver);
     enter(saver, saved                               ? SAVING_DONE
                  : clock_seconds() > saver->deadline ? SAVING_GIVEN_UP
                                                      : SAVING_FAILED);
@@ -237,7 +245,7 @@ static void *serve(void *saver) {
     return NULL;
 }
 
-Saver *saver_start(const CheckpointStore *store, Error *error) {
+Saver *saver_start(CheckpointStore *store, Error *error) {
     Saver *saver = allocate(1, sizeof *saver, error);
     if (!saver) {
         return NULL;

@@ -53,7 +53,7 @@ typedef enum Saving {
     SAVING_FAILED, // with the error
 } Saving;
 
-Saver *saver_start(const CheckpointStore *store, Error *error);
+Saver *saver_start(CheckpointStore *store, Error *error);
 
 // Gives up a large write that is under way.
 void saver_stop(Saver *saver);

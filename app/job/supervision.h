@@ -7,7 +7,7 @@ typedef struct Supervised {
     LoweredJob lowered;
     Device *device;
     Execution *execution;
-    const CheckpointStore *store;
+    CheckpointStore *store;
     Report *report;
 } Supervised;
 

@@ -223,19 +223,17 @@ def hanging_in(function):
     return AS_GPU | {"MOCK_FAIL_CALL": function, "MOCK_FAIL_AT": 1, "MOCK_FAIL_HANGS": 1}
 
 
-@pytest.mark.parametrize("function, what", [("clEnqueueReadBuffer", "a read"),
-                                            ("clFinish", "an allocation")])
-def test_a_hung_call_of_the_driver_ends_the_run(host, pocl, function, what):
+def test_a_hung_read_ends_the_run(host, pocl):
     host.runs(INTEGERS, AS_GPU, *OPENCL)  # so that no launch waits for PoCL's compiler
-    assert f"has hung: {what} did not return" in host.fails(
-        INTEGERS, hanging_in(function), *OPENCL, "--deadline-seconds", 0.5, code=1)
+    assert "has hung: a read did not return" in host.fails(
+        INTEGERS, hanging_in("clEnqueueReadBuffer"), *OPENCL, "--deadline-seconds", 0.5, code=1)
 
 
 def test_a_hung_call_of_the_driver_postpones_a_task(tmp_path, pocl):
     write_workunit(tmp_path, INTEGERS, "workunit")
     delay, reason = run_until_postponed(tmp_path, *OPENCL, "--deadline-seconds", 0.5,
                                         env=mocked(hanging_in("clFinish")))
-    assert delay == 30 and "has hung" in reason
+    assert delay == 30 and "has hung: an allocation" in reason
 
 
 @pytest.mark.parametrize("settings, code, reason", [

@@ -175,12 +175,14 @@ def test_show_prints_every_value_of_an_array_larger_than_its_window(small_result
 
 
 def test_unpacking_stops_at_the_limit(small_result, tmp_path):
-    zeros = rewrite_result(small_result, tmp_path / "zeros.npz",
-                           lambda found: found.update(x=np.zeros((3, 3500, 3500))),
-                           zipfile.ZIP_DEFLATED)
-    assert "--any-size" in lockstep("show", zeros, code=2).stderr
-    assert "--any-size" in call(VALIDATOR, "compare", zeros, zeros, code=1).stdout
-    call(VALIDATOR, "compare", zeros, zeros, "--any-size")
+    boast = shutil.copy(small_result, tmp_path / "boast.npz")
+    with zipfile.ZipFile(boast, "a") as archive:
+        archive.writestr("y.npy", "short")
+        archive.getinfo("y.npy").file_size = 300 << 20
+    for command, code in ([LOCKSTEP, "show", boast], 2), ([VALIDATOR, "compare", boast, boast], 1):
+        refused, tried = call(*command, code=code), call(*command, "--any-size", code=code)
+        assert "--any-size" in refused.stdout + refused.stderr
+        assert "damaged" in tried.stdout + tried.stderr
     endless = tmp_path / "endless.npz"
     endless.write_bytes(endless_gzip(small_result.read_bytes(), b"\0")[:2 ** 19])
     assert "too large" in call(VALIDATOR, "compare", endless, endless, code=1).stdout

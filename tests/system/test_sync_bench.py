@@ -13,6 +13,7 @@ from support import CPU, ROOT, device_options, lockstep, write_workunit
 MODES = ["blocking", "spin", "yield", "driver"]
 BRIEF = ["--seconds", "0.01", "--repeats", "2"]
 ONE_ROW = [*BRIEF, "--sync", "blocking", "--queue-ms", "5"]
+ONE_KERNEL = "output x = sum(uniform(9, 9))"
 SVG = "{http://www.w3.org/2000/svg}"
 
 
@@ -142,8 +143,9 @@ def test_repeats_that_differ_widely_give_no_verdict(tmp_path):
 
 def test_the_report_knows_its_host_and_environment(tmp_path):
     saved = tmp_path / "saved.json"
-    saved.write_text(lockstep("sync-bench", "--json", *CPU, *ONE_ROW, "--length-ms", "1",
-                              "--repeats", 1, "--queue-ms", 90, env={"SWAN_SYNC": "1"}).stdout)
+    saved.write_text(lockstep("sync-bench", "--json", write_workunit(tmp_path, ONE_KERNEL), *CPU,
+                              "--seconds", 0.01, "--repeats", 1, "--sync", "blocking",
+                              "--queue-ms", 90, env={"SWAN_SYNC": "1"}).stdout)
     found, text = json.loads(saved.read_text()), lockstep("sync-bench", "--from", saved).stdout
     assert "SWAN_SYNC chooses spin here" in text and "set nothing" not in text
     assert found["version"] in lockstep("--version").stdout and os.uname().release in text

@@ -3,6 +3,7 @@ import json
 import os
 import re
 import shutil
+import struct
 import zipfile
 
 import numpy as np
@@ -158,10 +159,15 @@ def small_result(tmp_path_factory):
 
 
 def test_show_reads_a_result_larger_than_its_memory(small_result, tmp_path):
-    x = np.zeros((3, 2000, 2000))
-    x[:, 0, 0], x[:, -1, -1] = [1, 2, 3], [10, 40, 70]
-    large = rewrite_result(small_result, tmp_path / "large.npz", lambda found: found.update(x=x))
-    text = lockstep("show", large, preexec_fn=cap_memory(x.nbytes * 2 // 3)).stdout
+    """Written in pieces, as this process's peak memory would count in its later children's."""
+    large = rewrite_result(small_result, tmp_path / "large.npz", lambda found: found.pop("x"))
+    with zipfile.ZipFile(large, "a") as archive, archive.open("x.npy", "w") as member:
+        np.lib.format.write_array_header_1_0(
+            member, {"descr": "<f8", "fortran_order": False, "shape": (3, 2000, 2000)})
+        for first, last in (1, 10), (2, 40), (3, 70):
+            member.writelines([struct.pack("<d15992x", first), *[bytes(16000)] * 1998,
+                               struct.pack("<15992xd", last)])
+    text = lockstep("show", large, preexec_fn=cap_memory(64 * 10 ** 6)).stdout  # of its 96 MB
     assert "from 0 to 70" in text and "2.00 +/- 0.58" in text and text.endswith("40 +/- 17\n")
 
 

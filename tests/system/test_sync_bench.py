@@ -13,6 +13,7 @@ from support import CPU, ROOT, device_options, lockstep, write_workunit
 MODES = ["blocking", "spin", "yield", "driver"]
 BRIEF = ["--seconds", "0.01", "--repeats", "2"]
 ONE_ROW = [*BRIEF, "--sync", "blocking", "--queue-ms", "5"]
+ONE_KERNEL = "output x = sum(uniform(9, 9))"
 SVG = "{http://www.w3.org/2000/svg}"
 
 
@@ -123,6 +124,33 @@ def test_the_advice_is_the_lightest_of_the_fastest(rows, cmdline, ngpus, avg_ncp
     assert [float(version.findtext(tag)) for tag in ("ngpus", "avg_ncpus")] == [ngpus, avg_ncpus]
     assert ("Repeats differed by 20%" in text) == (rows[0][4] == 0.2)
     assert ("you need to set nothing" in text) == ("blocking" in cmdline and ngpus == 1)
+
+
+def test_the_advice_explains_itself(tmp_path):
+    options = made_up(tmp_path, ("blocking", 90, 1, 995, 0, 0.03), ("spin", 90, 1, 1000, 0, 1))
+    done = lockstep("sync-bench", "--from", "other.json", *options)
+    assert "overrides --from other.json" in done.stderr
+    assert "The fastest was spin, with 90 ms queued" in done.stdout
+    assert "Other CPU work loses about 0.03 of a core" in done.stdout
+
+
+def test_repeats_that_differ_widely_give_no_verdict(tmp_path):
+    options = made_up(tmp_path, ("blocking", 90, 1, 500, 0, 0.01), ("spin", 90, 1, 1000, 1.2, 1))
+    advice = bench(*options)["devices"][0]["advice"]
+    assert "no verdict, as repeats differed by 120%" in advice["text"]
+    assert not advice["conclusive"] and advice["app_config"] is None
+
+
+def test_the_report_knows_its_host_and_environment(tmp_path):
+    saved = tmp_path / "saved.json"
+    saved.write_text(lockstep("sync-bench", "--json", write_workunit(tmp_path, ONE_KERNEL), *CPU,
+                              "--seconds", 0.01, "--repeats", 1, "--sync", "blocking",
+                              "--queue-ms", 90, env={"SWAN_SYNC": "1"}).stdout)
+    found, text = json.loads(saved.read_text()), lockstep("sync-bench", "--from", saved).stdout
+    assert "SWAN_SYNC chooses spin here" in text and "set nothing" not in text
+    assert found["version"] in lockstep("--version").stdout and os.uname().release in text
+    assert all(fact and fact in text
+               for fact in (found["version"], found["date"], found["devices"][0]["driver"]))
 
 
 @pytest.mark.parametrize("backend, vendor", [

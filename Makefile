@@ -2,6 +2,12 @@
 # make         build into build/                        make test   run every test
 # The files in make/ add the other targets.
 
+# In `make setup test`, nothing is built before the packages are there.
+AFTER_SETUP = $(filter setup,$(MAKECMDGOALS))
+
+LIBRARIES = -Wl,-Bstatic -ljansson -lnettle -ldeflate -lz -Wl,-Bdynamic -lm -ldl -pthread
+include make/target.mk
+
 BUILD ?= build
 PYTHON ?= /usr/bin/python3
 CFLAGS ?= -O2 -g
@@ -19,25 +25,22 @@ endif
 LANGUAGE_FLAGS = -std=c11 -D_GNU_SOURCE -ffp-contract=off -pthread -I. -Iapp -Ikernels
 WARNINGS = -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla \
            -Wno-format-truncation $(WERROR)
-COMPILE = $(CC) $(LANGUAGE_FLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP
-LIBRARIES = -Wl,-Bstatic -ljansson -lnettle -ldeflate -lz -Wl,-Bdynamic -lm -ldl -pthread
+COMPILE = $(CC) $(LANGUAGE_FLAGS) $(TARGET_FLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP
 TYPES = F32 F64 I32 I64
-
-# In `make setup test`, nothing is built before the packages are there.
-AFTER_SETUP = $(filter setup,$(MAKECMDGOALS))
 
 objects = $(patsubst %,$(BUILD)/obj/%.o,$(basename $(1)))
 COMMAND_SOURCES = app/cli/main.c $(wildcard app/cli/command_*.c)
-LIBRARY_SOURCES = $(filter-out $(COMMAND_SOURCES),$(wildcard app/*/*.c app/device/cpu/*.c))
+LIBRARY_SOURCES = $(filter-out $(COMMAND_SOURCES) app/base/system_%, \
+                      $(wildcard app/*/*.c app/device/cpu/*.c)) app/base/system_$(SYSTEM).c
 LIBRARY_OBJECTS = $(call objects,$(LIBRARY_SOURCES))
-LOCKSTEP_OBJECTS = $(call objects,$(COMMAND_SOURCES))
+LOCKSTEP_OBJECTS = $(call objects,$(COMMAND_SOURCES)) $(TARGET_OBJECTS)
 LIBRARY = $(BUILD)/liblockstep.a
-PROGRAMS = $(BUILD)/lockstep
+PROGRAMS = $(BUILD)/lockstep$(EXE)
 UNIT_TESTS = $(patsubst tests/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/test_*.c))
 TEST_PROGRAMS = $(UNIT_TESTS)
 
 # These add to the lists above, so no rule of theirs may expand a list.
-include $(sort $(wildcard make/*.mk))
+include $(filter-out make/target.mk,$(sort $(wildcard make/*.mk)))
 
 .PHONY: all run test test-programs clean
 all: $(PROGRAMS)
@@ -47,8 +50,13 @@ run: $(BUILD)/lockstep
 
 test-programs: all $(TEST_PROGRAMS)
 
+ifeq ($(TARGET),)
 test: test-programs
 	LOCKSTEP_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest tests $(PYTEST_FLAGS)
+else
+test: emulated
+	tests/ports/check $(TARGET) $(abspath $(BUILD)) $(PYTHON) -m pytest $(PYTEST_FLAGS)
+endif
 
 clean:
 	rm -rf $(BUILD)
@@ -62,12 +70,12 @@ $(LIBRARY): $(LIBRARY_OBJECTS)
 	@rm -f $@
 	@$(AR) rcs $@ $^
 
-$(BUILD)/lockstep: $(LOCKSTEP_OBJECTS) $(LIBRARY)
+$(BUILD)/lockstep$(EXE): $(LOCKSTEP_OBJECTS) $(LIBRARY)
 	@echo "  LINK  $@"
-	@$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LOCKSTEP_LIBRARIES) $(LIBRARIES) -o $@
+	@$(CC) $(CFLAGS) $(TARGET_LINK_FLAGS) $(LDFLAGS) $^ $(LOCKSTEP_LIBRARIES) $(LIBRARIES) -o $@
 
 $(BUILD)/tests/unit/%: $(BUILD)/obj/tests/unit/%.o $(LIBRARY)
 	@mkdir -p $(@D)
 	@$(CC) $(CFLAGS) $(LDFLAGS) $(filter %.o,$^) $(LIBRARY) -lcmocka -lmpfr $(LIBRARIES) -o $@
 
--include $(shell find $(BUILD) -name '*.d' 2>/dev/null)
+-include $(shell find $(BUILD) -name packages -prune -o -name '*.d' -print 2>/dev/null)

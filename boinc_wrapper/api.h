@@ -1,4 +1,5 @@
-// The BOINC API, as far as Lockstep uses it, in C. Its headers are C++, so only api.cpp sees them.
+// The BOINC API, as far as Lockstep uses it, in C. api.cpp calls BOINC's library, whose headers are
+// C++. api_protocol.c takes its place on the targets for which no package has that library.
 #pragma once
 #include <stdbool.h>
 #include <stddef.h>

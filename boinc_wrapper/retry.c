@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "base/numbers.h"
+#include "base/system.h"
 
 #include <jansson.h>
 #include <stdio.h>
@@ -53,7 +54,7 @@ static int count_and_delay(const char *path, const RetryPolicy *policy, double s
     int count = earlier_failures(path, policy, saved_fraction) + 1;
     if (count >= policy->tries) {
         log_note("giving up after %d such failures with no progress between them", policy->tries);
-        remove(path);
+        file_remove(path);
         return 0;
     }
     store_failures(path, policy, saved_fraction, count);

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/path.h"
+#include "base/system.h"
 #include "base/terminal.h"
 #include "base/text.h"
 #include "base/thread.h"
@@ -45,7 +46,7 @@ static void *watch(void *unused) {
         clock_sleep(HUNG_SECONDS);
     }
     log_note("held up, so exiting at once; the last checkpoint stands");
-    _Exit(final_code);
+    process_end_at_once(final_code);
     return unused;
 }
 
@@ -238,7 +239,7 @@ int task_end(const Task *task, const Error *failure) {
         return end_in_failure(report, failure);
     }
     if (report->finished) {
-        remove(FAILURES_FILE);
+        file_remove(FAILURES_FILE);
         api_finish(0);
         return 0;
     }

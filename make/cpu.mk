@@ -1,7 +1,6 @@
 # The CPU's routines: one source, compiled for each instruction set and type.
 
-# The compiler cannot be asked: in `make setup run` it may not be installed yet.
-CPU_SETS = portable $(if $(filter x86_64,$(shell uname -m)),avx2 avx512)
+CPU_SETS = portable $(if $(filter x86_64,$(PROCESSOR)),avx2 avx512)
 CPU_FLAGS_avx2 = -mavx2 -mfma
 CPU_FLAGS_avx512 = $(CPU_FLAGS_avx2) -mavx512f -mavx512dq -mavx512vl -mavx512bw \
                    -mprefer-vector-width=512

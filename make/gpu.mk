@@ -1,7 +1,8 @@
 # The GPU back ends, and the kernels embedded in them. `make NVCC=` leaves out CUDA's kernels.
 
 NVCC ?= $(firstword $(shell command -v nvcc) $(wildcard /usr/local/cuda/bin/nvcc))
-KERNELS = $(BUILD)/kernels
+KERNELS ?= $(BUILD)/kernels
+EMBEDDED = $(BUILD)/kernels/embedded
 KERNEL_HEADERS = $(wildcard $(addprefix kernels/,common/*.h gpu/*.h cuda/*.h opencl/*.h))
 
 OPENCL_SOURCES = $(patsubst %,$(KERNELS)/%.cl,gemv repack split_k tiled)
@@ -14,7 +15,7 @@ CUDA_IMAGES = $(patsubst %,$(KERNELS)/%.fatbin,$(TYPES:%=portable-%) staged tens
 endif
 
 LIBRARY_OBJECTS += $(call objects,$(wildcard $(addprefix app/device/,gpu/*.c cuda/*.c opencl/*.c))) \
-                   $(KERNELS)/embedded.o
+                   $(EMBEDDED).o
 
 # Code for sm_80 also runs on sm_86 and sm_89. Later cards compile the PTX when they first start.
 FROM_TURING = -gencode 'arch=compute_75,code=[sm_75,sm_80,sm_90,compute_75]'
@@ -41,12 +42,12 @@ $(KERNELS)/%.cl: make/flatten.awk $(KERNEL_HEADERS)
 	@awk -f $< kernels/opencl/dialect.h $(wildcard kernels/gpu/$*.h kernels/opencl/$*.h) > $@
 
 # Rewritten only when the list changes, as when nvcc comes or goes.
-$(KERNELS)/embedded.c: FORCE
+$(EMBEDDED).c: FORCE
 	@mkdir -p $(@D)
 	@make/embed $(CUDA_VERSION) $(OPENCL_SOURCES) $(CUDA_IMAGES) > $@.new
 	@cmp -s $@.new $@ && rm $@.new || mv $@.new $@
 
-$(KERNELS)/embedded.o: $(KERNELS)/embedded.c $(OPENCL_SOURCES) $(CUDA_IMAGES) | $(AFTER_SETUP)
+$(EMBEDDED).o: $(EMBEDDED).c $(OPENCL_SOURCES) $(CUDA_IMAGES) | $(AFTER_SETUP)
 	@$(if $(NVCC),,echo "  No nvcc: this build leaves CUDA out. NVIDIA cards can still run OpenCL.")
 	@$(COMPILE) -c $< -o $@
 

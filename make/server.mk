@@ -3,7 +3,7 @@
 SERVER_MODULES = $(wildcard validator/lockstep_server/*.py)
 SERVER_CONFIG = $(wildcard config/server/*)
 SERVER_TREE = $(BUILD)/obj/server
-PROGRAMS += $(BUILD)/lockstep-server
+PROGRAMS += $(if $(TARGET),,$(BUILD)/lockstep-server)
 
 $(BUILD)/lockstep-server: $(SERVER_MODULES) $(SERVER_CONFIG) app/base/version.h | $(AFTER_SETUP)
 	@echo "  PACK  $@"

@@ -1,6 +1,6 @@
 # lockstep-validator
 
-PROGRAMS += $(BUILD)/lockstep-validator
+PROGRAMS += $(if $(TARGET),,$(BUILD)/lockstep-validator)
 
 $(BUILD)/lockstep-validator: $(call objects,$(wildcard validator/*.c)) $(LIBRARY)
 	@echo "  LINK  $@"

@@ -1,4 +1,5 @@
 """A BOINC task in a slot of its own: in the API's standalone mode, or with the test as client."""
+import hashlib
 import json
 import mmap
 import os
@@ -10,12 +11,29 @@ from running import cpu_seconds
 from support import BUILD, LOCKSTEP, lockstep, write_workunit
 
 DIST = BUILD / "dist"
+STAND_IN = BUILD / "stand_in"  # only beside the Windows program
 NVIDIA_NAMES = "NVIDIA|GeForce|Quadro|Tesla"
 
 # The shared memory of BOINC's API is a row of channels: a byte that says "full", then the text.
 CHANNEL_BYTES = 1024
 CHANNELS = 8
 CONTROL, STATUS = 0, 5 * CHANNEL_BYTES
+
+
+def checked_manifest():
+    """The manifest of the dist, which must list its files as they are."""
+    manifest = json.loads((DIST / "manifest.json").read_text())
+    assert manifest["sha256"] == {path.name: hashlib.sha256(path.read_bytes()).hexdigest()
+                                  for path in DIST.iterdir() if path.name != "manifest.json"}
+    return manifest
+
+
+def stand_in(*words, cwd):
+    """Starts tests/ports/stand_in_windows.c, and notes its number among Windows' processes."""
+    process = subprocess.Popen([STAND_IN, *words], cwd=cwd, text=True, stdin=subprocess.PIPE,
+                               stdout=subprocess.PIPE)
+    process.windows_pid = int(process.stdout.readline())
+    return process
 
 
 def wait_until(condition, hopeless, explain, pause=0.02):
@@ -113,12 +131,24 @@ class Episode(Standalone):
     """One process of a task whose client is the test."""
 
     def __init__(self, slot, *options, env=None, **init_data):
-        write_init_data(slot, **{"shm_key": -1, "client_pid": os.getpid(), "fraction_done_end": 1,
-                                 "checkpoint_period": 600, "ncpus": 1, **init_data})
+        (slot / "boinc_mmap_file").unlink(missing_ok=True)
         with open(slot / "boinc_mmap_file", "w+b") as file:
             file.truncate(CHANNELS * CHANNEL_BYTES)
             self.memory = mmap.mmap(file.fileno(), 0)
+        client = {"shm_key": -1, "client_pid": os.getpid()}
+        self.stand_in = None
+        if STAND_IN.exists():
+            name = f"boinc_{time.time_ns()}"
+            self.stand_in = stand_in("share", "boinc_mmap_file", f"shm_{name}", cwd=slot)
+            client = {"comm_obj_name": name, "client_pid": self.stand_in.windows_pid}
+        write_init_data(slot, **{**client, "fraction_done_end": 1, "checkpoint_period": 600,
+                                 "ncpus": 1, **init_data})
         super().__init__(slot, *options, env=env)
+
+    def __exit__(self, *exception):
+        super().__exit__(*exception)
+        if self.stand_in:
+            self.stand_in.__exit__(*exception)
 
     def send(self, order):
         self.wait_until(lambda: not self.memory[CONTROL])

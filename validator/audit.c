@@ -46,7 +46,7 @@ static bool recomputation_open(Recomputation *recomputation, const Audit *audit,
 static void recomputation_close(Recomputation *recomputation) {
     execution_close(recomputation->execution);
     program_free(&recomputation->program);
-    free(recomputation->values);
+    free_bulk(recomputation->values);
 }
 
 static bool compare_output(Recomputation *recomputation, const Output *output, int64_t first,

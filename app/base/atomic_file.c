@@ -4,10 +4,10 @@
 #include "base/file.h"
 #include "base/numbers.h"
 #include "base/path.h"
+#include "base/system.h"
 #include "base/text.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -20,11 +20,11 @@ char *file_aside(const char *path, Error *error) {
 }
 
 static bool sync_path(const char *path) {
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    int descriptor = system_open_to_sync(path);
     if (descriptor < 0) {
         return false;
     }
-    bool synced = fsync(descriptor) == 0;
+    bool synced = system_sync(descriptor);
     int code = errno;
     close(descriptor);
     errno = code;
@@ -33,19 +33,19 @@ static bool sync_path(const char *path) {
 
 bool file_commit(const char *aside, const char *path, Error *error) {
     char *folder = path_beside(path, ".", error);
-    bool done = folder && ((sync_path(aside) && rename(aside, path) == 0) ||
+    bool done = folder && ((sync_path(aside) && system_rename(aside, path)) ||
                            fail_errno(error, CAUSE_SYSTEM, "write", path));
     if (done) {
         sync_path(folder); // some file systems cannot sync a folder; the file is whole anyway
     } else {
-        remove(aside);
+        file_remove(aside);
     }
     free(folder);
     return done;
 }
 
 static bool write_plainly(const char *path, const void *bytes, size_t size) {
-    FILE *file = fopen(path, "wb");
+    FILE *file = file_open_to_write(path);
     if (!file) {
         return false;
     }
@@ -63,7 +63,7 @@ bool file_write(const char *path, const void *bytes, size_t size, Error *error) 
         done = file_commit(aside, path, error);
     } else {
         error_from_errno(error, CAUSE_SYSTEM, "write", path);
-        remove(aside);
+        file_remove(aside);
     }
     free(aside);
     return done;
@@ -79,16 +79,11 @@ static char *tagged_path(const char *path, const char *tag, int number, Error *e
                        : format_text(error, "%.*s.%s-%d%s", kept, path, tag, number, extension);
 }
 
-static bool create_new(const char *path) {
-    int descriptor = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    return descriptor >= 0 && close(descriptor) == 0;
-}
-
 // Creates the file, empty, as a rename alone would replace one that took the name meanwhile.
 static char *reserve_tagged_path(const char *path, const char *tag, Error *error) {
     for (int number = 1;; number++) {
         char *tagged = tagged_path(path, tag, number, error);
-        if (!tagged || create_new(tagged)) {
+        if (!tagged || system_create_file(tagged)) {
             return tagged;
         }
         bool taken = errno == EEXIST || fail_errno(error, CAUSE_SYSTEM, "write", tagged);
@@ -101,9 +96,9 @@ static char *reserve_tagged_path(const char *path, const char *tag, Error *error
 
 char *file_rename_beside(const char *path, const char *tag, Error *error) {
     char *tagged = reserve_tagged_path(path, tag, error);
-    if (tagged && rename(path, tagged) != 0) {
+    if (tagged && !system_rename(path, tagged)) {
         error_from_errno(error, CAUSE_SYSTEM, "rename", path);
-        remove(tagged);
+        file_remove(tagged);
         free(tagged);
         return NULL;
     }
@@ -111,7 +106,8 @@ char *file_rename_beside(const char *path, const char *tag, Error *error) {
 }
 
 bool file_move(const char *path, const char *to, Error *error) {
-    return rename(path, to) == 0 || errno == ENOENT || fail_errno(error, CAUSE_SYSTEM, "write", to);
+    return system_rename(path, to) || errno == ENOENT ||
+           fail_errno(error, CAUSE_SYSTEM, "write", to);
 }
 
 bool is_short_write(uint64_t bytes) {
@@ -128,19 +124,15 @@ static bool sync_pieces(int descriptor, uint64_t size, const Deadline *deadline)
             errno = ETIMEDOUT;
             return false;
         }
-        // The disk gets the next piece before the wait for this one, so that it never idles.
-        sync_file_range(descriptor, (off_t)done, 2 * SYNC_PIECE, SYNC_FILE_RANGE_WRITE);
-        if (sync_file_range(descriptor, (off_t)done, SYNC_PIECE, SYNC_FILE_RANGE_WAIT_BEFORE) !=
-                0 &&
-            (errno == EIO || errno == ENOSPC)) {
-            return false; // fsync would not report it a second time
+        if (!system_sync_piece(descriptor, done, SYNC_PIECE)) {
+            return false;
         }
     }
-    return fsync(descriptor) == 0;
+    return system_sync(descriptor);
 }
 
 bool file_sync(const char *path, const Deadline *deadline, Error *error) {
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    int descriptor = system_open_to_sync(path);
     if (descriptor < 0) {
         return fail_errno(error, CAUSE_SYSTEM, "write", path);
     }

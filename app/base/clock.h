@@ -8,6 +8,6 @@ double clock_seconds(void);
 // May return early on a signal.
 void clock_sleep(double seconds);
 
-// Both count all threads of the process, the drivers' included.
+// Both count all threads of the process, the drivers' included. Windows counts no switches.
 double process_cpu_seconds(void);
 int64_t process_context_switches(void);

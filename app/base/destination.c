@@ -3,12 +3,10 @@
 #include "base/atomic_file.h"
 #include "base/file.h"
 #include "base/path.h"
+#include "base/system.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -30,15 +28,7 @@ bool destination_find(Destination *destination, const char *path, Error *error) 
 }
 
 static bool still_aside(const Destination *destination) {
-    struct stat opened;
-    struct stat named;
-    return fstat(destination->descriptor, &opened) == 0 && stat(destination->aside, &named) == 0 &&
-           opened.st_dev == named.st_dev && opened.st_ino == named.st_ino;
-}
-
-// A file system without locks gives other errors, and is used without.
-static bool try_lock(int descriptor) {
-    return flock(descriptor, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
+    return system_lock_covers(destination->descriptor, destination->aside);
 }
 
 bool destination_protect(const Destination *destination, const char *source, const char *role,
@@ -57,15 +47,12 @@ bool destination_claim(Destination *destination, Error *error) {
         return fail(error, CAUSE_SYSTEM, "cannot write %s: %s is not a regular file",
                     destination->path, destination->aside);
     }
-    destination->descriptor =
-        open(destination->aside, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
+    destination->descriptor = system_lock_file(destination->aside);
     if (destination->descriptor < 0) {
-        return fail_errno(error, CAUSE_SYSTEM, "write", destination->path);
-    }
-    if (!try_lock(destination->descriptor) || !still_aside(destination)) {
-        close(destination->descriptor);
-        return fail(error, CAUSE_SYSTEM, "cannot write %s: another run is at work on it",
-                    destination->path);
+        return errno == EBUSY
+                   ? fail(error, CAUSE_SYSTEM, "cannot write %s: another run is at work on it",
+                          destination->path)
+                   : fail_errno(error, CAUSE_SYSTEM, "write", destination->path);
     }
     destination->held = true;
     destination->has_leftover = file_size(destination->aside) > 0;
@@ -73,28 +60,20 @@ bool destination_claim(Destination *destination, Error *error) {
 }
 
 bool destination_drop_leftover(Destination *destination, Error *error) {
-    destination->has_leftover = ftruncate(destination->descriptor, 0) != 0;
+    destination->has_leftover =
+        !system_empty_locked_file(destination->descriptor, destination->aside);
     return !destination->has_leftover ||
            fail_errno(error, CAUSE_SYSTEM, "write", destination->path);
 }
 
-// Failures are passed over: some file systems have no modes.
 void destination_take_mode(const Destination *destination, const char *model, bool keep_writable) {
-    struct stat status;
-    if (stat(model, &status) != 0 || !S_ISREG(status.st_mode)) {
-        return;
-    }
-    mode_t mode = status.st_mode & ACCESSPERMS;
-    if (fchown(destination->descriptor, (uid_t)-1, status.st_gid) != 0) {
-        mode &= ~S_IRWXG | (mode & S_IRWXO) << 3; // our own group gets no more than others had
-    }
-    fchmod(destination->descriptor, mode | S_IRUSR | (keep_writable ? S_IWUSR : 0));
+    system_copy_mode(destination->descriptor, model, keep_writable);
 }
 
 void destination_unclaim(Destination *destination) {
     if (destination->held) {
         if (!destination->has_leftover && still_aside(destination)) {
-            remove(destination->aside);
+            file_remove(destination->aside);
         }
         close(destination->descriptor);
     }
@@ -109,12 +88,12 @@ void destination_release(Destination *destination) {
 }
 
 bool folder_lock(const char *folder, int *lock, Error *error) {
-    *lock = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (*lock < 0) {
-        return fail_errno(error, CAUSE_INPUT, "open the folder", folder);
+    *lock = system_lock_folder(folder);
+    if (*lock < 0 && errno == EBUSY) {
+        return fail(error, CAUSE_INPUT, "another split is at work in %s; choose another folder",
+                    folder);
     }
-    return try_lock(*lock) || fail(error, CAUSE_INPUT,
-                                   "another split is at work in %s; choose another folder", folder);
+    return *lock >= 0 || fail_errno(error, CAUSE_INPUT, "open the folder", folder);
 }
 
 void folder_unlock(int lock) {

@@ -16,7 +16,13 @@ typedef struct Error {
     char message[2048]; // no final newline; may span lines
 } Error;
 
-#define PRINTF_LIKE(format_at) __attribute__((format(printf, (format_at), (format_at) + 1)))
+// To GCC, `printf` means the system's dialect, which on Windows is not C99's.
+#ifdef __clang__
+#define C99_PRINTF printf
+#else
+#define C99_PRINTF gnu_printf
+#endif
+#define PRINTF_LIKE(format_at) __attribute__((format(C99_PRINTF, (format_at), (format_at) + 1)))
 
 PRINTF_LIKE(3) void error_set(Error *error, Cause cause, const char *format, ...);
 

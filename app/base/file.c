@@ -1,9 +1,9 @@
 #include "base/file.h"
 
 #include "base/memory.h"
+#include "base/system.h"
 #include "base/text.h"
 
-#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -24,25 +24,18 @@ bool file_is_absent_or_empty(const char *path) {
     return stat(path, &status) != 0 || (S_ISREG(status.st_mode) && status.st_size == 0);
 }
 
-bool same_file(const char *path, const char *other) {
-    struct stat a;
-    struct stat b;
-    return stat(path, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev &&
-           a.st_ino == b.st_ino;
-}
-
 uint64_t file_size(const char *path) {
     struct stat status;
     return stat(path, &status) == 0 ? (uint64_t)status.st_size : 0;
 }
 
 bool file_read_start(const char *path, char *bytes, size_t size) {
-    int descriptor = file_is_regular(path) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
-    if (descriptor < 0) {
+    FILE *file = file_is_regular(path) ? file_open_to_read(path) : NULL;
+    if (!file) {
         return false;
     }
-    bool done = read(descriptor, bytes, size) >= 0;
-    close(descriptor);
+    bool done = fread(bytes, 1, size, file) == size || !ferror(file);
+    fclose(file);
     return done;
 }
 
@@ -57,7 +50,7 @@ static bool streams_are_equal(FILE *one, FILE *other) {
 }
 
 bool files_are_equal(const char *path, const char *other) {
-    FILE *first = fopen(path, "rbe"), *second = first ? fopen(other, "rbe") : NULL;
+    FILE *first = file_open_to_read(path), *second = first ? file_open_to_read(other) : NULL;
     bool equal = second && streams_are_equal(first, second);
     if (second) {
         fclose(second);
@@ -89,7 +82,7 @@ static bool read_stream(FILE *file, const char *path, size_t limit, char **text,
 }
 
 char *file_read(const char *path, size_t limit, size_t *size, Error *error) {
-    FILE *file = fopen(path, "rb");
+    FILE *file = file_open_to_read(path);
     if (!file) {
         error_from_errno(error, CAUSE_INPUT, "open", path);
         return NULL;

@@ -9,9 +9,6 @@ bool file_exists(const char *path);
 bool file_is_regular(const char *path);
 bool file_is_absent_or_empty(const char *path);
 
-// Whether both exist and are one file, under whatever names.
-bool same_file(const char *path, const char *other);
-
 // 0 if there is no such file.
 uint64_t file_size(const char *path);
 

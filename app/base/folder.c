@@ -1,13 +1,13 @@
 #include "base/folder.h"
 
 #include "base/memory.h"
+#include "base/system.h"
 #include "base/text.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 static bool is_listed(const char *name, const char *ending) {
     size_t length = strlen(name), size = strlen(ending);
@@ -59,11 +59,13 @@ void listing_free(Listing *listing) {
 bool folder_create(const char *path, Error *error) {
     char *partial = format_text(error, "%s/", path);
     bool done = partial != NULL;
-    for (char *slash = partial; done && (slash = strchr(slash + 1, '/'));) {
+    char *slash = done ? partial + path_root_length(partial) : NULL;
+    while (done && *slash && (slash = strpbrk(slash + 1, PATH_SEPARATORS))) {
+        char separator = *slash;
         *slash = '\0';
-        done = mkdir(partial, 0777) == 0 || errno == EEXIST ||
+        done = system_create_folder(partial) || errno == EEXIST ||
                fail_errno(error, CAUSE_SYSTEM, "create", partial);
-        *slash = '/';
+        *slash = separator;
     }
     free(partial);
     return done;

@@ -32,7 +32,7 @@ bool matrix_create(Matrix *matrix, Type type, int64_t rows, int64_t cols, Error 
 }
 
 void matrix_free(Matrix *matrix) {
-    free(matrix->data);
+    free_bulk(matrix->data);
     matrix->data = NULL;
 }
 

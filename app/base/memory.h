@@ -8,11 +8,16 @@
 // Zeroed memory for `count` items, or NULL with the error set.
 void *allocate(size_t count, size_t item_size, Error *error);
 
-// Uninitialised, 64-byte aligned memory for matrix data, on huge pages where it is large.
+// Uninitialised, 64-byte aligned memory for matrix data, on huge pages where it is large. It is
+// released with free_bulk: on Windows, free() would corrupt the heap.
 void *allocate_bulk(size_t bytes, Error *error);
+void free_bulk(void *memory);
+
+// Keeps the first bytes, perhaps at a new address that is less aligned.
+void *shrink_bulk(void *memory, size_t bytes);
 
 // Zeroed memory that costs nothing until a page is touched, and so may be larger than the
-// machine's. It is released with free_sparse.
+// machine's. Windows limits it to memory and the page file. It is released with free_sparse.
 void *allocate_sparse(size_t bytes, Error *error);
 void free_sparse(void *memory, size_t bytes);
 

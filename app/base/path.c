@@ -1,30 +1,33 @@
 #include "base/path.h"
 
 #include "base/folder.h"
+#include "base/numbers.h"
+#include "base/system.h"
 #include "base/text.h"
 
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
-enum { MAX_LINKS = 40 };
+enum { MAX_LINKS = 40, LONGEST_LINK = 4096 };
 
 const char *path_name(const char *path) {
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
+    const char *name = path + path_root_length(path);
+    for (const char *separator; (separator = strpbrk(name, PATH_SEPARATORS));) {
+        name = separator + 1;
+    }
+    return name;
 }
 
 char *path_beside(const char *file, const char *name, Error *error) {
-    int folder_length = name[0] == '/' ? 0 : (int)(path_name(file) - file);
+    int folder_length = path_root_length(name) > 0 ? 0 : (int)(path_name(file) - file);
     return format_text(error, "%.*s%s", folder_length, file, name);
 }
 
 char *path_follow_links(const char *path, Error *error) {
     char *followed = format_text(error, "%s", path);
     for (int links = 0; followed && links < MAX_LINKS; links++) {
-        char target[PATH_MAX + 1] = {0};
-        if (readlink(followed, target, PATH_MAX) < 0) {
+        char target[LONGEST_LINK + 1];
+        if (!system_read_link(followed, target, sizeof target)) {
             break;
         }
         char *next = path_beside(followed, target, error);
@@ -52,13 +55,14 @@ static char *cache_folder(Error *error) {
     if (preferred_cache) {
         return format_text(error, "%s", preferred_cache);
     }
-    if (setting("XDG_CACHE_HOME")) {
-        return format_text(error, "%s/lockstep", setting("XDG_CACHE_HOME"));
+    for (int i = 0; i < COUNT_OF(CACHE_HOMES); i++) {
+        const char *home = setting(CACHE_HOMES[i].variable);
+        if (home) {
+            return format_text(error, "%s/%s", home, CACHE_HOMES[i].below);
+        }
     }
-    if (setting("HOME")) {
-        return format_text(error, "%s/.cache/lockstep", setting("HOME"));
-    }
-    error_set(error, CAUSE_SYSTEM, "no cache folder: set LOCKSTEP_CACHE or HOME");
+    error_set(error, CAUSE_SYSTEM, "no cache folder: set LOCKSTEP_CACHE or %s",
+              CACHE_HOMES[COUNT_OF(CACHE_HOMES) - 1].variable);
     return NULL;
 }
 

@@ -11,13 +11,14 @@ void end_on_broken_pipe(void);
 bool stdout_reader_left(void);
 
 // Fills a closed stdin, stdout or stderr, whose number the next file to be opened would else take,
-// and with it all that is printed. Writing to a closed stdout still fails.
+// and with it all that is printed. Writing to a closed stdout still fails. On Windows, makes the
+// streams binary and the console UTF-8.
 void occupy_standard_streams(void);
 
 // From now on SIGINT, SIGTERM and SIGHUP only set stop_signal. But a second after the first, the
 // process ends at once if another comes, or if it has not said that it has work
 // to save. A signal that the process was started to ignore stays ignored. Call it before any thread
-// is started.
+// is started. On Windows, Ctrl-C and Ctrl-Break count as SIGINT, and closing the window as SIGTERM.
 bool stop_signals_watch(Error *error);
 void stop_signals_wait_for_work(void);
 

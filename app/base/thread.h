@@ -2,10 +2,9 @@
 #pragma once
 #include "base/error.h"
 
-#include <pthread.h>
 #include <stdint.h>
 
-typedef pthread_t Thread;
+typedef uintptr_t Thread;
 
 // The new thread has every signal blocked, and so have the threads that a driver starts from it.
 bool thread_start(Thread *thread, void *(*body)(void *), void *argument, Error *error);
@@ -27,9 +26,13 @@ int64_t level2_cache_bytes(void);
 // Round to nearest, subnormals kept. A driver may leave other modes in the thread that called it.
 void reset_float_modes(void);
 
+// Room for one of the system's own types.
+typedef struct Opaque {
+    uint64_t words[6];
+} Opaque;
+
 typedef struct Monitor {
-    pthread_mutex_t mutex;
-    pthread_cond_t changed;
+    Opaque mutex, changed;
 } Monitor;
 
 void monitor_create(Monitor *monitor);

@@ -2,6 +2,7 @@
 #include "base/file.h"
 #include "base/numbers.h"
 #include "base/path.h"
+#include "base/system.h"
 #include "base/text.h"
 #include "cli/options.h"
 #include "experiment/chart.h"
@@ -200,6 +201,7 @@ static bool measure(const Options *options, Exports *exports, Findings *findings
         findings->workunit = printable(path_name(options->operands[0]));
     }
     experiment.workunit = workunit;
+    experiment_serve_if_child(&experiment);
     bool ok = check_exports(options, workunit, exports, error) &&
               experiment_run(&experiment, findings, error);
     workunit_free(workunit);

@@ -3,6 +3,8 @@
 #include "base/error.h"
 #include "base/json.h"
 
+#include <stdint.h>
+
 // Prints the object and releases it. NULL, which a failed json_pack gives, is a lack of memory.
 bool print_json(json_t *object, Error *error);
 

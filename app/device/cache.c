@@ -5,6 +5,7 @@
 #include "base/folder.h"
 #include "base/memory.h"
 #include "base/path.h"
+#include "base/system.h"
 
 #include <nettle/base16.h>
 #include <nettle/sha2.h>
@@ -73,7 +74,7 @@ static void remove_oldest(CachedFile *files, size_t count) {
     for (size_t i = 0; i < count; i++) {
         bytes += files[i].bytes;
         if (i >= MOST_FILES || bytes > MOST_BYTES) {
-            remove(files[i].path);
+            file_remove(files[i].path);
         }
         free(files[i].path);
     }

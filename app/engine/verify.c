@@ -162,7 +162,7 @@ static bool compare_window(KernelSample *sample, int32_t array, Window window, E
                     "%s failed its self-test: wrong answer in %s from a generated kernel",
                     device->info.name, type_name(type));
     }
-    free(found);
+    free_bulk(found);
     return same;
 }
 

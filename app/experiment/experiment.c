@@ -212,9 +212,8 @@ static bool measure_device(const Experiment *experiment, int device, Findings *f
                               .tasks = (int)tasks->values[at / pins->count % tasks->count],
                               .busy_threads = (int)busy->values[at / pins->count / tasks->count],
                               .pin = (int)pins->values[at % pins->count]};
-        TaskStart start = {experiment->workunit, experiment->devices[device], experiment->settings,
-                           bench.setup.pin, .quiet = at > 0};
-        ok = processes_start(&bench.processes, bench.setup.tasks, &start, error);
+        TaskStart start = {device, bench.setup.pin, .quiet = at > 0};
+        ok = processes_start(&bench.processes, bench.setup.tasks, experiment, start, error);
         if (ok && at == 0) {
             ok = find_loads(&bench, error);
             findings->devices[device] = bench.processes.device;

@@ -22,3 +22,6 @@ typedef struct Experiment {
 // The caller frees the rows. Tasks are processes, so the caller must have no thread and no driver
 // loaded.
 bool experiment_run(const Experiment *experiment, Findings *findings, Error *error);
+
+// Where a task's process starts the command anew, it does its work here and ends. Others return.
+void experiment_serve_if_child(const Experiment *experiment);

@@ -11,13 +11,15 @@
 #include <stdio.h>
 
 typedef struct TaskReply {
-    Error error; // CAUSE_NONE if all went well
-    DeviceLabel device;
+    Error error;        // CAUSE_NONE if all went well
+    DeviceLabel device; // without the back end, which is a pointer
+    char backend[16];
     Sample sample;
 } TaskReply;
 
 typedef struct TaskState {
-    const TaskStart *start;
+    const Experiment *experiment;
+    TaskStart start;
     Device *device;
     double size;
     Workunit *built_in;
@@ -64,13 +66,17 @@ static void unload(TaskState *task) {
     if (task->built_in) {
         workunit_free(task->built_in);
     }
-    *task = (TaskState){.start = task->start, .device = task->device, .pinned = task->pinned};
+    *task = (TaskState){.experiment = task->experiment,
+                        .start = task->start,
+                        .device = task->device,
+                        .pinned = task->pinned};
 }
 
 static bool open_device(TaskState *task, Error *error) {
-    DeviceSelection *selection = select_device_start(&task->start->device, error);
+    DeviceSelection *selection =
+        select_device_start(&task->experiment->devices[task->start.device], error);
     task->device = selection ? select_device_finish(selection, &task->program,
-                                                    &task->start->settings, NULL, error)
+                                                    &task->experiment->settings, NULL, error)
                              : NULL;
     return task->device != NULL;
 }
@@ -78,14 +84,14 @@ static bool open_device(TaskState *task, Error *error) {
 // After the device is open, so that the driver's threads are not pinned too.
 static bool pin(TaskState *task, Error *error) {
     task->pinned =
-        task->pinned || task->start->pin == UNPINNED || thread_pin(task->start->pin, error);
+        task->pinned || task->start.pin == UNPINNED || thread_pin(task->start.pin, error);
     return task->pinned;
 }
 
 static bool load(TaskState *task, const TaskRequest *request, Error *error) {
     unload(task);
     task->size = request->size;
-    const Workunit *workunit = task->start->workunit;
+    const Workunit *workunit = task->experiment->workunit;
     const bool lowered =
         workunit
             ? lower_workunit(workunit, &(LowerOptions){0}, &task->program, error)
@@ -152,8 +158,8 @@ static bool serve_request(TaskState *task, const TaskRequest *request, TaskReply
         return false;
     }
     const DeviceInfo *info = &task->device->info;
-    reply->device =
-        (DeviceLabel){info->backend->name, printable(info->name), info->vendor, info->is_gpu};
+    reply->device = (DeviceLabel){NULL, printable(info->name), info->vendor, info->is_gpu};
+    snprintf(reply->backend, sizeof reply->backend, "%s", info->backend->name);
     execution_configure(task->execution, &request->settings);
     if (!measure(task->execution, request->seconds, &reply->sample, error)) {
         return false;
@@ -162,14 +168,14 @@ static bool serve_request(TaskState *task, const TaskRequest *request, TaskReply
     return true;
 }
 
-// The body of the child, given a TaskStart. Answers each TaskRequest with a TaskReply.
-static void task_serve(Channel channel, const void *start) {
-    TaskState task = {.start = start};
-    if (task.start->quiet) {
+// The body of the child. After a TaskStart, answers each TaskRequest with a TaskReply.
+static void task_serve(Channel channel, const void *experiment) {
+    TaskState task = {.experiment = experiment};
+    bool working = channel_receive(channel, &task.start, sizeof task.start);
+    if (task.start.quiet) {
         log_set_quiet(true);
     }
     TaskRequest request;
-    bool working = true;
     while (working && channel_receive(channel, &request, sizeof request)) {
         TaskReply reply = {0};
         working = serve_request(&task, &request, &reply);
@@ -184,15 +190,27 @@ static void task_serve(Channel channel, const void *start) {
     }
 }
 
+void experiment_serve_if_child(const Experiment *experiment) {
+    child_resume(task_serve, experiment);
+}
+
 // The parent's side
 
-bool processes_start(Processes *processes, int count, const TaskStart *start, Error *error) {
-    TaskStart own = *start;
-    for (*processes = (Processes){0}; processes->count < count; processes->count++) {
-        if (!child_start(&processes->tasks[processes->count], task_serve, &own, error)) {
+static bool task_lost(Error *error) {
+    return fail(error, CAUSE_DEVICE_FAULT, "a task ended without a word: it crashed or was killed");
+}
+
+bool processes_start(Processes *processes, int count, const Experiment *experiment, TaskStart start,
+                     Error *error) {
+    for (*processes = (Processes){0}; processes->count < count; start.quiet = true) {
+        Child *task = &processes->tasks[processes->count];
+        if (!child_start(task, task_serve, experiment, error)) {
             return false;
         }
-        own.quiet = true;
+        processes->count++;
+        if (!channel_send(task->channel, &start, sizeof start)) {
+            return task_lost(error);
+        }
     }
     return true;
 }
@@ -209,10 +227,6 @@ static void add_rates(Sample *rates, const Sample *sample) {
     rates->launches += sample->launches / sample->seconds;
     rates->switches += sample->switches / sample->seconds;
     rates->runs += sample->runs / sample->seconds;
-}
-
-static bool task_lost(Error *error) {
-    return fail(error, CAUSE_DEVICE_FAULT, "a task ended without a word: it crashed or was killed");
 }
 
 bool processes_measure(Processes *processes, int count, const TaskRequest *request, Sample *rates,
@@ -233,6 +247,7 @@ bool processes_measure(Processes *processes, int count, const TaskRequest *reque
             return false;
         }
         processes->device = reply.device;
+        processes->device.backend = backend_named(reply.backend)->name;
         add_rates(rates, &reply.sample);
     }
     return true;

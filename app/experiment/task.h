@@ -1,6 +1,6 @@
 // The experiment's tasks: child processes that each hold a device and time a workload on request.
 #pragma once
-#include "base/child.h"
+#include "base/system.h"
 #include "experiment/experiment.h"
 
 // The range of the built-in workload's size: the elements that each of its kernels works through.
@@ -10,10 +10,9 @@
 // An endless loop of equal kernels of that size, and the workunit that its program points into.
 Workunit *built_in_workload(double size, Program *program, Error *error);
 
+// A task's first message.
 typedef struct TaskStart {
-    const Workunit *workunit; // NULL for the built-in workload
-    DeviceRequest device;
-    Settings settings;
+    int device; // among the experiment's
     int pin;
     bool quiet;
 } TaskStart;
@@ -40,7 +39,8 @@ typedef struct Processes {
 } Processes;
 
 // processes_stop must follow, even if this fails.
-bool processes_start(Processes *processes, int count, const TaskStart *start, Error *error);
+bool processes_start(Processes *processes, int count, const Experiment *experiment, TaskStart start,
+                     Error *error);
 void processes_stop(Processes *processes);
 
 // Sends the request to the first `count` tasks, which then work at the same time. `rates` is the

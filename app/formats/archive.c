@@ -3,6 +3,7 @@
 
 #include "base/json.h"
 #include "base/memory.h"
+#include "base/system.h"
 #include "base/text.h"
 #include "formats/npy_header.h"
 #include "formats/zip.h"
@@ -96,7 +97,7 @@ void archive_free(Archive *archive) {
     for (size_t i = 0; i < archive->count; i++) {
         free(archive->arrays[i].name);
         if (!archive->arrays[i].borrowed) {
-            free(archive->arrays[i].data);
+            free_bulk(archive->arrays[i].data);
         }
     }
     free(archive->arrays);
@@ -152,11 +153,11 @@ static bool write_zip(FILE *file, const Archive *archive, const Deadline *deadli
 static bool write_file(const char *aside, const Archive *archive, const Deadline *deadline,
                        Error *error) {
     char *buffer = allocate_bulk(STREAM_BUFFER, error);
-    FILE *file = buffer ? fopen(aside, "wb") : NULL;
+    FILE *file = buffer ? file_open_to_write(aside) : NULL;
     bool done = file && setvbuf(file, buffer, _IOFBF, STREAM_BUFFER) == 0 &&
                 write_zip(file, archive, deadline, error);
     done = file && fclose(file) == 0 && done;
-    free(buffer);
+    free_bulk(buffer);
     return done;
 }
 
@@ -171,7 +172,7 @@ bool archive_write_aside(const char *path, const Archive *archive, const Deadlin
     if (!done) {
         errno = errno ? errno : ENOMEM;
         error_from_errno(error, CAUSE_SYSTEM, "write", path);
-        remove(aside);
+        file_remove(aside);
     }
     free(aside);
     return done;

@@ -1,5 +1,7 @@
 #include "formats/cast.h"
 
+#include "base/memory.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -35,7 +37,6 @@ bool matrix_cast(Matrix *matrix, Type type, Error *error) {
             return false;
         }
     }
-    void *shrunk = realloc(matrix->data, matrix_bytes(matrix));
-    matrix->data = shrunk ? shrunk : matrix->data;
+    matrix->data = shrink_bulk(matrix->data, matrix_bytes(matrix));
     return true;
 }

@@ -1,5 +1,6 @@
 // Works out a table's layout: its separator, header, footer and labels.
 #include "base/numbers.h"
+#include "base/system.h"
 #include "formats/csv_reader.h"
 
 #include <inttypes.h>

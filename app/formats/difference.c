@@ -159,7 +159,7 @@ static bool same_pieces(ArchiveReader *reader, ArchiveReader *other, const Array
                (same_elements(piece, found, expected, source, error) ||
                 prefix_with_path(reader, error));
     }
-    free(found);
+    free_bulk(found);
     return same;
 }
 

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/memory.h"
+#include "base/system.h"
 #include "formats/difference.h"
 
 #include <stdlib.h>
@@ -167,7 +168,7 @@ bool output_commit(OutputFile *file, Error *error) {
 
 static bool print_aside(const Destination *destination, FilePrinter *print, const void *subject,
                         Error *error) {
-    FILE *stream = fopen(destination->aside, "we");
+    FILE *stream = file_open_to_write(destination->aside);
     if (!stream) {
         return fail_errno(error, CAUSE_SYSTEM, "write", destination->path);
     }

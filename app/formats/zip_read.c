@@ -1,6 +1,7 @@
 // Reads a zip: opens the file, then lists its directory, then gives the bytes of any member.
 #include "base/memory.h"
 #include "base/numbers.h"
+#include "base/system.h"
 #include "base/text.h"
 #include "formats/source.h"
 #include "formats/zip.h"
@@ -68,7 +69,7 @@ static bool unpack(Source *source, uint64_t limit, FILE **file, Error *error) {
 }
 
 static bool open_plainly(const char *path, uint64_t limit, FILE **file, Error *error) {
-    *file = fopen(path, "rbe");
+    *file = file_open_to_read(path);
     if (!*file || fseeko(*file, 0, SEEK_END) != 0) {
         return fail_errno(error, CAUSE_SYSTEM, "read", "the file");
     }

@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/memory.h"
+#include "base/system.h"
 #include "base/text.h"
 #include "base/thread.h"
 #include "job/result.h"
@@ -41,7 +42,7 @@ static bool discard(const CheckpointStore *store, const char *path, Error *error
     if (occupant.holding == HOLDS_RESULT || occupant.holding == HOLDS_FOREIGN) {
         return move_aside(path, error);
     }
-    remove(path);
+    file_remove(path);
     return true;
 }
 
@@ -129,7 +130,7 @@ bool checkpoint_store_commit(const CheckpointStore *store, const Deadline *deadl
     const Destination *newest = &store->newest.destination;
     if (!file_sync(newest->aside, deadline, error) || !spare_strangers(store, error) ||
         !file_move(newest->path, store->previous, error)) {
-        remove(newest->aside);
+        file_remove(newest->aside);
         return false;
     }
     return file_commit(newest->aside, newest->path, error);
@@ -137,10 +138,10 @@ bool checkpoint_store_commit(const CheckpointStore *store, const Deadline *deadl
 
 void checkpoint_store_remove(const CheckpointStore *store) {
     if (may_delete(store, store->previous)) {
-        remove(store->previous);
+        file_remove(store->previous);
     }
     if (may_delete(store, newest_path(store))) {
-        remove(newest_path(store));
+        file_remove(newest_path(store));
     }
 }
 

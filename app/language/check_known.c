@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "base/path.h"
+#include "base/system.h"
 #include "formats/load.h"
 #include "language/checker.h"
 
@@ -73,7 +74,7 @@ bool check_literal(Checker *checker, Node *node) {
         matrix.cols = count;
     }
     Known *known = add_known(checker);
-    uint64_t *to = known ? allocate(1, matrix_bytes(&matrix), checker->error) : NULL;
+    uint64_t *to = known ? allocate_bulk(matrix_bytes(&matrix), checker->error) : NULL;
     if (!to) {
         return false;
     }
@@ -87,7 +88,7 @@ bool check_literal(Checker *checker, Node *node) {
 
 static char *locate_input(Checker *checker, const char *name) {
     const WorkunitOptions *options = checker->options;
-    if (options->plain_names && strpbrk(name, "/\\")) {
+    if (options->plain_names && (strpbrk(name, "/\\") || path_root_length(name) > 0)) {
         error_set(checker->error, CAUSE_INPUT,
                   "an input must be a plain file name here, with no folder");
         return NULL;

@@ -1,5 +1,6 @@
 #include "parts/array_file.h"
 
+#include "base/system.h"
 #include "formats/npy_header.h"
 
 #include <errno.h>

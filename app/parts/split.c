@@ -7,6 +7,7 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "base/path.h"
+#include "base/system.h"
 #include "lower/lower.h"
 #include "parts/array_file.h"
 
@@ -200,7 +201,7 @@ static bool remove_old_records(const Split *split, Error *error) {
         const Path path = path_in_folder(split, listing.names[i], "");
         Record record;
         done = record_read(path.text, &record, error) &&
-               (remove(path.text) == 0 || fail_errno(error, CAUSE_SYSTEM, "remove", path.text));
+               (file_remove(path.text) || fail_errno(error, CAUSE_SYSTEM, "remove", path.text));
     }
     listing_free(&listing);
     return done;
@@ -304,14 +305,14 @@ static bool write_files(Split *split, Error *error) {
 
 static void remove_files(const Split *split) {
     for (int64_t part = 0; part < split->parts_written; part++) {
-        remove(part_path(split, part).text);
+        file_remove(part_path(split, part).text);
     }
     if (split->has_record) {
-        remove(record_path(split).text);
+        file_remove(record_path(split).text);
     }
     for (size_t array = 0; split->array_files && array < split->array_count; array++) {
         if (split->array_files[array].is_new) {
-            remove(path_in_folder(split, split->array_files[array].name.text, "").text);
+            file_remove(path_in_folder(split, split->array_files[array].name.text, "").text);
         }
     }
 }

@@ -6,8 +6,8 @@ import xml.etree.ElementTree as xml
 
 import pytest
 
-from boinc_slot import DIST
-from support import call
+from boinc_slot import DIST, checked_manifest
+from support import call, lockstep
 
 SYSTEM_RUNTIMES = {"libc", "libm", "libstdc++", "libgcc_s"}
 
@@ -36,3 +36,13 @@ def test_the_client_files_are_xml_and_name_what_is_shipped():
     assert declared <= {path.name for path in DIST.iterdir()}
     assert {version.text for version in info.findall("app_version/api_version")} == {
         (DIST / "api_version").read_text().strip()}
+
+
+def test_the_manifest_says_what_the_program_needs():
+    manifest = checked_manifest()
+    assert f" {manifest['version']} " in lockstep("--version").stdout
+    assert manifest["program"] == "lockstep" and manifest["platform"].endswith("-linux-gnu")
+    assert {"cpu", "opencl"} <= set(manifest["backends"])
+    assert ("cuda" in manifest["backends"]) == bool(manifest["least_cuda"])
+    named = call("objdump", "-p", DIST / "lockstep", *DIST.glob("lib*")).stdout
+    assert manifest["least_glibc"] == f"2.{max(map(int, re.findall(r'GLIBC_2.([0-9]+)', named)))}"

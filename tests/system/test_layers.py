@@ -70,3 +70,8 @@ def test_the_front_end_and_the_back_ends_share_only_the_program():
     assert [(file, header) for file, header in includes(SOURCES) if header != HOST_ARITHMETIC and (
         file.startswith(FRONT_END) and header.startswith(BACK_ENDS)
         or file.startswith(BACK_ENDS) and header.startswith(FRONT_END))] == []
+
+
+def test_no_file_asks_which_system_it_is_on():
+    assert [file for file, text in SOURCES.items()
+            if re.search(r"\b(_WIN(32|64)|__MINGW\w+|__linux__)\b", text)] == []

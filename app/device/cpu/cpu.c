@@ -252,7 +252,7 @@ static Memory *cpu_allocate(Device *device, int64_t bytes, Error *error) {
 
 static void cpu_release(Device *device, Memory *memory) {
     (void)device;
-    free(memory);
+    free_bulk(memory);
 }
 
 static bool cpu_write(Device *device, Memory *memory, int64_t offset, const void *from,

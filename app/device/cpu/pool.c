@@ -133,7 +133,7 @@ void pool_destroy(Pool *pool) {
     }
     monitor_destroy(&pool->jobs.monitor);
     monitor_destroy(&pool->finished_tasks.monitor);
-    free(pool);
+    free_bulk(pool);
 }
 
 void pool_run(Pool *pool, TaskFunction *function, void *context, int64_t tasks) {

@@ -45,8 +45,8 @@ bool workers_create(Workers *workers, int count, Error *error) {
 
 void workers_free(Workers *workers) {
     pool_destroy(workers->pool);
-    free(workers->workspaces);
-    free(workers->memory);
+    free_bulk(workers->workspaces);
+    free_bulk(workers->memory);
 }
 
 static void run_task(void *context, int worker, int64_t task) {

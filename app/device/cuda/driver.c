@@ -2,9 +2,8 @@
 
 #include "base/library.h"
 #include "base/numbers.h"
+#include "base/system.h"
 #include "device/gpu/embedded.h"
-
-static const char LIBRARY[] = "libcuda.so.1";
 
 bool cuda_succeeded(const CudaDriver *driver, CudaResult result, const char *call, Error *error) {
     if (result == RESULT_SUCCESS) {
@@ -19,7 +18,7 @@ bool cuda_succeeded(const CudaDriver *driver, CudaResult result, const char *cal
 // An old driver also lacks functions, so its version is asked for first.
 static bool is_recent(CudaDriver *driver, Error *error) {
     CudaResult (*get_version)(int *) = NULL;
-    if (!library_load(LIBRARY, &(Symbol){"cuDriverGetVersion", &get_version}, 1, error)) {
+    if (!library_load(CUDA_LIBRARY, &(Symbol){"cuDriverGetVersion", &get_version}, 1, error)) {
         return false;
     }
     if (get_version(&driver->version) != RESULT_SUCCESS) {
@@ -38,7 +37,7 @@ bool cuda_driver_load(CudaDriver *driver, Error *error) {
 #define SYMBOL(name, suffix, parameters) {#name suffix, &driver->name},
     const Symbol symbols[] = {CUDA_FUNCTIONS(SYMBOL)};
 #undef SYMBOL
-    if (is_recent(driver, error) && library_load(LIBRARY, symbols, COUNT_OF(symbols), error) &&
+    if (is_recent(driver, error) && library_load(CUDA_LIBRARY, symbols, COUNT_OF(symbols), error) &&
         CUDA_CALL(driver, error, cuInit, 0)) {
         return true;
     }

@@ -1,6 +1,7 @@
 // Finds the devices of every OpenCL platform, and what each can do.
 #include "base/memory.h"
 #include "base/numbers.h"
+#include "base/system.h"
 #include "device/opencl/opencl.h"
 
 #include <CL/cl_ext.h>

@@ -2,12 +2,13 @@
 
 #include "base/library.h"
 #include "base/numbers.h"
+#include "base/system.h"
 
 bool opencl_loader_load(Loader *loader, Error *error) {
 #define SYMBOL(name) {#name, &loader->name},
     const Symbol symbols[] = {OPENCL_FUNCTIONS(SYMBOL)};
 #undef SYMBOL
-    return library_load("libOpenCL.so.1", symbols, COUNT_OF(symbols), error);
+    return library_load(OPENCL_LIBRARY, symbols, COUNT_OF(symbols), error);
 }
 
 static const char *status_text(cl_int status) {

@@ -1,5 +1,8 @@
 #include "cli/values.h"
 
+#include "formats/decimal.h"
+#include "formats/long_decimal.h"
+
 #include <float.h>
 #include <inttypes.h>
 #include <math.h>
@@ -27,8 +30,10 @@ ShortText exact_text(const Array *array, int64_t index) {
     }
     bool single = array->type == TYPE_F32;
     for (int digits = single ? FLT_DIG : DBL_DIG; digits <= DBL_DECIMAL_DIG; digits++) {
-        snprintf(exact.text, sizeof exact.text, "%.*g", digits, value);
-        double back = strtod(exact.text, NULL);
+        snprintf(exact.text, sizeof exact.text, "%s", real_text(value, digits).text);
+        Decimal read;
+        decimal_parse((Span){exact.text, exact.text + strlen(exact.text)}, 0, &read);
+        double back = read.value;
         if (isnan(value) || (single ? (float)back : back) == value) {
             break;
         }

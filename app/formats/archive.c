@@ -1,7 +1,6 @@
 // An archive in memory, and writing it as an .npz file whose every byte its contents fix.
 #include "formats/archive.h"
 
-#include "base/json.h"
 #include "base/memory.h"
 #include "base/system.h"
 #include "base/text.h"
@@ -111,11 +110,6 @@ const char *archive_digest(const Archive *archive) {
     const char *digest = json_string_value(json_object_get(archive->manifest, "digest"));
     return digest && strspn(digest, "0123456789abcdef") == DIGITS && !digest[DIGITS] ? digest
                                                                                      : NULL;
-}
-
-char *manifest_text(const json_t *value) {
-    return json_to_text(value, JSON_SORT_KEYS | JSON_COMPACT | JSON_ENSURE_ASCII | JSON_ENCODE_ANY |
-                                   JSON_REAL_PRECISION(17));
 }
 
 // Writing

@@ -2,8 +2,7 @@
 #pragma once
 #include "base/atomic_file.h"
 #include "base/matrix.h"
-
-#include <jansson.h>
+#include "formats/manifest.h"
 
 #define MANIFEST_NAME "lockstep.json"
 
@@ -55,9 +54,6 @@ const char *archive_digest(const Archive *archive);
 // be NULL. A failure leaves no file aside.
 bool archive_write_aside(const char *path, const Archive *archive, const Deadline *deadline,
                          Error *error);
-
-// JSON as the manifest is stored: one text for each value. NULL if memory runs out.
-char *manifest_text(const json_t *value);
 
 // Reads and verifies a whole archive, gzipped or not, whose arrays hold at most `data_limit` bytes.
 // A malformed file gives CAUSE_INPUT; one that cannot be opened or read, CAUSE_SYSTEM.

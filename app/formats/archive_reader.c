@@ -2,7 +2,6 @@
 // before it is used.
 #include "formats/archive_reader.h"
 
-#include "base/json.h"
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "base/text.h"
@@ -53,7 +52,7 @@ static bool read_manifest(ArchiveReader *reader, Error *error) {
     bool done = text && zip_member_read(&reader->member, text, size, error);
     if (done) {
         errno = 0;
-        *manifest = json_from_text(text, size, JSON_REJECT_DUPLICATES, NULL);
+        *manifest = manifest_parse(text, size);
         done = json_is_object(*manifest) ||
                (errno == ENOMEM ? fail_errno(error, CAUSE_SYSTEM, "read", "it")
                                 : fail(error, CAUSE_INPUT, "not a JSON object"));

@@ -1,8 +1,8 @@
 #include "formats/decimal.h"
 
-#include <inttypes.h>
+#include "formats/long_decimal.h"
+
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -76,10 +76,7 @@ static bool round_quickly(uint64_t mantissa, int64_t exponent, double *value) {
 
 // Scanning, and rounding all other numbers
 
-enum {
-    EXACT_DIGITS = 19,     // fit 64 bits
-    DECIDING_DIGITS = 800, // no tie between two f64 has more
-};
+enum { EXACT_DIGITS = 19 }; // fit 64 bits
 
 // The value is `digits`, without their decimal mark, times ten to the `exponent`.
 typedef struct Digits {
@@ -89,27 +86,39 @@ typedef struct Digits {
     uint64_t mantissa; // if there are at most EXACT_DIGITS significant ones
 } Digits;
 
-// strtod is given no decimal mark, which is all that a locale can change.
+// The first digits nearly always decide: the number lies between them and the next such number.
+static bool round_by_first_digits(const LongDecimal *number, double *value) {
+    uint64_t mantissa = 0;
+    for (int i = 0; i < EXACT_DIGITS; i++) {
+        mantissa = 10 * mantissa + number->digits[i];
+    }
+    double above = 0;
+    return round_quickly(mantissa, number->point - EXACT_DIGITS, value) &&
+           round_quickly(mantissa + 1, number->point - EXACT_DIGITS, &above) && above == *value;
+}
+
 static double round_long(Digits number) {
-    char text[DECIDING_DIGITS + 32];
-    size_t length = 0;
+    LongDecimal exact;
+    exact.count = 0;
+    exact.point = number.exponent + number.significant;
     bool dropped_nonzero = false;
     for (const char *at = number.digits.start; at < number.digits.end; at++) {
-        if (!is_numeral(*at) || (length == 0 && *at == '0')) {
+        if (!is_numeral(*at) || (exact.count == 0 && *at == '0')) {
             continue;
         }
-        if (length < DECIDING_DIGITS) {
-            text[length++] = *at;
+        if (exact.count < DECIDING_DIGITS) {
+            exact.digits[exact.count++] = (uint8_t)(*at - '0');
         } else {
             dropped_nonzero |= *at != '0';
         }
     }
     if (dropped_nonzero) {
-        text[length++] = '1';
+        exact.digits[exact.count++] = 1;
     }
-    snprintf(text + length, sizeof text - length, "e%" PRId64,
-             number.exponent + number.significant - (int64_t)length);
-    return strtod(text, NULL);
+    double value = 0;
+    return exact.count > EXACT_DIGITS && round_by_first_digits(&exact, &value)
+               ? value
+               : long_decimal_round(&exact);
 }
 
 static inline double round_digits(const Digits *number) {

@@ -15,8 +15,9 @@ static const char *fold_floats(Form form, double a, double b, double *result) {
     if (form == FORM_DIVIDE && b == 0) {
         return DIVISION_BY_ZERO;
     }
-    *result =
-        form == FORM_PRODUCT ? fma(a, b, 0) : apply(form, float_number(a), float_number(b)).real;
+    // A product adds its term to +0, so a factor of zero never gives -0.
+    bool is_zero = form == FORM_PRODUCT && (a == 0 || b == 0);
+    *result = is_zero ? 0 : apply(form, float_number(a), float_number(b)).real;
     if (isfinite(*result)) {
         return NULL;
     }

@@ -3,6 +3,7 @@
 
 #include "cpu/dialect.h"
 #include "formats/decimal.h"
+#include "formats/long_decimal.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -70,16 +71,6 @@ Number number_of_bits(Type type, uint64_t bits) {
     return integer_number((int64_t)bits);
 }
 
-// printf writes the locale's decimal mark, which may take several bytes.
-static int print_with_point(NumberText *number, int digits, double value) {
-    char local[2 * sizeof number->text];
-    snprintf(local, sizeof local, "%.*g", digits, value);
-    int whole = (int)strspn(local, "-0123456789infa");
-    int mark = (int)strcspn(local + whole, "0123456789e");
-    return snprintf(number->text, sizeof number->text, "%.*s%s%s", whole, local, mark ? "." : "",
-                    local + whole + mark);
-}
-
 NumberText number_text(Number number) {
     NumberText result;
     if (!type_is_float(number.type)) {
@@ -88,7 +79,8 @@ NumberText number_text(Number number) {
     }
     int length = 0;
     for (int digits = 15; digits <= 17; digits++) {
-        length = print_with_point(&result, digits, number.real);
+        length =
+            snprintf(result.text, sizeof result.text, "%s", real_text(number.real, digits).text);
         Decimal read;
         if (decimal_parse((Span){result.text, result.text + length}, 0, &read) &&
             read.value == number.real) {

@@ -1,7 +1,6 @@
 #include "parts/merge.h"
 
 #include "base/file.h"
-#include "base/json.h"
 #include "base/memory.h"
 #include "base/path.h"
 #include "base/text.h"
@@ -53,7 +52,7 @@ static bool set_trials(json_t *manifest, Range trials) {
 // Jansson's own copy leaves out an entry for which it has no memory.
 static json_t *copy_manifest(const json_t *manifest) {
     char *text = manifest_text(manifest);
-    json_t *copy = text ? json_from_text(text, strlen(text), 0, NULL) : NULL;
+    json_t *copy = text ? manifest_parse(text, strlen(text)) : NULL;
     free(text);
     return copy;
 }

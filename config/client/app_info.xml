@@ -3,8 +3,8 @@
   client, copy this file and the rest of the dist folder into the project's folder, and start the
   client again. Delete the app_version blocks for hardware that you do not have.
 
-  An app version names its back end by the file that it opens as "backend". The libraries need
-  copy_file: without it, the task's folder holds a line of text under each library's name.
+  An app version names its back end by the file that it opens as "backend". A library needs
+  copy_file: without it, the task's folder holds a line of text under the library's name.
 -->
 <app_info>
   <app>

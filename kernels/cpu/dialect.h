@@ -21,7 +21,7 @@ typedef uint64_t u64;
 #include "cpu/fused.h"
 #define FMA(a, b, c) _Generic((a), float : fused_f32, double : fused_f64)(a, b, c)
 #else
-#define FMA(a, b, c) _Generic((a), float : fmaf, double : fma)(a, b, c)
+#define FMA(a, b, c) _Generic((a), float : __builtin_fmaf, double : __builtin_fma)(a, b, c)
 #endif
 #define SQRT(x) _Generic((x), float : sqrtf, double : sqrt)(x)
 

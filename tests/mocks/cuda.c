@@ -42,6 +42,7 @@ struct CUgraphExec_st {
 
 static _Thread_local CudaContext current;
 static CudaContext primary;
+static CudaEvent held_back; // as on Windows, until the stream is queried
 
 static CudaResult outcome(const char *function) {
     if (!mock_fails(function)) {
@@ -269,6 +270,13 @@ CudaResult cuStreamDestroy(CudaStream stream) {
     return destroy(stream, __func__);
 }
 
+CudaResult cuStreamQuery(CudaStream stream) {
+    held_back = NULL;
+    IN_CONTEXT_MAY_FAIL();
+    mock_demand(!stream->recording, "a capturing stream is not queried");
+    return RESULT_NOT_READY;
+}
+
 CudaResult cuStreamSynchronize(CudaStream stream) {
     mock_demand(!stream->recording, "a capturing stream is not waited for");
     mock_wait();
@@ -304,6 +312,7 @@ CudaResult cuEventRecord(CudaEvent event, CudaStream stream) {
     IN_CONTEXT_MAY_FAIL();
     mock_demand(!stream->recording, "an event recorded in a capture cannot be queried");
     event->is_recorded = true;
+    held_back = event;
     event->is_seen_done = false;
     return RESULT_SUCCESS;
 }
@@ -311,6 +320,7 @@ CudaResult cuEventRecord(CudaEvent event, CudaStream stream) {
 CudaResult cuEventQuery(CudaEvent event) {
     IN_CONTEXT_MAY_FAIL();
     mock_demand(event->is_recorded, "an event that was never recorded would always seem done");
+    mock_demand(event != held_back, "a slice is sent on its way before it is watched");
     event->is_seen_done = !mock_has_hung();
     return event->is_seen_done ? RESULT_SUCCESS : RESULT_NOT_READY;
 }

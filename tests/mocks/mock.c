@@ -41,6 +41,6 @@ bool mock_has_hung(void) {
 
 void mock_wait(void) {
     while (mock_has_hung()) {
-        pause();
+        sleep(1);
     }
 }

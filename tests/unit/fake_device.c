@@ -16,6 +16,7 @@ typedef struct Fence {
     const Slice *slice; // NULL once seen done
     int number;
     double start, end;
+    bool is_held;
 } Fence;
 
 Fake fake;
@@ -35,6 +36,9 @@ double clock_seconds(void) {
 void clock_sleep(double seconds) {
     assert_true(seconds > 0);
     fake.sleeps++;
+    if (fake.tick > 0) {
+        seconds = ceil((fake.now + seconds) / fake.tick) * fake.tick - fake.now;
+    }
     seconds += WAKE_SECONDS + fake.oversleep;
     fake.slept += seconds;
     fake.now += seconds;
@@ -146,7 +150,7 @@ static bool submit(Device *device, const Slice *slice, int fence, Error *error) 
     fake.busy += seconds;
     double start = fmax(fake.now, device_free);
     device_free = number == fake.hangs_at ? INFINITY : start + seconds;
-    fences[fence] = (Fence){slice, number, start, device_free};
+    fences[fence] = (Fence){slice, number, start, device_free, fake.holds_launches};
     measure_queue();
     return true;
 }
@@ -163,10 +167,25 @@ static void assert_unchanged(const Fence *fence) {
     }
 }
 
+// Held slices start only now, in their order.
+static void release_held_slices(void) {
+    double delay = 0;
+    for (int i = 0; i < MAX_FENCES; i++) {
+        delay = fences[i].is_held ? fmax(delay, fake.now - fences[i].start) : delay;
+    }
+    for (Fence *fence = fences; fence < fences + MAX_FENCES; fence++) {
+        fence->start += fence->is_held ? delay : 0;
+        fence->end += fence->is_held ? delay : 0;
+        fence->is_held = false;
+    }
+    device_free += delay;
+}
+
 static bool poll_fence(Device *device, int number, FenceState *state, Error *error) {
     Fence *fence = &fences[number];
     assert_false(device->hung);
     assert_non_null(fence->slice);
+    release_held_slices();
     fake.polls++;
     fake.now += POLL_SECONDS;
     if (fake.now < fence->end) {
@@ -182,6 +201,7 @@ static bool poll_fence(Device *device, int number, FenceState *state, Error *err
 
 static bool wait_in_driver(Device *device, int fence, Error *error) {
     (void)device, (void)error;
+    release_held_slices();
     fake.driver_waits++;
     fake.now = fmax(fake.now, fences[fence].end);
     return true;

@@ -34,6 +34,8 @@ typedef struct Fake {
     FakeKernel kernels[26]; // by letter
     int64_t lanes;          // that the device chooses
     double slowdown, oversleep;
+    double tick;         // if set, a sleep ends only at a multiple of it
+    bool holds_launches; // until the driver is next asked about a fence
     int fails_to_submit, fails_at_fence, hangs_at;
 
     double now, slept, busy;

@@ -1,6 +1,8 @@
-// Decimal text against the C library's strtod, which rounds correctly.
+// Decimal text against glibc's strtod and printf, which round correctly.
 #include "base/numbers.h"
 #include "formats/decimal.h"
+#include "formats/long_decimal.h"
+#include "formats/manifest.h"
 #include "unit.h"
 
 #include <inttypes.h>
@@ -125,6 +127,43 @@ TEST(integers_are_exact) {
     assert_false(to_integer("nan", &integer));
 }
 
+static void expect_as_printf(double value, int digits) {
+    char expected[32];
+    snprintf(expected, sizeof expected, "%.*g", digits, value);
+    assert_string_equal(real_text(value, digits).text, expected);
+}
+
+TEST(reals_are_written_as_printf_writes_them) {
+    const double edges[] = {0,        -0.0, 0.5,  2.5,  1e-4,   9.9995e-5,
+                            100,      1e15, 1e17, 1e23, 5e-324, 0x1.fffffffffffffp1023,
+                            -INFINITY};
+    for (int digits = 1; digits <= 17; digits++) {
+        for (int i = 0; i < COUNT_OF(edges); i++) {
+            expect_as_printf(edges[i], digits);
+        }
+        for (int i = 0; i < 1000; i++) {
+            double whole = (double)((int64_t)next_random() >> (next_random() % 64));
+            expect_as_printf(ldexp(whole, -(int)(next_random() % 80)), digits);
+            expect_as_printf(ldexp(whole, (int)(next_random() % 2100) - 1140), digits);
+        }
+    }
+}
+
+// The expected text is what Jansson 2.14 writes, and so what results of format 1 hold.
+TEST(a_manifest_has_one_spelling) {
+    const char *given =
+        "{\"z\\\"-1\": [1e22, 0.1, -0.0, 1E-7, 3.0, -12, 5e-324], \"b\": {},"
+        "\"a\": [null, true, \"\\u00e9\\u20ac\\ud83d\\ude00/\\\\\\n\\u0001\", 2.5]}";
+    json_t *manifest = manifest_parse(given, strlen(given));
+    char *text = manifest_text(manifest);
+    assert_string_equal(text,
+                        "{\"a\":[null,true,\"\\u00E9\\u20AC\\uD83D\\uDE00/\\\\\\n\\u0001\",2.5],"
+                        "\"b\":{},\"z\\\"-1\":[1e22,0.10000000000000001,-0.0,"
+                        "9.9999999999999995e-8,3.0,-12,4.9406564584124654e-324]}");
+    free(text);
+    json_decref(manifest);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(edges_round_correctly),
@@ -134,6 +173,8 @@ int main(void) {
         cmocka_unit_test(a_distant_digit_breaks_a_tie),
         cmocka_unit_test(other_text_is_no_number),
         cmocka_unit_test(integers_are_exact),
+        cmocka_unit_test(reals_are_written_as_printf_writes_them),
+        cmocka_unit_test(a_manifest_has_one_spelling),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -60,6 +60,21 @@ TEST(a_thread_that_wakes_late_still_keeps_the_device_busy) {
     assert_between(fake.busy / fake.now, 0.995, 1);
 }
 
+TEST(a_coarse_timer_and_held_launches_leave_the_device_busy) {
+    for (int i = 0; i < COUNT_OF(KERNEL_LENGTHS); i++) {
+        for (SyncMode mode = 0; mode < SYNC_COUNT; mode++) {
+            reset_to_chain(KERNEL_LENGTHS[i],
+                           mode == SYNC_BLOCKING ? 150000 * fmin(KERNEL_LENGTHS[i], 1e-4) : 1);
+            fake.tick = 15.625e-3;
+            fake.holds_launches = true;
+            Settings settings = settings_of(mode, default_settings.queue_seconds);
+            fake_run(&settings);
+            assert_between(fake.busy / fake.now, 0.99, 1);
+            assert_between(fake.slept / fake.now, mode == SYNC_BLOCKING ? 0.99 : 0, 1);
+        }
+    }
+}
+
 // The slowdowns are too slight to change the forecasts.
 TEST(emptying_the_queue_takes_few_looks_and_idles_the_device_little) {
     const double slowdowns[] = {0.85, 1, 1.2};
@@ -183,6 +198,7 @@ int main(void) {
         cmocka_unit_test(blocking_wakes_soon_after_each_kernel_without_a_queue),
         cmocka_unit_test(one_waking_refills_two_slices),
         cmocka_unit_test(a_thread_that_wakes_late_still_keeps_the_device_busy),
+        cmocka_unit_test(a_coarse_timer_and_held_launches_leave_the_device_busy),
         cmocka_unit_test(emptying_the_queue_takes_few_looks_and_idles_the_device_little),
         cmocka_unit_test(
             only_blocking_sleeps_only_yield_yields_and_only_driver_waits_in_the_driver),

@@ -48,6 +48,9 @@ static bool check_f32(float a, float b, float c) {
 }
 
 static bool check_f64(double a, double b, double c) {
+    if (a != 0 && b != 0) {
+        assert_same(fused_in_integers(a, b, c), fma(a, b, c), a, b, c);
+    }
     assert_same(fused_f64(a, b, c), fma(a, b, c), a, b, c);
     Exact product = exact_product(a, b);
     Exact sum = exact_sum(c, product.high);

@@ -18,6 +18,9 @@ def backend_of(plan_class: str) -> str:
 
 class Distribution:
     def __init__(self, folder: Path):
+        manifest = folder / "manifest.json"
+        if manifest.is_file() and PLATFORM not in manifest.read_text(errors="replace"):
+            raise Refusal(f"{folder} is not for {PLATFORM}, the only platform that this installs")
         for name in ("lockstep", "api_version", "LICENSES.txt", "backend_cpu"):
             if not (folder / name).is_file():
                 raise Refusal(f"{folder} has no file '{name}': give the folder from `make dist`")

@@ -64,6 +64,7 @@ enum {
                            unsigned, unsigned, CudaStream, void **, void **)) \
     X(cuStreamCreate, "", (CudaStream *, unsigned)) \
     X(cuStreamDestroy, "_v2", (CudaStream)) \
+    X(cuStreamQuery, "", (CudaStream)) \
     X(cuStreamSynchronize, "", (CudaStream)) \
     X(cuStreamBeginCapture, "_v2", (CudaStream, int)) \
     X(cuStreamEndCapture, "", (CudaStream, CudaGraph *)) \

@@ -131,6 +131,13 @@ static CudaEvent end_of(const Fence *fence) {
     return fence->is_timed ? fence->end : fence->untimed_end;
 }
 
+// On Windows the driver holds launches back in a batch until it is asked about their stream.
+static bool flush(const Cuda *cuda, Error *error) {
+    CudaResult result = cuda->driver.cuStreamQuery(cuda->stream);
+    return result == RESULT_NOT_READY ||
+           cuda_succeeded(&cuda->driver, result, "cuStreamQuery", error);
+}
+
 bool cuda_submit(Device *device, const Slice *slice, int fence, Error *error) {
     Cuda *cuda = (Cuda *)device;
     const CudaDriver *driver = &cuda->driver;
@@ -150,7 +157,8 @@ bool cuda_submit(Device *device, const Slice *slice, int fence, Error *error) {
             CUDA_CALL(driver, error, cuEventRecord, events->start, cuda->stream)) &&
            (graph ? replay(cuda, graph, slice, fence, error)
                   : launch_all(cuda, slice, false, error)) &&
-           CUDA_CALL(driver, error, cuEventRecord, end_of(events), cuda->stream);
+           CUDA_CALL(driver, error, cuEventRecord, end_of(events), cuda->stream) &&
+           flush(cuda, error);
 }
 
 bool cuda_poll(Device *device, int fence, FenceState *state, Error *error) {

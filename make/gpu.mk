@@ -1,7 +1,8 @@
 # The GPU back ends, and the kernels embedded in them. `make NVCC=` leaves out CUDA's kernels.
 
 NVCC ?= $(firstword $(shell command -v nvcc) $(wildcard /usr/local/cuda/bin/nvcc))
-KERNELS = $(BUILD)/kernels
+KERNELS ?= $(BUILD)/kernels
+EMBEDDED = $(BUILD)/kernels/embedded
 KERNEL_HEADERS = $(wildcard $(addprefix kernels/,common/*.h gpu/*.h cuda/*.h opencl/*.h))
 
 OPENCL_SOURCES = $(patsubst %,$(KERNELS)/%.cl,gemv repack split_k tiled)
@@ -19,12 +20,11 @@ CUDA_IMAGES = $(patsubst %,$(KERNELS)/%.fatbin,$(TYPES:%=portable-%) staged tens
 endif
 
 # Machine code loads on any driver of its toolkit's major version.
-CUDA_FLOOR = sm_$(firstword $(CUDA_TARGETS)) CUDA $(basename $(CUDA_RELEASE)).0
-CUDA_REACH = has machine code for $(CUDA_TARGETS:%=sm_%), and needs a driver with \
-             $(wordlist 2,3,$(CUDA_FLOOR)) or later. Later cards need CUDA $(CUDA_RELEASE) or later.
+CUDA_REACH = has machine code for $(CUDA_TARGETS:%=sm_%), and needs a driver with CUDA \
+             $(basename $(CUDA_RELEASE)).0 or later. Later cards need CUDA $(CUDA_RELEASE) or later.
 
 LIBRARY_OBJECTS += $(call objects,$(wildcard $(addprefix app/device/,gpu/*.c cuda/*.c opencl/*.c))) \
-                   $(KERNELS)/embedded.o
+                   $(EMBEDDED).o
 
 # machine_code,N,GENERATIONS: for those of them that are targets, from the PTX of generation N.
 machine_code = $(foreach target,$(filter $(2),$(CUDA_TARGETS)), \
@@ -62,12 +62,12 @@ $(KERNELS)/toolkit: FORCE
 	@echo $(CUDA_RELEASE) $(CUDA_TARGETS) | cmp -s - $@ || echo $(CUDA_RELEASE) $(CUDA_TARGETS) >$@
 
 # Rewritten only when the list changes, as when nvcc comes or goes.
-$(KERNELS)/embedded.c: FORCE
+$(EMBEDDED).c: FORCE
 	@mkdir -p $(@D)
 	@make/embed $(CUDA_RELEASE) '$(CUDA_TARGETS)' $(OPENCL_SOURCES) $(CUDA_IMAGES) > $@.new
 	@cmp -s $@.new $@ && rm $@.new || mv $@.new $@
 
-$(KERNELS)/embedded.o: $(KERNELS)/embedded.c $(OPENCL_SOURCES) $(CUDA_IMAGES) | $(AFTER_SETUP)
+$(EMBEDDED).o: $(EMBEDDED).c $(OPENCL_SOURCES) $(CUDA_IMAGES) | $(AFTER_SETUP)
 	@$(if $(NVCC),,echo "  No nvcc: this build leaves CUDA out. NVIDIA cards can still run OpenCL.")
 	@$(COMPILE) -c $< -o $@
 

@@ -1,8 +1,8 @@
 // An archive in memory, and writing it as an .npz file whose every byte its contents fix.
 #include "formats/archive.h"
 
-#include "base/json.h"
 #include "base/memory.h"
+#include "base/system.h"
 #include "base/text.h"
 #include "formats/npy_header.h"
 #include "formats/zip.h"
@@ -96,7 +96,7 @@ void archive_free(Archive *archive) {
     for (size_t i = 0; i < archive->count; i++) {
         free(archive->arrays[i].name);
         if (!archive->arrays[i].borrowed) {
-            free(archive->arrays[i].data);
+            free_bulk(archive->arrays[i].data);
         }
     }
     free(archive->arrays);
@@ -110,11 +110,6 @@ const char *archive_digest(const Archive *archive) {
     const char *digest = json_string_value(json_object_get(archive->manifest, "digest"));
     return digest && strspn(digest, "0123456789abcdef") == DIGITS && !digest[DIGITS] ? digest
                                                                                      : NULL;
-}
-
-char *manifest_text(const json_t *value) {
-    return json_to_text(value, JSON_SORT_KEYS | JSON_COMPACT | JSON_ENSURE_ASCII | JSON_ENCODE_ANY |
-                                   JSON_REAL_PRECISION(17));
 }
 
 // Writing
@@ -152,11 +147,11 @@ static bool write_zip(FILE *file, const Archive *archive, const Deadline *deadli
 static bool write_file(const char *aside, const Archive *archive, const Deadline *deadline,
                        Error *error) {
     char *buffer = allocate_bulk(STREAM_BUFFER, error);
-    FILE *file = buffer ? fopen(aside, "wb") : NULL;
+    FILE *file = buffer ? file_open_to_write(aside) : NULL;
     bool done = file && setvbuf(file, buffer, _IOFBF, STREAM_BUFFER) == 0 &&
                 write_zip(file, archive, deadline, error);
     done = file && fclose(file) == 0 && done;
-    free(buffer);
+    free_bulk(buffer);
     return done;
 }
 
@@ -168,7 +163,7 @@ static bool write_or_remove(const char *file, const char *path, const Archive *a
     if (!done) {
         errno = errno ? errno : ENOMEM;
         error_from_errno(error, CAUSE_SYSTEM, "write", path);
-        remove(file);
+        file_remove(file);
     }
     return done;
 }

@@ -2,8 +2,7 @@
 #pragma once
 #include "base/atomic_file.h"
 #include "base/matrix.h"
-
-#include <jansson.h>
+#include "formats/manifest.h"
 
 #define MANIFEST_NAME "lockstep.json"
 
@@ -58,6 +57,3 @@ bool archive_write_aside(const char *path, const Archive *archive, const Deadlin
 
 // Writes and syncs `path` itself, which a crash may leave half written.
 bool archive_write_in_place(const char *path, const Archive *archive, Error *error);
-
-// JSON as the manifest is stored: one text for each value. NULL if memory runs out.
-char *manifest_text(const json_t *value);

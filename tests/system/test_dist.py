@@ -6,8 +6,8 @@ import xml.etree.ElementTree as xml
 
 import pytest
 
-from boinc_slot import DIST
-from support import call
+from boinc_slot import DIST, checked_manifest
+from support import call, lockstep
 
 SYSTEM_RUNTIMES = {"libc", "libm", "libstdc++", "libgcc_s"}
 
@@ -41,4 +41,16 @@ def test_the_client_files_are_xml_and_name_what_is_shipped():
 def test_a_build_with_cuda_says_what_it_reaches():
     if not (DIST / "backend_cuda").exists():
         pytest.skip("this build has no CUDA kernels")
-    assert (DIST / "cuda_floor").read_text() in ("sm_61 CUDA 12.0\n", "sm_75 CUDA 13.0\n")
+    manifest = checked_manifest()
+    assert (manifest["least_compute_capability"], manifest["least_cuda"]) in [
+        ("6.1", "12.0"), ("7.5", "13.0")]
+
+
+def test_the_manifest_says_what_the_program_needs():
+    manifest = checked_manifest()
+    assert f" {manifest['version']} " in lockstep("--version").stdout
+    assert manifest["program"] == "lockstep" and manifest["platform"].endswith("-linux-gnu")
+    assert {"cpu", "opencl"} <= set(manifest["backends"])
+    assert ("cuda" in manifest["backends"]) == bool(manifest["least_cuda"])
+    named = call("objdump", "-p", DIST / "lockstep", *DIST.glob("lib*")).stdout
+    assert manifest["least_glibc"] == f"2.{max(map(int, re.findall(r'GLIBC_2.([0-9]+)', named)))}"

@@ -2,10 +2,9 @@
 
 #include "base/library.h"
 #include "base/numbers.h"
+#include "base/system.h"
 #include "device/device.h"
 #include "device/gpu/embedded.h"
-
-static const char LIBRARY[] = "libcuda.so.1";
 
 bool cuda_succeeded(const CudaDriver *driver, CudaResult result, const char *call, Error *error) {
     if (result == RESULT_SUCCESS) {
@@ -21,7 +20,7 @@ bool cuda_succeeded(const CudaDriver *driver, CudaResult result, const char *cal
 // driver of its toolkit's major version.
 static bool is_recent(CudaDriver *driver, Error *error) {
     CudaResult (*get_version)(int *) = NULL;
-    if (!library_load(LIBRARY, &(Symbol){"cuDriverGetVersion", &get_version}, 1, error)) {
+    if (!library_load(CUDA_LIBRARY, &(Symbol){"cuDriverGetVersion", &get_version}, 1, error)) {
         return false;
     }
     if (get_version(&driver->version) != RESULT_SUCCESS) {
@@ -49,7 +48,7 @@ bool cuda_driver_load(CudaDriver *driver, Error *error) {
 #define SYMBOL(name, suffix, parameters) {#name suffix, &driver->name},
     const Symbol symbols[] = {CUDA_FUNCTIONS(SYMBOL)};
 #undef SYMBOL
-    if (is_recent(driver, error) && library_load(LIBRARY, symbols, COUNT_OF(symbols), error) &&
+    if (is_recent(driver, error) && library_load(CUDA_LIBRARY, symbols, COUNT_OF(symbols), error) &&
         start(driver, error)) {
         return true;
     }

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/path.h"
+#include "base/system.h"
 #include "base/text.h"
 #include "boinc_wrapper/api.h"
 

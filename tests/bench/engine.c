@@ -283,7 +283,7 @@ static bool serve(const Words *words, Error *error) {
 }
 
 int main(int argc, char **argv) {
-    Error error = {CAUSE_INPUT, "usage: engine BACKEND THREADS"};
+    Error error = {.cause = CAUSE_INPUT, .message = "usage: engine BACKEND THREADS"};
     bool going = argc == 3 && open_device(argv[1], (int)strtol(argv[2], NULL, 10), &error);
     for (Words words; going && next_request(&words);) {
         going = serve(&words, &error);

@@ -1,5 +1,6 @@
 """`lockstep-server install`, on a mock project."""
 import fcntl
+import json
 import re
 import shutil
 
@@ -25,8 +26,13 @@ def dist(tmp_path):
     folder = shutil.copytree(DIST, tmp_path / "dist", ignore=shutil.ignore_patterns("lockstep"))
     (folder / "lockstep").write_bytes(b"\0GLIBC_2.4\0GLIBC_2.99\0")
     (folder / "backend_cuda").write_text("cuda\n")
-    (folder / "cuda_floor").write_text("sm_75 CUDA 13.0\n")
+    edit_manifest(folder, least_compute_capability="7.5", least_cuda="13.0")
     return folder
+
+
+def edit_manifest(dist, **values):
+    path = dist / "manifest.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | values))
 
 
 def texts(root, path):
@@ -106,9 +112,9 @@ def test_an_upgrade_is_not_sent_to_hosts_whose_glibc_is_too_old(project, dist):
 
 
 def test_the_cuda_class_follows_the_build(project, dist):
-    for floor, expected in [("sm_75 CUDA 13.0", ["705", "13000"]),
-                            ("sm_61 CUDA 12.0", ["601", "12000"])]:
-        (dist / "cuda_floor").write_text(floor)
+    for card, cuda, expected in [("7.5", "13.0", ["705", "13000"]),
+                                 ("6.1", "12.0", ["601", "12000"])]:
+        edit_manifest(dist, least_compute_capability=card, least_cuda=cuda)
         project.install(dist=dist)
         plan = project.xml("plan_class_spec.xml").find("*[name='cuda_lockstep']")
         assert [plan.findtext("min_nvidia_compcap"), plan.findtext("min_cuda_version")] == expected
@@ -187,7 +193,9 @@ def test_other_apps_keep_their_plan_classes(project, dist):
     (lambda root, dist: (root / "bin/script_validator").unlink(), "lacks script_validator"),
     (lambda root, dist: (dist / "lockstep").unlink(), "make dist"),
     (lambda root, dist: (dist / "api_version").write_text("7'; --"), "does not hold a version"),
-    (lambda root, dist: (dist / "cuda_floor").unlink(), "what the build reaches"),
+    (lambda root, dist: edit_manifest(dist, least_cuda=None), "what the build reaches"),
+    (lambda root, dist: edit_manifest(dist, platform="windows_x86_64"), "is not for"),
+    (lambda root, dist: (dist / "manifest.json").write_text("[1]"), "cannot read"),
     (lambda root, dist: (dist / "lib$(id).so").touch(), "cannot carry"),
 ])
 def test_a_refused_installation_changes_nothing(project, dist, spoil, message):

@@ -5,6 +5,7 @@
 #include "device/cpu/products.h"
 
 #include <fenv.h>
+#include <pthread.h>
 #include <stdatomic.h>
 
 #ifdef __x86_64__

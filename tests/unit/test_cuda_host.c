@@ -7,6 +7,7 @@
 
 // In place of the build's own, which may have no images.
 const int embedded_cuda_version = 13000;
+const int embedded_cuda_targets[] = {75, 80, 90, 120, 0};
 const Embedded embedded_files[] = {{NULL, "an image"}};
 
 static const char LOOPS[] = "lockstep 1\n"

@@ -82,4 +82,4 @@ $(BUILD)/tests/unit/%: $(BUILD)/obj/tests/unit/%.o $(LIBRARY)
 	@mkdir -p $(@D)
 	@$(CC) $(CFLAGS) $(LDFLAGS) $(filter %.o,$^) $(LIBRARY) -lcmocka -lmpfr $(LIBRARIES) -o $@
 
--include $(shell find $(BUILD) -name packages -prune -o -name '*.d' -print 2>/dev/null)
+-include $(shell find $(BUILD)/obj $(BUILD)/kernels -name '*.d' 2>/dev/null)

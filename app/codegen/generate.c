@@ -354,12 +354,12 @@ static void write_product(Generator *generator, const Instruction *product, Regi
 
 static void announce_reads(Generator *generator, const Instruction *instruction) {
     if (instruction->action == ACTION_LOAD) {
-        touch_view(generator, &instruction->view, false);
+        announce_view(generator, &instruction->view, false);
     } else if (instruction->action == ACTION_GATHER) {
-        touch(generator, &generator->places[instruction->view.array], FOREIGN_READ);
+        announce(generator, &generator->places[instruction->view.array], FOREIGN_READ);
     } else if (instruction->action == ACTION_PRODUCT) {
-        touch(generator, &generator->places[instruction->product.left.array], FOREIGN_READ);
-        touch(generator, &generator->places[instruction->product.right.array], FOREIGN_READ);
+        announce(generator, &generator->places[instruction->product.left.array], FOREIGN_READ);
+        announce(generator, &generator->places[instruction->product.right.array], FOREIGN_READ);
     }
 }
 
@@ -386,6 +386,7 @@ static void write_values(Generator *generator, const Instruction *code, Register
     for (ptrdiff_t i = 0; i < count; i++) {
         announce_reads(generator, &code[i]);
     }
+    settle(generator);
     for (ptrdiff_t i = 0; i < count; i++) {
         if (code[i].action == ACTION_PRODUCT) {
             write_product(generator, &code[i], &held[MOST_SLOTS * i]);
@@ -406,7 +407,8 @@ static void write_results(Generator *generator, const Instruction *code, const R
         if (at->action == ACTION_STORE) {
             const ptrdiff_t value = at->operands[0];
             const ptrdiff_t moved = at->operands[1];
-            touch_view(generator, &at->view, true);
+            announce_view(generator, &at->view, true);
+            settle(generator);
             store_slots(generator, at, &held[MOST_SLOTS * value],
                         moved == NO_OPERAND ? NO_REGISTER : held[MOST_SLOTS * moved]);
         }

@@ -22,6 +22,7 @@ typedef struct Place {
     Register first_variable;
 
     uint8_t touches;                 // since the last barrier
+    uint8_t announced;               // and those that are about to come
     uint8_t opening[MAX_LOOP_DEPTH]; // in each open loop, before its first barrier
 } Place;
 
@@ -34,7 +35,7 @@ typedef struct Point {
 
 typedef struct OpenLoop {
     Register counter, end;
-    bool has_barrier;
+    bool has_barrier, has_barrier_for_buffers;
 } OpenLoop;
 
 typedef struct Generator {
@@ -82,10 +83,11 @@ void store_slots(Generator *generator, const Instruction *store, const Register 
 // Where the point in a slot lies in a view.
 Index view_at(Generator *generator, const View *view, int slot);
 
-// Announces accesses that follow, and writes the barrier that they need, if any. Every thread of
-// the group must come this way.
-void touch(Generator *generator, Place *place, unsigned touches);
-void touch_view(Generator *generator, const View *view, bool writes);
+// Accesses that are written together are first announced. `settle` then writes the barrier that any
+// of them needs. Every thread of the group must come this way.
+void announce(Generator *generator, Place *place, unsigned touches);
+void announce_view(Generator *generator, const View *view, bool writes);
+void settle(Generator *generator);
 void synchronize(Generator *generator);
 
 // Writes the barrier that an open loop needs between one round and the next, if any.

@@ -251,6 +251,7 @@ static void write_barrier(Generator *generator, bool for_buffers) {
     }
     for (int i = 0; i < generator->open_loops; i++) {
         generator->loops[i].has_barrier = true;
+        generator->loops[i].has_barrier_for_buffers |= for_buffers;
     }
 }
 
@@ -267,25 +268,43 @@ static bool is_contested(const Generator *generator, const Place *place) {
     return generator->teams.size > 1 && place->home == HOME_LOCAL_MEMORY;
 }
 
-void touch(Generator *generator, Place *place, unsigned touches) {
-    if (!is_contested(generator, place)) {
-        return;
-    }
-    if (conflicts(place->touches, touches)) {
-        write_barrier(generator, place->home == HOME_BUFFER);
-    }
-    place->touches |= touches;
-    for (int i = 0; i < generator->open_loops; i++) {
-        place->opening[i] |= generator->loops[i].has_barrier ? 0 : touches;
-    }
+void announce(Generator *generator, Place *place, unsigned touches) {
+    place->announced |= is_contested(generator, place) ? touches : 0;
 }
 
-void touch_view(Generator *generator, const View *view, bool writes) {
+void announce_view(Generator *generator, const View *view, bool writes) {
     const bool is_own =
         !generator->layout.solo && view_is_identity(view, &generator->kernel->arrays[view->array],
                                                     generator->stage->rows, generator->stage->cols);
-    touch(generator, &generator->places[view->array],
-          is_own ? (writes ? OWN_WRITE : OWN_READ) : (writes ? FOREIGN_WRITE : FOREIGN_READ));
+    announce(generator, &generator->places[view->array],
+             is_own ? (writes ? OWN_WRITE : OWN_READ) : (writes ? FOREIGN_WRITE : FOREIGN_READ));
+}
+
+static void note_announced(const Generator *generator, Place *place) {
+    for (int i = 0; i < generator->open_loops; i++) {
+        const OpenLoop *loop = &generator->loops[i];
+        const bool is_fenced =
+            place->home == HOME_BUFFER ? loop->has_barrier_for_buffers : loop->has_barrier;
+        place->opening[i] |= is_fenced ? 0 : place->announced;
+    }
+    place->touches |= place->announced;
+    place->announced = 0;
+}
+
+void settle(Generator *generator) {
+    bool is_needed = false;
+    bool for_buffers = false;
+    for (const Place *place = generator->places; place <= place_of_levels(generator); place++) {
+        const bool clashes = conflicts(place->touches, place->announced);
+        is_needed |= clashes;
+        for_buffers |= clashes && place->home == HOME_BUFFER;
+    }
+    if (is_needed) {
+        write_barrier(generator, for_buffers);
+    }
+    for (Place *place = generator->places; place <= place_of_levels(generator); place++) {
+        note_announced(generator, place);
+    }
 }
 
 void end_round(Generator *generator) {

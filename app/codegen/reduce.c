@@ -166,7 +166,8 @@ static void climb(Generator *generator, Tree *tree, Region *room) {
     Tree next = {.reduce = tree->reduce, .level = next_level(tree->level)};
     next.is_done = next.level.length == 1;
     if (next.is_done) {
-        touch(generator, destination(generator, tree), FOREIGN_WRITE);
+        announce(generator, destination(generator, tree), FOREIGN_WRITE);
+        settle(generator);
     } else {
         next.region = take_room(room, next.level, tree->reduce->type);
     }
@@ -190,7 +191,7 @@ static Tree plant(Generator *generator, const Instruction *reduce, Region *room)
         generator->layout.solo ||
         (tree.level.length == 1 && destination(generator, &tree)->home != HOME_VARIABLES);
     if (tree.is_done) {
-        touch(generator, destination(generator, &tree), FOREIGN_WRITE);
+        announce(generator, destination(generator, &tree), FOREIGN_WRITE);
     } else {
         tree.region = take_room(room, tree.level, reduce->type);
     }
@@ -215,8 +216,9 @@ void write_reductions(Generator *generator, const Register *values) {
         }
     }
     if (!are_done(trees, count)) {
-        touch(generator, levels, FOREIGN_WRITE);
+        announce(generator, levels, FOREIGN_WRITE);
     }
+    settle(generator);
     for (Tree *tree = trees; tree < trees + count; tree++) {
         write_first_level(generator, tree,
                           values + (ptrdiff_t)MOST_SLOTS * tree->reduce->operands[0]);
@@ -228,6 +230,7 @@ void write_reductions(Generator *generator, const Register *values) {
                 climb(generator, tree, &room);
             }
         }
-        touch(generator, levels, FOREIGN_READ);
+        announce(generator, levels, FOREIGN_READ);
+        settle(generator);
     }
 }

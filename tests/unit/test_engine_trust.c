@@ -165,6 +165,7 @@ TEST(the_known_answers_hold) {
 
 TEST(the_known_answers_have_a_subnormal_total) {
     load(SCALAR_LOOP, false);
+    assert_true(self_test(device, &program, &default_settings, &error)); // trusts the kernels
     lie = FLUSHES_TOTALS;
     assert_false(self_test(device, &program, &default_settings, &error));
     assert_non_null(strstr(error.message, "wrong answer for element-wise arithmetic in f32"));

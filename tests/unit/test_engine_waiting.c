@@ -69,7 +69,7 @@ TEST(a_coarse_timer_and_held_launches_leave_the_device_busy) {
             fake.holds_launches = true;
             Settings settings = settings_of(mode, default_settings.queue_seconds);
             fake_run(&settings);
-            assert_between(fake.busy / fake.now, 0.99, 1);
+            assert_between(fake.now - fake.busy, 0, 3 * fake.tick); // for the first timings
             assert_between(fake.slept / fake.now, mode == SYNC_BLOCKING ? 0.99 : 0, 1);
         }
     }

@@ -11,7 +11,8 @@ from .jobs import jobs_folder
 from .project import Project
 from .system import Failure, Refusal, counted, write_file
 from .tiers import Tier, installed_tiers
-from .versions import PLATFORM, Distribution, add_versions, backend_of, pending_folders
+from .versions import (PLATFORM, Distribution, backend_of, folder_name, pending_folders,
+                       release_versions, stage_version)
 from .xml_file import XmlFile, elements, field
 
 PROGRAMS = ("lockstep", "lockstep-validator", "lockstep-server")
@@ -146,8 +147,11 @@ def install(project: Project, programs: Path, dist: Distribution, new_tiers: lis
     plans.save()
     for tier in tiers:
         register_app(project, tier)
-        version = add_versions(project, tier.app, dist, classes[tier])
-        print(f"App {tier.app}, version {version}: {', '.join(classes[tier])}")
+    versions = {tier: stage_version(project, tier.app, dist, classes[tier]) for tier in tiers}
+    release_versions(project, [versions[tier] / folder_name(name)
+                               for tier in tiers for name in classes[tier]])
+    for tier in tiers:
+        print(f"App {tier.app}, version {versions[tier].name}: {', '.join(classes[tier])}")
 
     # Without the first, one host could take both replicas and confirm itself.
     change_setting(project, "one_result_per_user_per_wu", "1")

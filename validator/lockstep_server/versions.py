@@ -121,7 +121,7 @@ def choose_folder(project: Project, app: str, classes: dict[str, bytes]) -> Path
     return folder(number if is_same or number not in numbers else number + 1)
 
 
-def add_versions(project: Project, app: str, dist: Distribution, classes: list[str]) -> str:
+def stage_version(project: Project, app: str, dist: Distribution, classes: list[str]) -> Path:
     texts = {name: dist.version_xml(name) for name in classes}
     version = choose_folder(project, app, texts)
     for name in classes:
@@ -131,10 +131,15 @@ def add_versions(project: Project, app: str, dist: Distribution, classes: list[s
             shutil.copyfile(path, folder / physical_name)
             (folder / physical_name).chmod(0o755 if path == dist.program else 0o644)
         write_file(folder / "version.xml", texts[name])
+    return version
 
+
+def release_versions(project: Project, folders: list[Path]) -> None:
+    """All at once, so that one round of signing elsewhere serves every app."""
     said = project.tool("update_versions", "--noconfirm")
-    wanted = {(app, version_number(version.name), folder_name(name)) for name in classes}
-    if not wanted <= registered_versions(project):
-        raise Failure(f"update_versions did not add {version}:\n{said.strip()}\nIf the signing key "
-                      "is kept elsewhere, put FILE.sig beside each file and install again.")
-    return version.name
+    registered = registered_versions(project)
+    for folder in folders:
+        version = folder.parent
+        if (version.parent.name, version_number(version.name), folder.name) not in registered:
+            raise Failure(f"update_versions did not add {version}:\n{said.strip()}\nIf the signing "
+                          "key is kept elsewhere, put FILE.sig beside each file and install again.")

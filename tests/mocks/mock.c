@@ -26,7 +26,7 @@ bool mock_fails(const char *function) {
         return false;
     }
     while (mock_setting("MOCK_FAIL_HANGS", 0)) {
-        pause();
+        sleep(1);
     }
     mock.failed = function;
     return true;

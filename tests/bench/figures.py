@@ -101,17 +101,17 @@ def short_launches(bench):
                      for job in jobs) + f": {loss:.1f}% lost, target under 3", loss < 3)
 
 
-def whole_run(bench, type):
+def whole_run(bench, type, side):
     """Products through `lockstep run`, first timings and supervisor included, beside cuBLAS."""
-    n, rounds = bench.size(4096), bench.size(400)
+    n, rounds = bench.size(side), bench.size(400 * 4096**3 // side**3)
     work = rounds_of("A @ B", rounds, A=normal(n, n, type), B=normal(n, n, type))
     report = run(bench, "cuda", work)
     ours = 2e-12 * n**3 * rounds / report["seconds"]["compute"]
     peer = Job(bench.workers[CUDA_PEER], f"{type} {n} {n} {n} nn")
     peer.run()
     theirs = 2e-12 * n**3 * rounds / peer.run(rounds)["seconds"]
-    yield (f"{ours:.3g} TFLOP/s beside cuBLAS's {theirs:.3g}: {ours / theirs:.3f}, target 0.9",
-           ours >= 0.9 * theirs)
+    yield (f"{ours:.3g} TFLOP/s beside cuBLAS's {theirs:.3g}: {ours / theirs:.3f}, target 0.97",
+           ours >= 0.97 * theirs)
 
 
 def start_up(bench, backend):
@@ -153,8 +153,8 @@ def all_figures(bench):
     """Generators by name. None has begun its work."""
     size = bench.size
     return {
-        "run-f32": whole_run(bench, "f32"),
-        "run-f64": whole_run(bench, "f64"),
+        "run-f32": whole_run(bench, "f32", 4096),
+        **{f"run-f64-{n}": whole_run(bench, "f64", n) for n in (1024, 3000, 4096)},
         "memory-wigner": memory(bench, example("wigner", n=size(8192), samples=1)),
         "memory-purification": memory(bench, example("purification", L=size(64), rounds=2)),
         "memory-ensemble": ensemble_memory(bench),

@@ -41,7 +41,7 @@ def parse_options():
     parser = argparse.ArgumentParser(description=__doc__)
     option = parser.add_argument
     option("names", nargs="*", help="of the jobs to run; all by default")
-    option("--lockstep", type=Path, default="build/lockstep", help="the program to time")
+    option("--lockstep", type=os.path.abspath, default="build/lockstep", help="the program to time")
     option("--backend", choices=["cuda", "opencl", "cpu"],
            help="by default the first GPU's, else `cpu`, which takes each job's smaller sizes")
     option("--seconds", type=float, default=1, help="about the length of each timing (1)")

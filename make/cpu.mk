@@ -1,6 +1,8 @@
 # The CPU's routines: one source, compiled for each instruction set and type.
 
-CPU_SETS = portable $(if $(filter x86_64,$(PROCESSOR)),avx2 avx512)
+CPU_SETS_x86_64 = portable avx2 avx512
+CPU_SETS_aarch64 = neon
+CPU_SETS = $(or $(CPU_SETS_$(PROCESSOR)),portable)
 CPU_FLAGS_avx2 = -mavx2 -mfma
 CPU_FLAGS_avx512 = $(CPU_FLAGS_avx2) -mavx512f -mavx512dq -mavx512vl -mavx512bw \
                    -mprefer-vector-width=512

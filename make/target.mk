@@ -60,7 +60,8 @@ TOOL_PREFIX = x86_64-w64-mingw32-
 CC = $(TOOL_PREFIX)gcc-win32
 TARGET_PACKAGES = gcc-mingw-w64-x86-64-win32 dpkg-dev
 TARGET_SETUP = $(PACKAGED)/libraries.a
-TARGET_FLAGS = -D_FILE_OFFSET_BITS=64 -isystem $(PACKAGED)/include
+# Windows aligns the stack to 16 bytes, and GCC assumes more for wider vectors.
+TARGET_FLAGS = -D_FILE_OFFSET_BITS=64 -isystem $(PACKAGED)/include -Wa,-muse-unaligned-vector-move
 # The stack is as large as Linux's.
 TARGET_LINK_FLAGS = -static -Wl,--stack,8388608,--no-insert-timestamp
 TARGET_OBJECTS = $(BUILD)/obj/make/windows.o

@@ -205,7 +205,7 @@ static int number_of(int code) {
 }
 
 static bool refuse_option(const Command *command, int code, const char *word, Error *error) {
-    if (code == ':') {
+    if (code == ':' && !strchr(word, '=')) { // MinGW's getopt gives ':' for a needless value too
         return fail(error, CAUSE_INPUT, "%.60s needs a value", word);
     }
     if (optopt >= FIRST_CODE) {

@@ -35,6 +35,8 @@ FUNCTION Wide wide_product(Wide a, Wide b) {
     return (Wide)_mm256_mul_epu32((__m256i)a, (__m256i)b);
 #elif defined(__x86_64__)
     return (Wide)_mm_mul_epu32((__m128i)a, (__m128i)b);
+#elif defined(__aarch64__)
+    return (Wide)vmull_u32(vmovn_u64((uint64x2_t)a), vmovn_u64((uint64x2_t)b));
 #else
     return (a & UINT32_MAX) * (b & UINT32_MAX);
 #endif

@@ -12,6 +12,8 @@
 enum { MICRO_ROWS = 6, MICRO_VECTORS = 4, TILE_ROWS = 3 * LINE_ELEMENTS, TILE_DEPTH = 384 };
 #elif VECTOR_BYTES == 32
 enum { MICRO_ROWS = 6, MICRO_VECTORS = 2, TILE_ROWS = 3 * LINE_ELEMENTS, TILE_DEPTH = 256 };
+#elif VECTOR_REGISTERS == 32
+enum { MICRO_ROWS = 4, MICRO_VECTORS = 4, TILE_ROWS = 2 * LINE_ELEMENTS, TILE_DEPTH = 256 };
 #else
 enum { MICRO_ROWS = 4, MICRO_VECTORS = 2, TILE_ROWS = 16, TILE_DEPTH = 64 };
 #endif
@@ -178,7 +180,7 @@ FUNCTION void multiply_edge_of(const Edge *restrict edge, int rows, int vectors)
 FUNCTION void multiply_edge_rows(const Edge *edge, int rows) {
     switch (divide_up(edge->width, VECTOR_LENGTH)) {
     case 1: multiply_edge_of(edge, rows, 1); break;
-#if VECTOR_BYTES == 64
+#if VECTOR_REGISTERS == 32
     case 2: multiply_edge_of(edge, rows, 2); break;
     case 3: multiply_edge_of(edge, rows, 3); break;
 #endif

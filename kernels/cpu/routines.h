@@ -164,6 +164,7 @@ typedef struct Routines {
         cpu_routines_##set##_I32, cpu_routines_##set##_I64
 
 DECLARE_ROUTINES(portable);
+DECLARE_ROUTINES(neon);
 DECLARE_ROUTINES(avx2);
 DECLARE_ROUTINES(avx512);
 

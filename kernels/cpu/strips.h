@@ -22,7 +22,10 @@ typedef u32 Register __attribute__((vector_size(VECTOR_BYTES)));
         Register r2, Register r3, Register r4, Register r5, Register r6, Register r7
 #define REGISTERS r0, r1, r2, r3, r4, r5, r6, r7
 
-typedef void StepFunction(STEP_PARAMETERS);
+// Windows' own convention would pass the registers through memory.
+#define STEP_CONVENTION __attribute__((sysv_abi))
+
+typedef STEP_CONVENTION void StepFunction(STEP_PARAMETERS);
 
 _Static_assert(STRIP_VECTORS == 8, "so many vectors are passed in registers");
 
@@ -60,7 +63,7 @@ FUNCTION void finish_step(STEP_PARAMETERS) {
 #define SET_REGISTER(i, name, x, y, z)                                                             \
     r##i = (Register)vector_formula_##name(FROM_##x(0, i), FROM_##y(1, i), FROM_##z(2, i))
 #define DEFINE_STEP(name, x, y, z)                                                                 \
-    static void step_##name##_##x##y##z(STEP_PARAMETERS) {                                         \
+    static STEP_CONVENTION void step_##name##_##x##y##z(STEP_PARAMETERS) {                         \
         PREPARE_##x(0) PREPARE_##y(1) PREPARE_##z(2);                                              \
         SET_REGISTER(0, name, x, y, z), SET_REGISTER(1, name, x, y, z);                            \
         SET_REGISTER(2, name, x, y, z), SET_REGISTER(3, name, x, y, z);                            \
@@ -118,7 +121,7 @@ DEFINE_FORMULA(formula_cast, double, scalar_from_f64(a))
 #endif
 DEFINE_STEPS(cast, FORMS_1)
 
-static void step_end(STEP_PARAMETERS) {
+static STEP_CONVENTION void step_end(STEP_PARAMETERS) {
     (void)step, (void)places, (void)offset;
     (void)r0, (void)r1, (void)r2, (void)r3, (void)r4, (void)r5, (void)r6, (void)r7;
 }

@@ -13,6 +13,12 @@
 #endif
 #define VECTOR_LENGTH (VECTOR_BYTES / ELEMENT_BYTES)
 
+#if defined(__AVX512F__) || defined(__aarch64__)
+#define VECTOR_REGISTERS 32
+#else
+#define VECTOR_REGISTERS 16
+#endif
+
 // Vectors of 32-bit words hold a multiple of every type's length.
 enum { VECTOR_WORDS = VECTOR_BYTES / 4 };
 
@@ -65,6 +71,8 @@ FUNCTION Vector vector_of(T value) {
 
 #ifdef __x86_64__
 #include <immintrin.h>
+#elif defined(__aarch64__)
+#include <arm_neon.h>
 #endif
 
 #if VECTOR_BYTES == 64
@@ -144,6 +152,10 @@ FUNCTION Vector vector_multiply_add(Vector a, Vector b, Vector c) {
     return _mm256_fmadd_ps(a, b, c);
 #elif VECTOR_BYTES == 32
     return _mm256_fmadd_pd(a, b, c);
+#elif defined(__aarch64__) && ELEMENT_BYTES == 4
+    return vfmaq_f32(c, a, b);
+#elif defined(__aarch64__)
+    return vfmaq_f64(c, a, b);
 #else
     T arrays[3][VECTOR_LENGTH];
     vector_store(arrays[0], a);

@@ -13,7 +13,7 @@ PROGRAMS = {target: ROOT / f"build-{target}" / "emulated" / "lockstep"
 
 
 def test_one_job_moves_through_every_target(tmp_path):
-    workunit = write_workunit(tmp_path, "param scale = 1e-7\n" + chain(32, 400000))
+    workunit = write_workunit(tmp_path, "param scale = 1e-7\n" + chain(32, 2000000))
     lockstep("run", workunit, "-o", tmp_path / "straight.npz", *CPU)
     words = ["run", workunit, "-o", tmp_path / "moved.npz", "--checkpoint-seconds", "0.1", *CPU]
     starts = []

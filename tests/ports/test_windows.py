@@ -29,12 +29,12 @@ def cuda_kernels():
         pytest.skip("this build has no CUDA kernels")
 
 
-def test_no_vector_on_the_stack_must_be_aligned():
+def test_no_vector_in_memory_must_be_aligned():
     """Windows aligns the stack to 16 bytes, and some builds of GCC assume 32 or 64."""
     code = call("x86_64-w64-mingw32-objdump", "-d", "--no-show-raw-insn",
                 *BUILD.parent.glob("obj/kernels/cpu/avx*_F32.o")).stdout
-    on_stack = set(re.findall(r"\t(vmov\w+) +%[yz]mm\d+,\S*\(%r[sb]p\)", code))
-    assert on_stack and not any(re.match("vmov(ap|dqa)", name) for name in on_stack)
+    moves = set(re.findall(r"\t(vmov\w+) +(?=\S*%[yz]mm)\S*\(", code))
+    assert moves and not any(re.match("vmov(ap|dqa)", name) for name in moves)
 
 
 def test_ctrl_c_leaves_a_checkpoint_and_no_lock(tmp_path):

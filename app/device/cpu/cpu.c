@@ -112,9 +112,13 @@ static void describe_processor(DeviceInfo *info) {
 #else
 
 static const InstructionSet *usable_sets(int *count) {
-    static const InstructionSet portable = {"portable", ROUTINES(portable), 100};
+#ifdef __aarch64__
+    static const InstructionSet only = {"neon", ROUTINES(neon), 50};
+#else
+    static const InstructionSet only = {"portable", ROUTINES(portable), 100};
+#endif
     *count = 1;
-    return &portable;
+    return &only;
 }
 
 static void describe_processor(DeviceInfo *info) {

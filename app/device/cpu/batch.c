@@ -12,7 +12,7 @@ enum { MOST_CANDIDATES = 32 };
 static const double LAUNCH_SECONDS = 1e-6;          // with the engine's part
 static const double BARRIER_SECONDS = 4e-6;         // more, if several workers share a launch
 static const double SPILLED_BYTE_SECONDS = 0.03e-9; // to reach a byte beyond the level 2 cache
-static const double NEW_BYTE_SECONDS = 0.2e-9;      // for the system to map a byte
+static const double NEW_BYTE_SECONDS = 1e-9;        // for the system to map a byte
 
 static const double WAITED_SHARE = 0.1;
 static const double NEARLY = 1.01;

@@ -33,4 +33,4 @@ tidy/%.cpp: %.cpp | $(AFTER_SETUP)
 	@$(TIDY) $(filter-out -std=%,$(LANGUAGE_FLAGS))
 
 format:
-	clang-format -i $(FORMATTED)
+	@clang-format -i $(FORMATTED)

@@ -5,7 +5,7 @@
 # LOCKSTEP_BUILD names this folder. Its `lockstep` is a script that starts the target's program.
 EMULATED = $(BUILD)/emulated
 TARGETS = linux windows arm64
-MINGW = --target=x86_64-w64-mingw32
+MINGW = --target=x86_64-w64-mingw32 -isystem /usr/share/mingw-w64/include
 
 EMULATOR_linux = $(SYSROOT)/lib64/ld-2.17.so --inhibit-cache --library-path $(SYSROOT)/lib64
 EMULATOR_arm64 = qemu-aarch64 -cpu cortex-a53 -L $(SYSROOT)

@@ -182,7 +182,7 @@ Register index_below(ThreadCode *code, Index index, int64_t limit) {
     if (index_high(&index) < limit || index_low(&index) >= limit) {
         return bits_constant(code, KIND_BOOL, index_high(&index) < limit);
     }
-    const int64_t step = index_step(&index);
+    const int64_t step = larger(1, index_step(&index));
     const int64_t bound = -floor_quotient(index.constant - limit, step) * step;
     index.constant = 0;
     const Type type = index_fits_i32(&index) ? TYPE_I32 : TYPE_I64;

@@ -166,6 +166,7 @@ static void put_ptx_round(Printer *printer, Register number) {
 
 static void put_ptx_line(Printer *printer, Register number) {
 #define PTX_TEMPLATE(name, ptx, opencl) ptx,
+    // NOLINTNEXTLINE(bugprone-suspicious-missing-comma): some templates are joined from pieces
     static const char *const operations[] = {THREAD_OPERATIONS(PTX_TEMPLATE)};
     const Line *line = &printer->code->lines[number];
     const char *template = "";

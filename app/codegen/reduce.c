@@ -207,7 +207,7 @@ void write_reductions(Generator *generator, const Register *values) {
     const Instruction *code = generator->kernel->instructions + generator->stage->first;
     Place *levels = place_of_levels(generator);
     Region room = levels->region;
-    Tree trees[MAX_KERNEL_BUFFERS];
+    Tree trees[MAX_KERNEL_BUFFERS] = {0};
     int count = 0;
     for (int32_t i = 0; i < generator->stage->count; i++) {
         if (code[i].action == ACTION_REDUCE) {

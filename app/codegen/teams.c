@@ -39,6 +39,7 @@ typedef struct Wishes {
     int least_width;  // below which a draw wastes random words, or a reduction needs more memory
     int vector_width; // that fills a vector of the narrowest type in memory
     bool multiplies, shares_rows, per_lane;
+    bool reduces_rows, needs_even_runs; // the latter for the sake of a draw or another reduction
 } Wishes;
 
 static void add_wishes(Wishes *wishes, const Kernel *kernel, const Stage *stage,
@@ -48,11 +49,14 @@ static void add_wishes(Wishes *wishes, const Kernel *kernel, const Stage *stage,
     case ACTION_DRAW: {
         const bool is_integer = instruction->draw.distribution == DRAW_INTEGER;
         wishes->least_width = (int)larger(wishes->least_width, is_integer ? 2 : per_vector);
+        wishes->needs_even_runs = true;
         break;
     }
     case ACTION_REDUCE:
         wishes->least_width = 4;
         wishes->shares_rows |= instruction->reduce.axis == AXIS_DOWN_COLUMNS;
+        wishes->reduces_rows |= instruction->reduce.axis == AXIS_ALONG_ROWS;
+        wishes->needs_even_runs |= instruction->reduce.axis != AXIS_ALONG_ROWS;
         break;
     case ACTION_PRODUCT: wishes->multiplies = wishes->shares_rows = true; break;
     case ACTION_GATHER:
@@ -102,6 +106,11 @@ static Layout part_of(const Tiling *tiling, int64_t rows, int64_t cols) {
 
 static int choose_width(const Wishes *wishes, Teams teams, const Layout *part, int64_t elements) {
     const int64_t share = power_of_two_above(divide_up(part->rows * part->cols, teams.size));
+    // A thread that holds whole rows reduces them with no exchange.
+    if (wishes->reduces_rows && !wishes->needs_even_runs && part->cols <= NARROW_COLUMNS &&
+        part->rows >= teams.size) {
+        return (int)part->cols;
+    }
     if (wishes->multiplies && teams.odd_sizes && part->rows > 1 && part->cols > 1) {
         return (int)smaller(smaller(4, share), lowest_bit(part->cols));
     }
@@ -181,7 +190,9 @@ int64_t terms_in_thread(const Layout *layout, Axis axis) {
     switch (axis) {
     case AXIS_ALL: return layout->solo ? layout->rows * layout->cols : layout->width;
     case AXIS_ALONG_ROWS:
-        return layout->solo ? layout->cols : smaller(layout->width, lowest_bit(layout->cols));
+        return layout->solo || layout->width == layout->cols
+                   ? layout->cols
+                   : smaller(layout->width, lowest_bit(layout->cols));
     case AXIS_DOWN_COLUMNS: break;
     }
     return layout->solo ? layout->rows : layout->stacked ? lowest_bit(layout->runs) : 1;

@@ -128,4 +128,3 @@ void sample_product_free(SampleProduct *sample) {
     matrix_free(&sample->factors[LEFT]);
     matrix_free(&sample->factors[RIGHT]);
 }
-

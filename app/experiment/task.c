@@ -158,8 +158,8 @@ static bool serve_request(TaskState *task, const TaskRequest *request, TaskReply
         return false;
     }
     const DeviceInfo *info = &task->device->info;
-    reply->device = (DeviceLabel){NULL, printable(info->name), info->vendor,
-                                  info->is_gpu, printable(info->driver)};
+    reply->device = (DeviceLabel){NULL, printable(info->name), info->vendor, info->is_gpu,
+                                  printable(info->driver)};
     snprintf(reply->backend, sizeof reply->backend, "%s", info->backend->name);
     execution_configure(task->execution, &request->settings);
     if (!measure(task->execution, request->seconds, &reply->sample, error)) {

@@ -419,24 +419,67 @@ static int32_t reduced_value(Builder *builder, Form form, int32_t operand, Shape
     return form == FORM_NORM ? arithmetic_value(builder, OPCODE_SQRT, total, NONE) : total;
 }
 
-// Reading along memory is faster, so a transpose is moved outside a reduction along an axis.
+// Whether a value is element-wise work on rows, columns and scalars, so that no matrix of its size
+// lies behind it. It then costs the same in either order of its elements.
+static bool is_outer_combination(const Builder *builder, int32_t value, int depth) {
+    const Definition *is = defined(builder, value);
+    if (is->rows == 1 || is->cols == 1) {
+        return true;
+    }
+    bool holds =
+        depth > 0 && is->block == builder->block &&
+        (is->kind == VALUE_ARITHMETIC || is->kind == VALUE_CAST || is->kind == VALUE_SELECT);
+    for (int i = 0; holds && i < 3 && is->operands[i] != NONE; i++) {
+        holds = is_outer_combination(builder, is->operands[i], depth - 1);
+    }
+    return holds;
+}
+
+// Reading along memory is faster, so a transpose is moved outside a reduction along an axis. The
+// columns of a tall, narrow matrix that need not be read are likewise reduced as long rows.
 static int32_t reduction_value(Builder *builder, const Node *node) {
+    enum { LOOKED_THROUGH = 3 };
     const Node *operand = node->operands;
     const Shape shape = node->shape;
-    if (operand->form != FORM_TRANSPOSE || shape_elements(shape) == 1) {
-        return reduced_value(builder, node->form, expression_value(builder, operand), shape);
-    }
     const Shape turned = {shape.cols, shape.rows, shape.type, false};
-    const int32_t inner = expression_value(builder, operand->operands);
-    return transposed_value(builder, reduced_value(builder, node->form, inner, turned));
+    const bool has_axis = shape_elements(shape) > 1;
+    int32_t value = NONE;
+    if (has_axis && operand->form == FORM_TRANSPOSE) {
+        value = expression_value(builder, operand->operands);
+    } else {
+        value = expression_value(builder, operand);
+        if (!has_axis || shape.rows > 1 || shape.cols > NARROW_COLUMNS ||
+            shape_elements(operand->shape) <= TILE_ELEMENTS ||
+            !is_outer_combination(builder, value, LOOKED_THROUGH)) {
+            return reduced_value(builder, node->form, value, shape);
+        }
+        value = transposed_value(builder, value);
+    }
+    return transposed_value(builder, reduced_value(builder, node->form, value, turned));
+}
+
+// Lanes that share the right factor make one tall product, if their rows follow each other. A few
+// rows alone would leave most of a tile empty, so a transposed factor is then worth a copy.
+static bool wants_dense_left(const Builder *builder, const Value *product) {
+    enum { FEW_ROWS = 24 };
+    const Value *left = value_at(builder->compiler, product->is.operands[0]);
+    const Value *right = value_at(builder->compiler, product->is.operands[1]);
+    return left->per_lane && !right->per_lane && left->is.kind == VALUE_VIEW &&
+           left->is.view.row.per_col != 0 && product->is.rows > 1 && product->is.rows <= FEW_ROWS &&
+           is_large_product(builder->compiler, product);
 }
 
 static int32_t product_value(Builder *builder, const Node *node) {
     const Shape shape = node->shape;
-    Definition definition = definition_of(VALUE_PRODUCT, shape.type, shape.rows, shape.cols);
-    definition.operands[0] = operand_value(builder, node, 0);
-    definition.operands[1] = operand_value(builder, node, 1);
-    return share_value(builder, definition);
+    Value product = {.is = definition_of(VALUE_PRODUCT, shape.type, shape.rows, shape.cols),
+                     .per_lane = builder->in_trials};
+    int32_t *operands = product.is.operands;
+    operands[0] = operand_value(builder, node, 0);
+    operands[1] = operand_value(builder, node, 1);
+    if (wants_dense_left(builder, &product)) {
+        operands[0] = share_value(builder, definition_like(builder, VALUE_COPY, operands[0]));
+    }
+    return share_value(builder, product.is);
 }
 
 static int32_t computed_value(Builder *builder, const Node *node) {

@@ -97,7 +97,8 @@ Tiling tiling_for_reduction(Axis axis, int64_t rows, int64_t cols) {
         }
         break;
     }
-    return tiling_rectangles(rows, cols, TILE_ELEMENTS / width, width);
+    // Narrow rows are dealt out to threads whole, and so come in a power of two.
+    return tiling_rectangles(rows, cols, TILE_ELEMENTS / (width == 12 ? 16 : width), width);
 }
 
 // Four neighbouring terms can be added before they are exchanged, unless they may lie in two lines.

@@ -13,6 +13,7 @@ enum {
     NO_LOOP = MAX_LOOP_DEPTH, // in place of a depth
     NO_OPERAND = -1,
     TILE_ELEMENTS = 4096,    // the most in a tile; a power of two, as the pairwise sum needs
+    NARROW_COLUMNS = 16,     // a GPU thread can hold whole rows of so many
     MAX_KERNEL_BUFFERS = 60, // OpenCL promises only 1024 bytes of arguments
 
     // Limits on what one run of a kernel keeps beside its buffers, which every device can meet.

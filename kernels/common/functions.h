@@ -1,6 +1,6 @@
 // exp, log, sinpi and cospi of the float type T. Every bit of their results is part of the format,
-// so no operation here may change. docs/functions.md explains the methods, and app/codegen/functions.c
-// writes the same steps for GPUs.
+// so no operation here may change. docs/functions.md explains the methods, and
+// app/codegen/arithmetic.c writes the same steps for GPUs.
 //
 // They use neither division nor sqrt, which OpenCL leaves optional, and no branch or table.
 #ifndef COMMON_FUNCTIONS_H

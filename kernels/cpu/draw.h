@@ -76,7 +76,7 @@ FUNCTION void philox_planes(Planes *restrict planes, const RoundKeys *restrict k
 }
 
 FUNCTION int elements_per_block(const Draw *draw) {
-    return ELEMENT_TYPE == TYPE_F32 && draw->distribution != DRAW_INTEGER ? 4 : 2;
+    return ELEMENT_IS_FLOAT && ELEMENT_BYTES == 4 && draw->distribution != DRAW_INTEGER ? 4 : 2;
 }
 
 FUNCTION int64_t in_whole_vectors(int64_t count) {

@@ -27,9 +27,11 @@
 #define ELEMENT_AT_J(row) (row)[j]
 #define REST_AT_J(row) vector_load_first((row) + j, cols - j)
 
-// Defines a SweepFunction from a formula.
+// Defines a SweepFunction from a formula. Operands that it lacks count as splats, so that nothing
+// is read for them.
 #define DEFINE_SWEEP(function, operands, splats, formula)                                          \
     OUT_OF_LINE void function(const Sweep *sweep) {                                                \
+        enum { SPLATS = (splats) | 7 << (operands) };                                              \
         const int64_t cols = sweep->cols;                                                          \
         const int64_t whole = cols & -VECTOR_LENGTH;                                               \
         T *to = sweep->to;                                                                         \
@@ -42,16 +44,16 @@
             INDEPENDENT                                                                            \
             UNROLL_VECTORS                                                                         \
             for (; j < whole; j++) {                                                               \
-                to[j] = formula(OPERANDS(splats, , ELEMENT_AT_J));                                 \
+                to[j] = formula(OPERANDS(SPLATS, , ELEMENT_AT_J));                                 \
             }                                                                                      \
             if (HAS_MASKS && cols - j >= WORTH_A_MASK) {                                           \
                 vector_store_first(                                                                \
-                    to + j, vector_##formula(OPERANDS(splats, vector_of, REST_AT_J)), cols - j);   \
+                    to + j, vector_##formula(OPERANDS(SPLATS, vector_of, REST_AT_J)), cols - j);   \
                 j = cols;                                                                          \
             }                                                                                      \
             for (; j < cols; j++) {                                                                \
                 AS_WRITTEN;                                                                        \
-                to[j] = formula(OPERANDS(splats, , ELEMENT_AT_J));                                 \
+                to[j] = formula(OPERANDS(SPLATS, , ELEMENT_AT_J));                                 \
             }                                                                                      \
             if (--rows == 0) {                                                                     \
                 break;                                                                             \

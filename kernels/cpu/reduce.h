@@ -145,8 +145,9 @@ static T fold_in_any_order(Reduction reduction, const T *from, int64_t length) {
 FUNCTION Vector vectors_fold(Reduction reduction, Vector *rows) {
     UNROLL
     for (int level = 0; level < __builtin_ctz(VECTOR_LENGTH); level++) {
+        const int pairs = VECTOR_LENGTH >> (level + 1);
         UNROLL
-        for (int i = 0; i < VECTOR_LENGTH >> (level + 1); i++) {
+        for (int i = 0; i < pairs; i++) {
             const Vector a = rows[2 * i];
             const Vector b = rows[2 * i + 1];
             const bool within = 1 << level < PART;

@@ -117,7 +117,8 @@ def test_a_task_survives_30_kills(tmp_path, job):
 def test_cuda_comes_from_the_systems_folder_alone(tmp_path, cuda_kernels):
     shutil.copy(DIST / "lockstep.exe", tmp_path)
     shutil.copy(BUILD / "nvcuda.dll", tmp_path)
-    listing = call("/usr/lib/wine/wine64", "lockstep.exe", "devices", "--no-self-test", cwd=tmp_path)
+    listing = call("/usr/lib/wine/wine64", "lockstep.exe", "devices", "--no-self-test",
+                   cwd=tmp_path)
     assert "cannot load nvcuda.dll" in listing.stdout
 
 

@@ -2,7 +2,6 @@
 import gzip
 import io
 import json
-import json
 import re
 import zipfile
 

@@ -198,6 +198,19 @@ def test_sampled_cases_equal_the_evaluator(type, device, tmp_path):
     sampled_cases(type).check(tmp_path, device)
 
 
+@pytest.mark.parametrize("rows, cols", [(700, 10), (300, 3), (4500, 16)])
+def test_narrow_matrices_of_trials(rows, cols, device, tmp_path):
+    """Threads hold whole rows, columns are summed as rows, and the lanes' products become one."""
+    cases = Cases()
+    cases.add(f"X = normal({rows}, 12, f32)", "trials 5", f"D = X @ normal(12, {cols}, f32)",
+              f"E = sum(D, axis=1) * col_index(1, {cols}, f32)")
+    cases.output("least", "min(D, axis=1)")
+    cases.output("totals", "sum(E, axis=0)")
+    cases.output("product", "E.T @ X")
+    cases.add("end")
+    cases.check(tmp_path, device)
+
+
 def test_a_stage_keeps_its_reads_when_another_of_them_needs_a_barrier(device, tmp_path):
     """The row needs a barrier before X is read, and X needs another before it is written."""
     cases = Cases()

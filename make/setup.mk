@@ -15,6 +15,7 @@ goal = $(filter $(1),$(MAKECMDGOALS))
 PACKAGES = $(BUILD_PACKAGES) $(TARGET_PACKAGES) \
            $(if $(filter-out setup,$(MAKECMDGOALS)),$(if $(call goal,test% lint),$(TEST_PACKAGES)),$(TEST_PACKAGES)) \
            $(if $(call goal,test emulated),$(EMULATORS_$(TARGET))) \
+           $(if $(call goal,test-vendors),python3-pip) \
            $(if $(call goal,lint),$(LINT_PACKAGES) $(BENCH_PACKAGES)) \
            $(if $(call goal,fuzz),$(FUZZ_PACKAGES)) $(if $(call goal,bench),$(BENCH_PACKAGES))
 

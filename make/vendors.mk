@@ -1,9 +1,9 @@
-# make test-vendors    tries AMD's and Intel's compilers and runtimes, which need no card
+# make setup test-vendors    tries AMD's and Intel's compilers and runtimes, which need no card
 # They are first installed into VENDORS, with micromamba, pip and apt-get.
 
 VENDORS ?= $(BUILD)/vendors
 
-$(VENDORS)/installed: make/install-vendors
+$(VENDORS)/installed: make/install-vendors | $(AFTER_SETUP)
 	@$< $(@D) && touch $@
 
 .PHONY: test-vendors

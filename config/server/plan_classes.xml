@@ -6,6 +6,8 @@
      "ati", "amd", "cuda" or "nvidia". Units: glibc 2.34 is 234, compute capability 7.5 is 705,
      CUDA 13.0 is 13000 and OpenCL 1.2 is 102.
 
+     Without AVX2 and FMA a CPU multiplies in software, and might never reach a checkpoint.
+
      A GPU task sleeps while it waits, so it reserves a tenth of a core. Only the apps for
      jobs in f64 demand it of a card.
 
@@ -16,6 +18,8 @@
     <plan_class>
         <name>mt_${app}</name>
         <min_libc_version>${libc}</min_libc_version>
+        <cpu_feature>avx2</cpu_feature>
+        <cpu_feature>fma</cpu_feature>
         <min_ncpus>1</min_ncpus>
         <max_threads>8</max_threads>
     </plan_class>

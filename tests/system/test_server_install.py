@@ -120,6 +120,12 @@ def test_the_cuda_class_follows_the_build(project, dist):
         assert [plan.findtext("min_nvidia_compcap"), plan.findtext("min_cuda_version")] == expected
 
 
+def test_the_cpu_class_asks_for_avx2_and_fma(project, dist):
+    project.install(dist=dist)
+    plan = project.xml("plan_class_spec.xml").find("*[name='mt_lockstep']")
+    assert texts(plan, "cpu_feature") == ["avx2", "fma"]
+
+
 def test_the_opencl_classes_keep_out_only_the_cards_that_cannot_do_the_work(project, dist):
     project.install(dist=dist)
     plans = project.xml("plan_class_spec.xml")

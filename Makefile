@@ -70,6 +70,8 @@ $(BUILD)/obj/%.o: %.c | $(AFTER_SETUP)
 	@echo "  CC    $<"
 	@$(COMPILE) -c $< -o $@
 
+$(BUILD)/obj/app/language/library.o: app/language/library.wu
+
 $(LIBRARY): $(LIBRARY_OBJECTS)
 	@rm -f $@
 	@$(AR) rcs $@ $^

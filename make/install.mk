@@ -16,6 +16,7 @@ $(call $(1),bin,755,$(PROGRAMS))
 $(call $(1),share/man/man1,644,$(wildcard docs/man/*.1))
 $(call $(1),share/doc/lockstep,644,$(wildcard README.md))
 $(call $(1),share/doc/lockstep/docs,644,$(call files_in,docs))
+$(call $(1),share/lockstep,644,app/language/library.wu)
 $(call $(1),share/lockstep/examples,644,$(call files_in,examples))
 $(call $(1),share/lockstep/config/client,644,$(wildcard config/client/*))
 endef

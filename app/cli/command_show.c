@@ -1,4 +1,4 @@
-// `lockstep show`: a result as text, JSON or CSV.
+// `lockstep show`: a result or a checkpoint as text, JSON or CSV.
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "base/terminal.h"
@@ -6,6 +6,7 @@
 #include "cli/display.h"
 #include "cli/options.h"
 #include "cli/values.h"
+#include "job/checkpoint.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -15,28 +16,26 @@
 
 enum { CSV, ALL, ANY_SIZE };
 
-static bool is_result(const char *path, const Archive *result, Error *error) {
+static bool is_known(const char *path, const Archive *result, Error *error) {
     json_int_t format = json_integer_value(json_object_get(result->manifest, "format"));
-    if (format != FORMAT_VERSION) {
-        return fail(error, CAUSE_INPUT, "%s: has format %lld, but this release reads format %d",
-                    path, format, FORMAT_VERSION);
-    }
-    return !json_object_get(result->manifest, "checkpoint") ||
-           fail(error, CAUSE_INPUT,
-                "%s: a checkpoint, not a result; `lockstep run` finishes its job", path);
+    const int newest =
+        json_object_get(result->manifest, "checkpoint") ? CHECKPOINT_FORMAT : FORMAT_VERSION;
+    return (format >= 1 && format <= newest) ||
+           fail(error, CAUSE_INPUT, "%s: has format %lld, but this release reads format %d", path,
+                format, newest);
 }
 
 // As JSON, so that whatever a stranger's file holds is printed as plain text.
 static void print_entry(const char *label, const json_t *entry) {
     if (entry && !json_is_null(entry) && !(json_is_object(entry) && json_object_size(entry) == 0)) {
-        printf("%-7s", label);
+        printf("%-6s ", label);
         json_dumpf(entry, stdout, JSON_ENCODE_ANY | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15));
         putchar('\n');
     }
 }
 
 static void print_text(const Archive *result, Values *values, bool all) {
-    static const char *const keys[] = {"digest", "params", "seed", "trials"};
+    static const char *const keys[] = {"digest", "params", "seed", "trials", "checkpoint"};
     for (size_t i = 0; i < sizeof keys / sizeof *keys; i++) {
         print_entry(keys[i], json_object_get(result->manifest, keys[i]));
     }
@@ -251,7 +250,7 @@ static int show(const Options *options, Error *error) {
     }
     const Archive *result = archive_outline(reader);
     Values values = {0};
-    bool shown = is_result(path, result, error) && values_in_file(&values, reader, error) &&
+    bool shown = is_known(path, result, error) && values_in_file(&values, reader, error) &&
                  present(options, result, &values, error) && !values.failed;
     values_free(&values);
     archive_close(reader);
@@ -261,7 +260,8 @@ static int show(const Options *options, Error *error) {
 const Command show_command = {
     .name = "show",
     .operands = "RESULT.npz",
-    .summary = "Print a result's outputs, with mean and standard error over trials.",
+    .summary = "Print a result's outputs, with mean and standard error over trials.\n"
+               "Of a checkpoint, print its place, its variables and the outputs so far.",
     .examples = "lockstep show wigner.npz\n"
                 "lockstep show wigner.npz --csv catalan -o catalan.csv",
     .min_operands = 1,

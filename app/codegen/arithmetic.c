@@ -1,5 +1,6 @@
 #include "codegen/arithmetic.h"
 
+#include "codegen/modular.h"
 #include "codegen/soft_division.h"
 
 #include <math.h>
@@ -29,6 +30,10 @@ static Register bits_of(ThreadCode *code, Register real) {
 static Register real_of(ThreadCode *code, Register bits) {
     return convert(code, DO_REINTERPRET, bits,
                    type_of(code, bits) == TYPE_I32 ? TYPE_F32 : TYPE_F64);
+}
+
+static int64_t sign_bit_of(const ThreadCode *code, Register real) {
+    return type_of(code, real) == TYPE_F32 ? INT32_MIN : INT64_MIN;
 }
 
 // exp, log, sinpi and cospi, as in common/functions.h
@@ -188,7 +193,7 @@ static Turn turn_of(ThreadCode *code, Register x) {
 
 static Register write_sinpi(ThreadCode *code, Register x) {
     const Register sine = bits_of(code, turn_of(code, x).sine);
-    const int64_t sign_bit = type_of(code, x) == TYPE_F32 ? INT32_MIN : INT64_MIN;
+    const int64_t sign_bit = sign_bit_of(code, x);
     return real_of(
         code, binary(code, DO_XOR, sine, binary_with(code, DO_AND, bits_of(code, x), sign_bit)));
 }
@@ -239,13 +244,66 @@ static Register write_comparison(ThreadCode *code, Operation of_floats, Operatio
     return choose(code, holds, one, number_of(code, type, 0));
 }
 
-static Register write_shift(ThreadCode *code, Register a, Register count) {
-    count = write_conversion(code, count, TYPE_I32);
-    return binary(code, DO_SIGNED_SHIFT, a,
-                  binary_with(code, DO_AND, count, 8 * type_size(type_of(code, a)) - 1));
+// A count that is out of range shifts everything out.
+static Register write_shift(ThreadCode *code, Operation shift, Register a, Register count) {
+    const int64_t width = 8 * type_size(type_of(code, a));
+    int64_t constant = 0;
+    if (is_constant(code, count, &constant) && constant >= 0 && constant < width) {
+        return binary_with(code, shift, a, constant);
+    }
+    const Register is_within = binary_with(code, DO_BELOW, count, width);
+    const Register bounded = choose(code, is_within, write_conversion(code, count, TYPE_I32),
+                                    bits_constant(code, TYPE_I32, 0));
+    const Register emptied = shift == DO_SHIFT_LEFT ? number_of(code, type_of(code, a), 0)
+                                                    : binary_with(code, shift, a, width - 1);
+    return choose(code, is_within, binary(code, shift, a, bounded), emptied);
 }
 
-Register write_opcode(ThreadCode *code, Opcode opcode, Register a, Register b) {
+static Register write_rint(ThreadCode *code, Register a) {
+    const double all_whole = ldexp(1, format_of(code, a)->fraction_bits);
+    const Register size = unary(code, DO_FLOAT_ABS, a);
+    const Register whole = with_real(code, DO_FLOAT_SUBTRACT,
+                                     with_real(code, DO_FLOAT_ADD, size, all_whole), all_whole);
+    const Register sign = binary_with(code, DO_AND, bits_of(code, a), sign_bit_of(code, a));
+    const Register rounded = real_of(code, binary(code, DO_OR, bits_of(code, whole), sign));
+    return choose(code, with_real(code, DO_FLOAT_LESS, size, all_whole), rounded, a);
+}
+
+static Register write_floor(ThreadCode *code, Register a) {
+    const Register nearest = write_rint(code, a);
+    const Register below = with_real(code, DO_FLOAT_SUBTRACT, nearest, 1);
+    return choose(code, binary(code, DO_FLOAT_LESS, a, nearest), below, nearest);
+}
+
+static Register write_bit_length(ThreadCode *code, Register a) {
+    const Type type = type_of(code, a);
+    const Register zeros = convert(code, DO_LEADING_ZEROS, a, TYPE_I32);
+    const Register width = number_of(code, TYPE_I32, 8 * (int)type_size(type));
+    return write_conversion(code, binary(code, DO_SUBTRACT, width, zeros), type);
+}
+
+static Register write_match(ThreadCode *code, Register a, Register b) {
+    const Register bits = bits_of(code, a);
+    const Register is_same = binary(code, DO_EQUAL, bits, bits_of(code, b));
+    const Register holds = binary(code, DO_OR, binary(code, DO_FLOAT_UNEQUAL, a, a), is_same);
+    const Register one = real_like(code, a, 1);
+    return choose(code, holds, one, real_like(code, a, 0));
+}
+
+Register write_order_key(ThreadCode *code, Register a) {
+    if (!type_is_float(type_of(code, a))) {
+        return a;
+    }
+    const Register bits = bits_of(code, a);
+    const Register highest =
+        bits_constant(code, kind_of(code, bits), ~(uint64_t)sign_bit_of(code, a));
+    const Register negative =
+        binary_with(code, DO_SIGNED_SHIFT, bits, 8 * type_size(type_of(code, a)) - 1);
+    const Register key = binary(code, DO_XOR, binary(code, DO_AND, bits, highest), negative);
+    return choose(code, binary(code, DO_FLOAT_UNEQUAL, a, a), highest, key);
+}
+
+Register write_opcode(ThreadCode *code, Opcode opcode, Register a, Register b, Register c) {
     const bool is_float = type_is_float(type_of(code, a));
     const bool is_soft = code->soft_division && type_of(code, a) == TYPE_F32;
     switch (opcode) {
@@ -274,7 +332,20 @@ Register write_opcode(ThreadCode *code, Opcode opcode, Register a, Register b) {
     case OPCODE_SINPI: return write_sinpi(code, a);
     case OPCODE_COSPI: return turn_of(code, a).cosine;
     case OPCODE_AND: return binary(code, DO_AND, a, b);
-    case OPCODE_SHIFT_RIGHT: return write_shift(code, a, b);
+    case OPCODE_OR: return binary(code, DO_OR, a, b);
+    case OPCODE_XOR: return binary(code, DO_XOR, a, b);
+    case OPCODE_INVERT: return binary_with(code, DO_XOR, a, -1);
+    case OPCODE_SHIFT_LEFT: return write_shift(code, DO_SHIFT_LEFT, a, b);
+    case OPCODE_SHIFT_RIGHT: return write_shift(code, DO_SIGNED_SHIFT, a, b);
+    case OPCODE_FLOOR: return is_float ? write_floor(code, a) : a;
+    case OPCODE_CEIL: return is_float ? negated(code, write_floor(code, negated(code, a))) : a;
+    case OPCODE_RINT: return is_float ? write_rint(code, a) : a;
+    case OPCODE_FUSED: return fused_multiply_add(code, a, b, c);
+    case OPCODE_BIT_COUNT:
+        return write_conversion(code, convert(code, DO_ONE_BITS, a, TYPE_I32), type_of(code, a));
+    case OPCODE_BIT_LENGTH: return write_bit_length(code, a);
+    case OPCODE_MULMOD: return write_multiply_modulo(code, a, b, c);
+    case OPCODE_MATCHES: return write_match(code, a, b);
     }
     return a;
 }
@@ -339,7 +410,7 @@ Register write_multiply_add(ThreadCode *code, Register a, Register b, Register c
 }
 
 Register write_combination(ThreadCode *code, Reduction reduction, Register a, Register b) {
-    return reduction == REDUCE_SUM ? write_opcode(code, OPCODE_ADD, a, b)
+    return reduction == REDUCE_SUM ? write_opcode(code, OPCODE_ADD, a, b, NO_REGISTER)
                                    : write_extreme(code, a, b, reduction == REDUCE_MIN);
 }
 
@@ -413,8 +484,8 @@ static Register drawn_integer(ThreadCode *code, const Instruction *draw, const R
 static Register drawn_normal(ThreadCode *code, Register u, Register v, Index element) {
     const Register log =
         log_of_scaled(code, binary(code, DO_FLOAT_SUBTRACT, real_like(code, u, 1), u), NO_REGISTER);
-    const Register radius =
-        write_opcode(code, OPCODE_SQRT, with_real(code, DO_FLOAT_MULTIPLY, log, -2), NO_REGISTER);
+    const Register radius = write_opcode(
+        code, OPCODE_SQRT, with_real(code, DO_FLOAT_MULTIPLY, log, -2), NO_REGISTER, NO_REGISTER);
     const Turn turn = turn_of_small(code, with_real(code, DO_FLOAT_MULTIPLY, v, 2));
     return binary(code, DO_FLOAT_MULTIPLY, radius,
                   pick_by_parity(code, element, turn.cosine, turn.sine));

@@ -3,12 +3,15 @@
 #include "codegen/index.h"
 #include "program/kernel.h"
 
-// `b` is NO_REGISTER for a unary opcode.
-Register write_opcode(ThreadCode *code, Opcode opcode, Register a, Register b);
+// Operands that the opcode lacks are NO_REGISTER.
+Register write_opcode(ThreadCode *code, Opcode opcode, Register a, Register b, Register c);
 Register write_conversion(ThreadCode *code, Register a, Type type);
 
 // Whether a value is not 0.
 Register write_truth(ThreadCode *code, Register a);
+
+// An integer with the order that `sort` gives the values.
+Register write_order_key(ThreadCode *code, Register a);
 
 Register write_multiply_add(ThreadCode *code, Register a, Register b, Register c);
 Register write_combination(ThreadCode *code, Reduction reduction, Register a, Register b);

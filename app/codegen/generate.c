@@ -139,23 +139,27 @@ static bool combine_indices(ThreadCode *code, Opcode opcode, Index a, Index b, I
 static Value write_arithmetic(ThreadCode *code, const Instruction *instruction,
                               const Value *values) {
     const Opcode opcode = instruction->opcode;
-    const bool is_unary = instruction->operands[1] == NO_OPERAND;
-    const Value *a = &values[instruction->operands[0]];
-    const Value *b = is_unary ? a : &values[instruction->operands[1]];
-    int64_t left = 0;
-    int64_t right = 0;
-    Index index;
-    if (is_constant(code, a->held, &left) && is_constant(code, b->held, &right) &&
-        !type_is_float(instruction->type)) {
-        const uint64_t bits =
-            opcode_apply(opcode, instruction->type, (uint64_t)left, (uint64_t)right);
-        return value_of(code, bits_constant(code, instruction->type, bits));
+    Register held[3];
+    int64_t bits[3] = {0};
+    bool folds = !type_is_float(instruction->type);
+    for (int i = 0; i < 3; i++) {
+        const int operand = instruction->operands[i];
+        held[i] = operand == NO_OPERAND ? NO_REGISTER : values[operand].held;
+        folds = folds && (operand == NO_OPERAND || is_constant(code, held[i], &bits[i]));
     }
+    if (folds) {
+        const uint64_t result = opcode_apply(opcode, instruction->type, (uint64_t)bits[0],
+                                             (uint64_t)bits[1], (uint64_t)bits[2]);
+        return value_of(code, bits_constant(code, instruction->type, result));
+    }
+    const Value *a = &values[instruction->operands[0]];
+    const Value *b = held[1] == NO_REGISTER ? a : &values[instruction->operands[1]];
+    Index index;
     if (instruction->type == TYPE_I32 &&
         combine_indices(code, opcode, a->index, b->index, &index)) {
         return value_of_index(code, index);
     }
-    return value_of(code, write_opcode(code, opcode, a->held, is_unary ? NO_REGISTER : b->held));
+    return value_of(code, write_opcode(code, opcode, held[0], held[1], held[2]));
 }
 
 static Register write_cast(ThreadCode *code, Register a, Type type) {
@@ -176,11 +180,6 @@ static Register write_load(Generator *generator, const View *view, int slot) {
                         is_safe ? generator->always : generator->points[slot].in_matrix);
 }
 
-static Index view_element(ThreadCode *code, const View *view, Index row, Index col) {
-    const Index row_start = index_add(code, index_constant(view->offset), view->row_stride, row);
-    return index_add(code, row_start, view->col_stride, col);
-}
-
 static Register write_gather(Generator *generator, const View *view, int slot, Index row,
                              Index col) {
     ThreadCode *code = generator->code;
@@ -191,7 +190,7 @@ static Register write_gather(Generator *generator, const View *view, int slot, I
     return load_element(generator, view->array, slot, at, generator->points[slot].in_matrix);
 }
 
-// `ready` is the slot's value of a product, which is worked out for all slots together.
+// `ready` is the slot's value of a product or a merge, which is worked out for all slots together.
 static Value write_instruction(Generator *generator, const Instruction *instruction, int slot,
                                const Value *values, Register ready) {
     ThreadCode *code = generator->code;
@@ -224,8 +223,11 @@ static Value write_instruction(Generator *generator, const Instruction *instruct
     case ACTION_DRAW:
         held = write_drawn(code, instruction, operands[0]->held, operands[1]->held, point->element);
         break;
-    case ACTION_PRODUCT: break;
+    case ACTION_PRODUCT:
+    case ACTION_SPARSE:
+    case ACTION_MERGE: break;
     case ACTION_STORE:
+    case ACTION_SCATTER:
     case ACTION_REDUCE: return *operands[0];
     }
     return value_of(code, held);
@@ -233,17 +235,17 @@ static Value write_instruction(Generator *generator, const Instruction *instruct
 
 // Loops
 
-static OpenLoop begin_count(ThreadCode *code, Register first, Register end) {
+OpenLoop begin_count(ThreadCode *code, Register first, Register end) {
     const OpenLoop loop = {.counter = new_variable(code, (Type)kind_of(code, first)), .end = end};
     set_variable(code, loop.counter, first);
     begin_do(code);
     return loop;
 }
 
-static void end_count(ThreadCode *code, const OpenLoop *loop) {
+void end_count(ThreadCode *code, const OpenLoop *loop) {
     const Register next = binary_with(code, DO_ADD, get_variable(code, loop->counter), 1);
     set_variable(code, loop->counter, next);
-    end_do_while(code, binary(code, DO_LESS, next, loop->end));
+    end_do_while(code, binary(code, DO_LESS, next, loop->end), loop->diverges);
 }
 
 static void begin_loop(Generator *generator, const Stage *stage) {
@@ -275,17 +277,6 @@ typedef struct Entries {
     Index rows[MOST_SLOTS], cols[MOST_SLOTS];
     Register *totals;
 } Entries;
-
-// A slot past the edge works on the first line, which saves a condition on every load.
-static Index clamped(ThreadCode *code, Index index, int64_t end) {
-    if (index_high(&index) < end) {
-        return index;
-    }
-    const Register value = index_value(code, index, TYPE_I32);
-    const Register within =
-        choose(code, index_below(code, index, end), value, bits_constant(code, TYPE_I32, 0));
-    return index_of(within, 0, end - 1);
-}
 
 static void add_terms(Generator *generator, const Entries *entries, Index first, int64_t count) {
     ThreadCode *code = generator->code;
@@ -334,8 +325,10 @@ static void write_product(Generator *generator, const Instruction *product, Regi
     ThreadCode *code = generator->code;
     Entries entries = {.product = product, .totals = totals};
     for (int slot = 0; slot < layout_slots(&generator->layout); slot++) {
-        entries.rows[slot] = clamped(code, generator->points[slot].row, generator->stage->rows);
-        entries.cols[slot] = clamped(code, generator->points[slot].col, generator->stage->cols);
+        entries.rows[slot] =
+            index_clamped(code, generator->points[slot].row, generator->stage->rows);
+        entries.cols[slot] =
+            index_clamped(code, generator->points[slot].col, generator->stage->cols);
         totals[slot] = bits_constant(code, product->type, 0);
     }
     // Variables cannot be indexed at run time.
@@ -357,9 +350,11 @@ static void announce_reads(Generator *generator, const Instruction *instruction)
         announce_view(generator, &instruction->view, false);
     } else if (instruction->action == ACTION_GATHER) {
         announce(generator, &generator->places[instruction->view.array], FOREIGN_READ);
-    } else if (instruction->action == ACTION_PRODUCT) {
-        announce(generator, &generator->places[instruction->product.left.array], FOREIGN_READ);
-        announce(generator, &generator->places[instruction->product.right.array], FOREIGN_READ);
+    }
+    Instruction copy = *instruction;
+    int64_t *arrays[MOST_WHOLE_READS];
+    for (int i = instruction_whole_reads(&copy, arrays) - 1; i >= 0; i--) {
+        announce(generator, &generator->places[*arrays[i]], FOREIGN_READ);
     }
 }
 
@@ -390,6 +385,10 @@ static void write_values(Generator *generator, const Instruction *code, Register
     for (ptrdiff_t i = 0; i < count; i++) {
         if (code[i].action == ACTION_PRODUCT) {
             write_product(generator, &code[i], &held[MOST_SLOTS * i]);
+        } else if (code[i].action == ACTION_SPARSE) {
+            write_sparse_product(generator, &code[i], &held[MOST_SLOTS * i]);
+        } else if (code[i].action == ACTION_MERGE) {
+            write_merge(generator, &code[i], &held[MOST_SLOTS * i]);
         }
     }
     start_loads(generator, code);
@@ -404,9 +403,11 @@ static void write_values(Generator *generator, const Instruction *code, Register
 
 static void write_results(Generator *generator, const Instruction *code, const Register *held) {
     for (const Instruction *at = code; at < code + generator->stage->count; at++) {
-        if (at->action == ACTION_STORE) {
-            const ptrdiff_t value = at->operands[0];
-            const ptrdiff_t moved = at->operands[1];
+        const ptrdiff_t value = at->operands[0];
+        const ptrdiff_t moved = at->operands[1];
+        if (at->action == ACTION_SCATTER) {
+            write_scatter(generator, at, &held[MOST_SLOTS * value], &held[MOST_SLOTS * moved]);
+        } else if (at->action == ACTION_STORE) {
             announce_view(generator, &at->view, true);
             settle(generator);
             store_slots(generator, at, &held[MOST_SLOTS * value],

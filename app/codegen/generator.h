@@ -1,4 +1,4 @@
-// What the parts of the generator share: generate.c, memory.c and reduce.c.
+// What the parts of the generator share: generate.c, memory.c, lookups.c and reduce.c.
 #pragma once
 #include "codegen/arithmetic.h"
 #include "codegen/generate.h"
@@ -35,6 +35,7 @@ typedef struct Point {
 
 typedef struct OpenLoop {
     Register counter, end;
+    bool diverges; // each thread has its own count
     bool has_barrier, has_barrier_for_buffers;
 } OpenLoop;
 
@@ -59,6 +60,12 @@ typedef struct Generator {
     Point points[MOST_SLOTS];
 } Generator;
 
+// generate.c
+
+// A loop that runs at least once, while its counter goes from `first` to before `end`.
+OpenLoop begin_count(ThreadCode *code, Register first, Register end);
+void end_count(ThreadCode *code, const OpenLoop *loop);
+
 // memory.c
 
 // Gives each array its place. `team` is the team's number in its group.
@@ -73,6 +80,13 @@ Register load_from(Generator *generator, const Region *region, Index at, Registe
 void store_into(Generator *generator, const Region *region, Index at, Register value,
                 Register condition);
 
+// Adds atomically to one of the first 32-bit words of a buffer's region, and gives its old value.
+Register add_to_word(Generator *generator, const Region *region, int word, Register value,
+                     Register condition);
+
+// A place's region for the one thread that stores an element, moved on by an i64 of elements.
+Region region_for_store(Generator *generator, const Place *place, Register moved);
+
 // An element of an array, for the point in a slot.
 Register load_element(Generator *generator, int64_t array, int slot, Index at, Register condition);
 
@@ -82,6 +96,7 @@ void store_slots(Generator *generator, const Instruction *store, const Register 
 
 // Where the point in a slot lies in a view.
 Index view_at(Generator *generator, const View *view, int slot);
+Index view_element(ThreadCode *code, const View *view, Index row, Index col);
 
 // Accesses that are written together are first announced. `settle` then writes the barrier that any
 // of them needs. Every thread of the group must come this way.
@@ -92,6 +107,13 @@ void synchronize(Generator *generator);
 
 // Writes the barrier that an open loop needs between one round and the next, if any.
 void end_round(Generator *generator);
+
+// lookups.c. Each array has a register for each slot.
+
+void write_merge(Generator *generator, const Instruction *merge, Register *places);
+void write_sparse_product(Generator *generator, const Instruction *sparse, Register *totals);
+void write_scatter(Generator *generator, const Instruction *scatter, const Register *values,
+                   const Register *places);
 
 // reduce.c
 

@@ -177,6 +177,16 @@ Index index_within(ThreadCode *code, Index index, int64_t end) {
     return index_of(index_value(code, index, TYPE_I32), 0, smaller(end - 1, INT32_MAX));
 }
 
+Index index_clamped(ThreadCode *code, Index index, int64_t end) {
+    if (index_high(&index) < end) {
+        return index;
+    }
+    const Register value = index_value(code, index, TYPE_I32);
+    const Register within =
+        choose(code, index_below(code, index, end), value, bits_constant(code, TYPE_I32, 0));
+    return index_of(within, 0, end - 1);
+}
+
 // The limit is rounded up to the index's step, so that neighbours share one comparison.
 Register index_below(ThreadCode *code, Index index, int64_t limit) {
     if (index_high(&index) < limit || index_low(&index) >= limit) {

@@ -42,6 +42,10 @@ Index index_modulo(ThreadCode *code, Index index, int64_t divisor);
 // The same index, known to lie from 0 to before `end` wherever it is used.
 Index index_within(ThreadCode *code, Index index, int64_t end);
 
+// 0 in place of an index from `end` on. A slot past the edge then works on the first line, which
+// saves a condition on every load.
+Index index_clamped(ThreadCode *code, Index index, int64_t end);
+
 // Whether it is below a limit, as a truth.
 Register index_below(ThreadCode *code, Index index, int64_t limit);
 

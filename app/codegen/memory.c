@@ -124,6 +124,17 @@ void store_into(Generator *generator, const Region *region, Index at, Register v
     store_vector(generator, region, at, &value, 1, condition);
 }
 
+Register add_to_word(Generator *generator, const Region *region, int word, Register value,
+                     Register condition) {
+    Region words = *region;
+    words.type = TYPE_I32;
+    Line line = access_line(generator, LINE_ATOMIC_ADD, &words, index_constant(word), condition);
+    line.width = 1;
+    line.inputs[2] = line.inputs[2] == NO_REGISTER ? generator->always : line.inputs[2];
+    line.inputs[3] = value;
+    return code_add(generator->code, line);
+}
+
 static Register variable_of(const Generator *generator, int64_t array, int slot, Index at) {
     const bool by_slot =
         generator->teams.size > 1 && array_length(&generator->kernel->arrays[array]) > 1;
@@ -136,6 +147,11 @@ Register load_element(Generator *generator, int64_t array, int slot, Index at, R
     return place->home == HOME_VARIABLES
                ? get_variable(generator->code, variable_of(generator, array, slot, at))
                : load_from(generator, &place->region, at, condition);
+}
+
+Index view_element(ThreadCode *code, const View *view, Index row, Index col) {
+    const Index row_start = index_add(code, index_constant(view->offset), view->row_stride, row);
+    return index_add(code, row_start, view->col_stride, col);
 }
 
 static bool stage_gathers(const Generator *generator) {
@@ -158,8 +174,7 @@ Index view_at(Generator *generator, const View *view, int slot) {
         const int64_t stride = stage->cols == 1 ? view->row_stride : view->col_stride;
         return index_add(generator->code, offset, stride, point->element);
     }
-    const Index row_start = index_add(generator->code, offset, view->row_stride, point->row);
-    return index_add(generator->code, row_start, view->col_stride, point->col);
+    return view_element(generator->code, view, point->row, point->col);
 }
 
 // How many slots, from this one on, can be stored as one vector.
@@ -196,7 +211,7 @@ static void store_run(Generator *generator, const Region *region, const View *vi
     }
 }
 
-static Region region_for_store(Generator *generator, const Place *place, Register moved) {
+Region region_for_store(Generator *generator, const Place *place, Register moved) {
     ThreadCode *code = generator->code;
     Region region = place->region;
     if (generator->layout.solo) {

@@ -154,6 +154,11 @@ static void put_ptx_access(Printer *printer, Register number) {
     }
 }
 
+static void put_ptx_atomic_add(Printer *printer, Register number) {
+    put_ptx_address(printer, number);
+    put_template(printer, number, "mov.b32 $d, 0;\n@$2 atom.global.add.u32 $d, [%far+$i], $3");
+}
+
 // A replayed graph cannot change its arguments, so its rounds are relative to those in a table.
 static void put_ptx_round(Printer *printer, Register number) {
     const int offset = (int)(printer->code->lines[number].immediate * sizeof(int64_t));
@@ -177,6 +182,7 @@ static void put_ptx_line(Printer *printer, Register number) {
     case LINE_ROUND: put_ptx_round(printer, number); break;
     case LINE_LOAD:
     case LINE_STORE: put_ptx_access(printer, number); break;
+    case LINE_ATOMIC_ADD: put_ptx_atomic_add(printer, number); break;
     case LINE_LOADED:
     case LINE_VARIABLE: return;
     case LINE_GET: template = "mov.$c $d, $0"; break;
@@ -185,6 +191,7 @@ static void put_ptx_line(Printer *printer, Register number) {
     case LINE_END_IF: put_template(printer, number, "L$i:\n"); return;
     case LINE_DO: put_template(printer, number, "L$n:\n"); return;
     case LINE_WHILE: template = "@$0 bra.uni L$i"; break;
+    case LINE_WHILE_EACH: template = "@$0 bra L$i"; break;
     case LINE_BARRIER:
         template = line->immediate == BARRIER_WARP ? "bar.warp.sync 0xffffffff" : "bar.sync 0";
         break;
@@ -285,6 +292,12 @@ static void put_opencl_store(Printer *printer, Register number) {
                                     : ")$3");
 }
 
+static void put_opencl_atomic_add(Printer *printer, Register number) {
+    put_template(printer, number, "uint $d = $2 ? atomic_add(&");
+    put_opencl_place(printer, number);
+    put_template(printer, number, ", $3) : 0");
+}
+
 static void put_opencl_constant(Printer *printer, Register number) {
     const Line *line = &printer->code->lines[number];
     put_template(printer, number, line->kind == KIND_BOOL ? "$T $d = (" : "$T $d = as_$T(");
@@ -311,13 +324,15 @@ static void put_opencl_line(Printer *printer, Register number) {
     case LINE_LOAD: put_opencl_load(printer, number); break;
     case LINE_LOADED: put_opencl_loaded(printer, number); break;
     case LINE_STORE: put_opencl_store(printer, number); break;
+    case LINE_ATOMIC_ADD: put_opencl_atomic_add(printer, number); break;
     case LINE_VARIABLE: return;
     case LINE_GET: template = "$T $d = $0"; break;
     case LINE_SET: template = "$0 = $1"; break;
     case LINE_IF: put_template(printer, number, "if ($0) {\n"); return;
     case LINE_END_IF: put(printer, "}\n"); return;
     case LINE_DO: put(printer, "for (;;) {\n"); return;
-    case LINE_WHILE: put_template(printer, number, "if (!$0) break;\n}\n"); return;
+    case LINE_WHILE:
+    case LINE_WHILE_EACH: put_template(printer, number, "if (!$0) break;\n}\n"); return;
     case LINE_BARRIER:
         template = line->immediate == BARRIER_GROUP_AND_BUFFERS
                        ? "barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)"

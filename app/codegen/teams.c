@@ -69,6 +69,9 @@ static void add_wishes(Wishes *wishes, const Kernel *kernel, const Stage *stage,
                                !view_is_flat(&instruction->view, stage->rows, stage->cols);
         break;
     }
+    case ACTION_SPARSE:
+    case ACTION_MERGE:
+    case ACTION_SCATTER:
     case ACTION_CONSTANT:
     case ACTION_ROW:
     case ACTION_COL:
@@ -152,7 +155,7 @@ static bool is_pattern(const Instruction *code, int place, int *budget) {
     bool holds = --*budget > 0 && !type_is_float(instruction->type) &&
                  (action == ACTION_CONSTANT || action == ACTION_ROW || action == ACTION_COL ||
                   action == ACTION_ARITHMETIC || action == ACTION_CAST);
-    for (int i = 0; holds && i < 2 && instruction->operands[i] != NO_OPERAND; i++) {
+    for (int i = 0; holds && i < 3 && instruction->operands[i] != NO_OPERAND; i++) {
         holds = is_pattern(code, instruction->operands[i], budget);
     }
     return holds;
@@ -164,6 +167,9 @@ static bool is_indexed_at_run_time(const Kernel *kernel, int32_t array) {
         const Instruction *code = code_of(kernel, stage);
         for (const Instruction *at = code; at < code + stage->count; at++) {
             int budget = 256; // a walk through shared operands could take very long
+            if (at->action != ACTION_PRODUCT && instruction_reads_whole(at, array)) {
+                return true;
+            }
             if (at->action == ACTION_GATHER && at->view.array == array &&
                 !(is_pattern(code, at->operands[0], &budget) &&
                   is_pattern(code, at->operands[1], &budget))) {
@@ -271,7 +277,6 @@ typedef struct Load {
 } Load;
 
 static Load load_on_thread(const Kernel *kernel, int size) {
-    enum { UNROLLED_COST = 16 };
     Load load = {0};
     for (const Stage *stage = kernel->stages; stage < kernel->stages + kernel->stage_count;
          stage++) {
@@ -282,8 +287,8 @@ static Load load_on_thread(const Kernel *kernel, int size) {
         for (int32_t i = 0; i < stage->count; i++) {
             const Instruction *instruction = &code_of(kernel, stage)[i];
             const bool multiplies = instruction->action == ACTION_PRODUCT;
-            const int64_t cost = instruction_cost(instruction);
-            load.code += elements * (multiplies && size > 1 ? smaller(cost, UNROLLED_COST) : cost);
+            load.code += elements * (multiplies && size == 1 ? instruction_cost(instruction)
+                                                             : instruction_code(instruction));
             load.multiplies |= multiplies;
         }
     }

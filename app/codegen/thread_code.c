@@ -36,11 +36,13 @@ static bool has_effect(LineForm form) {
     case LINE_VARIABLE:
     case LINE_GET: return false;
     case LINE_STORE:
+    case LINE_ATOMIC_ADD:
     case LINE_SET:
     case LINE_IF:
     case LINE_END_IF:
     case LINE_DO:
     case LINE_WHILE:
+    case LINE_WHILE_EACH:
     case LINE_BARRIER: break;
     }
     return true;
@@ -160,7 +162,7 @@ static Register operate(ThreadCode *code, Operation operation, int kind, Registe
 static bool compares(Operation operation) {
     return operation == DO_FLOAT_LESS || operation == DO_FLOAT_AT_MOST ||
            operation == DO_FLOAT_UNEQUAL || operation == DO_LESS || operation == DO_AT_MOST ||
-           operation == DO_EQUAL || operation == DO_UNEQUAL;
+           operation == DO_BELOW || operation == DO_EQUAL || operation == DO_UNEQUAL;
 }
 
 Register unary(ThreadCode *code, Operation operation, Register a) {
@@ -278,8 +280,8 @@ void begin_do(ThreadCode *code) {
     open_block(code, LINE_DO, NO_REGISTER);
 }
 
-void end_do_while(ThreadCode *code, Register condition) {
-    close_block(code, LINE_WHILE, condition);
+void end_do_while(ThreadCode *code, Register condition, bool diverges) {
+    close_block(code, diverges ? LINE_WHILE_EACH : LINE_WHILE, condition);
 }
 
 void add_barrier(ThreadCode *code, Barrier barrier) {

@@ -48,8 +48,11 @@ enum { KIND_BOOL = TYPE_COUNT, NO_REGISTER = -1, MOST_INPUTS = 7 };
     X(SIGNED_SHIFT,   "shr.$t $d, $0, $1",           "($T)(($S)$0 >> $1)") \
     X(LESS,           "setp.lt.$t $d, $0, $1",       "($S)$0 < ($S)$1") \
     X(AT_MOST,        "setp.le.$t $d, $0, $1",       "($S)$0 <= ($S)$1") \
+    X(BELOW,          "setp.lt.$u $d, $0, $1",       "$0 < $1") \
     X(EQUAL,          "setp.eq.$t $d, $0, $1",       "$0 == $1") \
     X(UNEQUAL,        "setp.ne.$t $d, $0, $1",       "$0 != $1") \
+    X(ONE_BITS,       "popc.$b $d, $0",              "(uint)popcount($0)") \
+    X(LEADING_ZEROS,  "clz.$b $d, $0",               "(uint)clz($0)") \
     X(SELECT,         "selp.$c $d, $1, $2, $0",      "$0 ? $1 : $2") \
     X(TO_FLOAT,       "cvt.rn.$r.$t $d, $0",         "($T)($S)$0") \
     X(TO_INTEGER,     "cvt.rzi.$r.$t $d, $0",        "($T)convert_$R($0)") \
@@ -79,6 +82,7 @@ typedef enum LineForm {
     LINE_LOAD,
     LINE_LOADED,
     LINE_STORE,
+    LINE_ATOMIC_ADD, // as a store of one i32 to a buffer; it gives the old value, or 0
 
     LINE_VARIABLE, // declared for the whole kernel
     LINE_GET,
@@ -86,8 +90,9 @@ typedef enum LineForm {
     LINE_IF,
     LINE_END_IF, // `immediate` is the line of its LINE_IF
     LINE_DO,
-    LINE_WHILE,   // `immediate` is the line of its LINE_DO
-    LINE_BARRIER, // `immediate` is a Barrier
+    LINE_WHILE,      // `immediate` is the line of its LINE_DO; all threads have the same condition
+    LINE_WHILE_EACH, // the same, where each has its own
+    LINE_BARRIER,    // `immediate` is a Barrier
 } LineForm;
 
 typedef enum Barrier {
@@ -179,7 +184,7 @@ void set_variable(ThreadCode *code, Register variable, Register value);
 void begin_if(ThreadCode *code, Register condition);
 void end_if(ThreadCode *code);
 void begin_do(ThreadCode *code);
-void end_do_while(ThreadCode *code, Register condition);
+void end_do_while(ThreadCode *code, Register condition, bool diverges);
 void add_barrier(ThreadCode *code, Barrier barrier);
 
 // The text of a module or program with the one kernel GENERATED_NAME, in new memory. Its parameters

@@ -86,6 +86,7 @@ typedef struct Launch {
     int64_t first, count;           // units
     int64_t rounds[MAX_LOOP_DEPTH]; // of the open loops; the first to run, in a kernel's own loop
     int64_t round_count;            // to run in the kernel's `launch_loop`; else 1
+    bool any_order;                 // runs that it merges may be unsorted, as in a sample
 } Launch;
 
 // Launches that run one after another, after all earlier slices. It stays valid until its fence is

@@ -11,6 +11,7 @@
 
 #include <assert.h>
 #include <stdlib.h>
+#include <string.h>
 
 static const double PAUSE_POLL = 0.1;
 static const double LONGEST_FINISH = 0.5; // for which a stop goes on to reach the next boundary
@@ -355,6 +356,12 @@ static bool run_op(Execution *execution, const Cursor *place, int32_t op, Error 
         going = take_turn(execution, UNTIL_OP_END, error);
     }
     return going;
+}
+
+bool execution_run_op(Execution *execution, int32_t op, const int64_t *rounds, Error *error) {
+    Cursor place = {.lanes = execution->program->ops[op].per_lane, .full_lanes = 1};
+    memcpy(place.rounds, rounds, sizeof place.rounds);
+    return run_op(execution, &place, op, error) && queue_drain(&execution->queue, error);
 }
 
 static bool run_preambles(Execution *execution, const Cursor *place, int32_t innermost,

@@ -74,6 +74,10 @@ typedef bool (*Restore)(void *context, Error *error);
 bool execution_resume(Execution *execution, const Position *position, Restore restore,
                       void *context, Error *error);
 
+// For a caller that walks through an unfused program itself: runs one operation, with the open
+// loops in these rounds, and waits for it.
+bool execution_run_op(Execution *execution, int32_t op, const int64_t *rounds, Error *error);
+
 // Once finished: goes back to the start of `trials`, to run them from another first trial.
 void execution_repeat_trials(Execution *execution, int64_t first_trial);
 

@@ -92,7 +92,8 @@ static bool list_launches(LaunchList *list, const KernelRun *run, const Plan *pl
                            .step = index,
                            .first = first,
                            .count = smaller(units, step->units - first),
-                           .round_count = run->round_count};
+                           .round_count = run->round_count,
+                           .any_order = true};
         memcpy(launch->rounds, run->rounds, sizeof launch->rounds);
     }
     return true;

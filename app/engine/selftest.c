@@ -23,6 +23,7 @@
     "output nans = maximum(odd, A) + (odd == odd)\n" \
     "output subnormals = A * " tiny " * " tiny "\n" \
     "output casts = " type "(i64(odd) + i64(i32(odd * 5e-10)))\n" \
+    "output rounded = fma(floor(9 * A) + ceil(odd), A, rint(floor(8 * A) / 2))\n" \
     "output total = sum(exp(9 * A))\n" \
     "output subnormal_total = sum(A * " tiny " * " tiny ")\n" \
     "output greatest_zero = max(zero)\n" \
@@ -33,19 +34,44 @@
     "B = A % 7 - 3\n" \
     "output wrapped = A * A * A + abs(A) // B + A % B\n" \
     "output casts = i64(i32(A * A))\n" \
+    "output bits = (A << 11 * B ^ A >> 23 * B | ~A & B) + bit_count(A) * bit_length(A)\n" \
+    "output residues = mulmod(A * A, A * 77777777, A * A * B)\n" \
     "output total = sum(minimum(A, B))\n"
+// Few numbers, so that they tie and their places meet. Floats have both zeros.
+#define ORDER_WORKUNIT(type) \
+    "lockstep 1\n" \
+    "A = randint(9, 4, -2, 3, " type ") * randint(9, 4, -1, 2, " type ")\n" \
+    "output order = argsort(A, axis=1)\n" \
+    "output sorted = sort(A, axis=1)\n" \
+    "A[randint(1, 4, 0, 3), 1] = A[8, :] + 5\n" \
+    "output assigned = A\n"
+// Integers are added in any order, by many threads at once.
+#define SUMS_WORKUNIT(type) \
+    "lockstep 1\n" \
+    "A = zeros(1, 3, " type ")\n" \
+    "A[0, randint(5, 130, 0, 3)] += randint(5, 130, -2000000000, 2000000000, " type ")\n" \
+    "output sums = A\n"
 // clang-format on
 
 // The checksums are of all outputs in order. They hold on every device, and the tests hold every
 // device to an evaluator of their own.
+typedef enum Subject { SUBJECT_ARITHMETIC, SUBJECT_ORDER, SUBJECT_SUMS, SUBJECT_COUNT } Subject;
+static const char *const subject_names[] = {"element-wise arithmetic", "sorting and assignment",
+                                            "sums by index"};
 static const struct {
     const char *text;
     uint32_t checksum;
-} arithmetic_answers[TYPE_COUNT] = {
-    [TYPE_F32] = {FLOAT_WORKUNIT("f32", "1e-20", "1e30"), 0x60f56f9f},
-    [TYPE_F64] = {FLOAT_WORKUNIT("f64", "1e-155", "1e200"), 0x1d19c94c},
-    [TYPE_I32] = {INTEGER_WORKUNIT("i32"), 0xf3b23b42},
-    [TYPE_I64] = {INTEGER_WORKUNIT("i64"), 0x70632c5a},
+} workunit_answers[SUBJECT_COUNT][TYPE_COUNT] = {
+    [SUBJECT_ARITHMETIC] = {[TYPE_F32] = {FLOAT_WORKUNIT("f32", "1e-20", "1e30"), 0x06589b6a},
+                            [TYPE_F64] = {FLOAT_WORKUNIT("f64", "1e-155", "1e200"), 0x85f5002f},
+                            [TYPE_I32] = {INTEGER_WORKUNIT("i32"), 0x994dc88a},
+                            [TYPE_I64] = {INTEGER_WORKUNIT("i64"), 0x671d733a}},
+    [SUBJECT_ORDER] = {[TYPE_F32] = {ORDER_WORKUNIT("f32"), 0x43fffaa9},
+                       [TYPE_F64] = {ORDER_WORKUNIT("f64"), 0xd4982ce0},
+                       [TYPE_I32] = {ORDER_WORKUNIT("i32"), 0xf3a15d90},
+                       [TYPE_I64] = {ORDER_WORKUNIT("i64"), 0x546a41b0}},
+    [SUBJECT_SUMS] = {[TYPE_I32] = {SUMS_WORKUNIT("i32"), 0xd8b3789f},
+                      [TYPE_I64] = {SUMS_WORKUNIT("i64"), 0x03905dd9}},
 };
 
 // Shapes are ragged, so that edges are tested. The plain tiled one holds the largest tile whole.
@@ -75,7 +101,7 @@ enum { PLAIN = 0, LONG = 3, BATCHED = 6 };
 
 // The known answers to ask for.
 typedef struct Selection {
-    bool types[TYPE_COUNT];
+    bool subjects[SUBJECT_COUNT][TYPE_COUNT];
     unsigned variants[PRODUCT_ANSWER_COUNT][TYPE_COUNT][LAYOUT_COMBINATIONS]; // sets of bits
 } Selection;
 
@@ -85,13 +111,18 @@ static unsigned variant_bit(int variant) {
 }
 
 // Integers that only serve as indices do not count.
-static void select_types(Selection *selection, const Kernel *kernel) {
+static void select_subjects(Selection *selection, const Kernel *kernel) {
     for (int32_t i = 0; i < kernel->array_count; i++) {
-        selection->types[kernel->arrays[i].type] = true;
+        selection->subjects[SUBJECT_ARITHMETIC][kernel->arrays[i].type] = true;
     }
     for (int32_t i = 0; i < kernel->instruction_count; i++) {
-        const Type type = kernel->instructions[i].type;
-        selection->types[type] |= type_is_float(type);
+        const Instruction *at = &kernel->instructions[i];
+        selection->subjects[SUBJECT_ARITHMETIC][at->type] |= type_is_float(at->type);
+        if (at->action == ACTION_SCATTER) {
+            selection->subjects[at->scatter.adds ? SUBJECT_SUMS : SUBJECT_ORDER][at->type] = true;
+        } else if (at->action == ACTION_MERGE) {
+            selection->subjects[SUBJECT_ORDER][kernel->arrays[at->merge.view.array].type] = true;
+        }
     }
 }
 
@@ -136,7 +167,7 @@ static bool select_products(Selection *selection, Device *device, const Program 
 static bool select_used(Selection *selection, Device *device, const Program *program,
                         const Settings *settings, Error *error) {
     for (int32_t i = 0; i < program->kernel_count; i++) {
-        select_types(selection, program->kernels[i]);
+        select_subjects(selection, program->kernels[i]);
     }
     if (program->op_count == 0) {
         return true;
@@ -150,7 +181,9 @@ static bool select_used(Selection *selection, Device *device, const Program *pro
 
 static void select_all(Selection *selection) {
     for (Type type = 0; type < TYPE_COUNT; type++) {
-        selection->types[type] = true;
+        for (Subject subject = 0; subject < SUBJECT_COUNT; subject++) {
+            selection->subjects[subject][type] = workunit_answers[subject][type].text != NULL;
+        }
         for (int answer = 0; answer < PRODUCT_ANSWER_COUNT; answer++) {
             selection->variants[answer][type][0] = variant_bit(ANY_VARIANT);
         }
@@ -196,14 +229,15 @@ static bool check_answer(Device *device, const Program *program, const Settings 
                         device->info.name, name, type_name(type), (unsigned)crc));
 }
 
-static bool test_arithmetic(Device *device, Type type, const Settings *settings, Error *error) {
-    const char *text = arithmetic_answers[type].text;
+static bool test_workunit(Device *device, Subject subject, Type type, const Settings *settings,
+                          Error *error) {
+    const char *text = workunit_answers[subject][type].text;
     Program program = {0};
     Workunit *workunit =
         workunit_parse("self-test", text, strlen(text), &(WorkunitOptions){0}, error);
     bool passed = workunit && lower_workunit(workunit, &(LowerOptions){0}, &program, error) &&
-                  check_answer(device, &program, settings, "element-wise arithmetic", type,
-                               arithmetic_answers[type].checksum, error);
+                  check_answer(device, &program, settings, subject_names[subject], type,
+                               workunit_answers[subject][type].checksum, error);
     program_free(&program);
     workunit_free(workunit);
     return passed;
@@ -227,7 +261,11 @@ static bool test_product(Device *device, const ProductAnswer *answer, Type type,
 
 static bool test_type(Device *device, const Selection *selection, Type type,
                       const Settings *settings, Error *error) {
-    bool passed = !selection->types[type] || test_arithmetic(device, type, settings, error);
+    bool passed = true;
+    for (Subject subject = 0; passed && subject < SUBJECT_COUNT; subject++) {
+        passed = !selection->subjects[subject][type] ||
+                 test_workunit(device, subject, type, settings, error);
+    }
     for (int answer = 0; answer < PRODUCT_ANSWER_COUNT; answer++) {
         for (unsigned layout = 0; passed && layout < LAYOUT_COMBINATIONS; layout++) {
             unsigned variants = selection->variants[answer][type][layout];

@@ -44,6 +44,15 @@ typedef union Widest {
     int64_t integer;
 } Widest;
 
+// Stores a value that the type is known to hold.
+static inline void store_exactly(Type type, void *data, int64_t index, Widest value) {
+    if (type_is_float(type)) {
+        store_real(type, data, index, value.real);
+    } else {
+        store_integer(type, data, index, value.integer);
+    }
+}
+
 // Sets the error for a value that the matrix cannot hold at this row-major index, and gives false.
 bool refuse_cast(const Matrix *matrix, int64_t index, bool is_real, Widest value, Error *error);
 

@@ -9,6 +9,7 @@
 
 #include <float.h>
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum { MAX_WORDS = 6, BATCH = 64 };
@@ -19,7 +20,8 @@ typedef enum Symmetry { GENERAL, SYMMETRIC, SKEW } Symmetry;
 typedef struct Market {
     Lines *lines;
     Error *error;
-    Matrix *matrix;
+    Matrix *matrix; // without data, if the entries go to `sparse`
+    Sparse *sparse;
     const Type *narrow; // f32 or i32 to store the entries in, or NULL for the file's own type
     bool rounded;       // some entry has lost digits there
     bool needs_wide;    // the reading has stopped, with no error set, to start again without it
@@ -140,8 +142,10 @@ static bool read_size(Market *market) {
         return refuse(market, "the number of entries is beyond the limits: 0 to 2^32");
     }
     Type own = market->field == FIELD_REAL ? TYPE_F64 : TYPE_I64;
-    if (!matrix_create(market->matrix, market->narrow ? *market->narrow : own, rows, cols,
-                       market->error)) {
+    *market->matrix = (Matrix){own, rows, cols, NULL};
+    if (market->sparse ? !sparse_start(market->sparse, own, rows, cols, market->error)
+                       : !matrix_create(market->matrix, market->narrow ? *market->narrow : own,
+                                        rows, cols, market->error)) {
         return false;
     }
     market->entries = market->coordinate              ? size[2].integer
@@ -192,15 +196,19 @@ static inline bool set_element(Market *market, int64_t row, int64_t col, Widest 
     return stored != 0 || value.real == 0 || give_up_narrow(market); // 0 must mean "not listed"
 }
 
-static bool mirror(Market *market, int64_t row, int64_t col) {
-    Widest value = element(market, row, col);
+static bool mirror_value(Market *market, Widest *value) {
     if (market->symmetry == SKEW && market->field == FIELD_REAL) {
-        value.real = value.real == 0 ? 0 : -value.real;
+        value->real = value->real == 0 ? 0 : -value->real;
     } else if (market->symmetry == SKEW &&
-               __builtin_sub_overflow(0, value.integer, &value.integer)) {
+               __builtin_sub_overflow(0, value->integer, &value->integer)) {
         return refuse(market, "i64 cannot hold the mirror of -2^63");
     }
-    return set_element(market, col, row, value);
+    return true;
+}
+
+static bool mirror(Market *market, int64_t row, int64_t col) {
+    Widest value = element(market, row, col);
+    return mirror_value(market, &value) && set_element(market, col, row, value);
 }
 
 static bool next_entry(Market *market) {
@@ -251,6 +259,13 @@ static inline bool read_index(Market *market, int place, int64_t count, int64_t 
 }
 
 // Either triangle may give an entry. Were both to, it could mean their sum or a repetition.
+static bool refuse_both_triangles(Market *market, int64_t row, int64_t col) {
+    return refuse(market,
+                  "both (%" PRId64 ", %" PRId64 ") and its mirror are listed; list one triangle, "
+                  "or write `general` in the banner",
+                  row + 1, col + 1);
+}
+
 static bool check_symmetry(Market *market, int64_t row, int64_t col, Widest value) {
     if (market->symmetry == GENERAL ||
         (market->field == FIELD_REAL ? value.real == 0 : value.integer == 0)) {
@@ -260,11 +275,8 @@ static bool check_symmetry(Market *market, int64_t row, int64_t col, Widest valu
         return market->symmetry == SYMMETRIC ||
                refuse(market, "a skew-symmetric matrix has only zeros on its diagonal");
     }
-    return element(market, col, row).integer == 0 ||
-           refuse(market,
-                  "both (%" PRId64 ", %" PRId64 ") and its mirror are listed; list one triangle, "
-                  "or write `general` in the banner",
-                  row + 1, col + 1);
+    return market->sparse || element(market, col, row).integer == 0 ||
+           refuse_both_triangles(market, row, col);
 }
 
 typedef struct Entry {
@@ -279,10 +291,6 @@ static bool read_entry(Market *market, Entry *entry) {
         return false;
     }
     entry->line = market->lines->number;
-    __builtin_prefetch(address_of(market, entry->row, entry->col));
-    if (market->symmetry != GENERAL) {
-        __builtin_prefetch(address_of(market, entry->col, entry->row));
-    }
     return market->field == FIELD_PATTERN ||
            read_number(market, 2, market->field == FIELD_REAL, &entry->value);
 }
@@ -326,6 +334,10 @@ static bool read_coordinates(Market *market) {
             if (!read_entry(market, &batch[i])) {
                 return false;
             }
+            __builtin_prefetch(address_of(market, batch[i].row, batch[i].col));
+            if (market->symmetry != GENERAL) {
+                __builtin_prefetch(address_of(market, batch[i].col, batch[i].row));
+            }
         }
         for (int i = 0; i < count; i++) {
             if (!add_entry(market, &batch[i])) {
@@ -336,9 +348,23 @@ static bool read_coordinates(Market *market) {
     return market->symmetry == GENERAL || mirror_all(market);
 }
 
+static bool read_sparse_entries(Market *market) {
+    bool read = market->coordinate ||
+                refuse(market, "the array format is dense; read it with load, not load_sparse");
+    for (int64_t i = 0; read && i < market->entries; i++) {
+        Entry entry;
+        read = read_entry(market, &entry) &&
+               check_symmetry(market, entry.row, entry.col, entry.value) &&
+               sparse_add(market->sparse, entry.row, entry.col, entry.value, market->error);
+    }
+    return read;
+}
+
 static bool read_market(Market *market) {
     return read_banner(market) && read_size(market) &&
-           (market->coordinate ? read_coordinates(market) : read_array(market)) &&
+           (market->sparse       ? read_sparse_entries(market)
+            : market->coordinate ? read_coordinates(market)
+                                 : read_array(market)) &&
            next_words(market, true) &&
            (market->word_count == 0 ||
             refuse(market, "more than the %" PRId64 " entries that the size line gives",
@@ -361,4 +387,39 @@ bool mtx_read(Lines *lines, const Type *type, Matrix *matrix, FileTraits *traits
     }
     lines->number = 0;
     return !type || matrix_cast(matrix, *type, error);
+}
+
+static int by_place(const void *first, const void *second) {
+    const SparseEntry *a = first;
+    const SparseEntry *b = second;
+    return a->row != b->row ? a->row - b->row : a->col - b->col;
+}
+
+static bool mirror_entries(Market *market) {
+    Sparse *sparse = market->sparse;
+    const size_t listed = sparse->count;
+    for (size_t i = 0; i < listed; i++) {
+        const SparseEntry entry = sparse->entries[i];
+        SparseEntry image = {entry.col, entry.row, entry.value};
+        if (entry.row == entry.col) {
+            continue;
+        }
+        if (bsearch(&image, sparse->entries, listed, sizeof image, by_place)) {
+            return refuse_both_triangles(market, entry.row, entry.col);
+        }
+        if (!mirror_value(market, &image.value) ||
+            !sparse_add(sparse, image.row, image.col, image.value, market->error)) {
+            return false;
+        }
+    }
+    return sparse_gather(sparse, market->error);
+}
+
+bool mtx_read_sparse(Lines *lines, Sparse *sparse, Error *error) {
+    Market market = {.lines = lines, .error = error, .matrix = &(Matrix){0}, .sparse = sparse};
+    if (!read_market(&market)) {
+        return false;
+    }
+    lines->number = 0;
+    return sparse_gather(sparse, error) && (market.symmetry == GENERAL || mirror_entries(&market));
 }

@@ -82,7 +82,8 @@ static bool convert_piece(NpyHeader header, const char *bytes, Piece piece, Matr
     return true;
 }
 
-static bool read_converting(Source *source, const NpyHeader *header, Matrix *matrix, Error *error) {
+static bool read_converting(ReadExactly *read, void *context, const NpyHeader *header,
+                            Matrix *matrix, Error *error) {
     int64_t runs = header->fortran_order ? matrix->cols : 1; // row-major data is one long run
     int64_t length = matrix->rows * matrix->cols / runs;
     int64_t room = smaller(runs * length, PIECE_ITEMS);
@@ -94,7 +95,7 @@ static bool read_converting(Source *source, const NpyHeader *header, Matrix *mat
             Piece piece = {run, smaller(runs_at_once, runs - run), item,
                            smaller(room, length - item)};
             size_t size = (size_t)(piece.runs * piece.items * header->item_size);
-            done = read_exactly(source, bytes, size, error) &&
+            done = read(context, bytes, size, error) &&
                    convert_piece(*header, bytes, piece, matrix, error);
         }
     }
@@ -109,26 +110,35 @@ static bool expect_end(Source *source, Error *error) {
            (got == 0 || fail(error, CAUSE_INPUT, "more data follows the array"));
 }
 
+Type npy_own_type(const NpyHeader *header) {
+    Type own;
+    npy_native_type(header, &own);
+    return header->kind == 'u' && header->item_size == 4 ? TYPE_I64 : own;
+}
+
+bool npy_read_values(ReadExactly *read, void *context, const NpyHeader *header, const Type *type,
+                     Matrix *matrix, Error *error) {
+    if (header->rank > 2) {
+        return fail(error, CAUSE_INPUT, "the shape %s is not a matrix; reshape it to two axes",
+                    tuple_text(header->rank, header->shape).text);
+    }
+    int64_t rows = header->rank == 2 ? header->shape[0] : 1;
+    int64_t cols = header->rank > 0 ? header->shape[header->rank - 1] : 1;
+    if (!matrix_create(matrix, type ? *type : npy_own_type(header), rows, cols, error)) {
+        return false;
+    }
+    Type native;
+    return npy_native_type(header, &native) && matrix->type == native && !header->fortran_order
+               ? read(context, matrix->data, matrix_bytes(matrix), error)
+               : read_converting(read, context, header, matrix, error);
+}
+
 bool npy_read(Source *source, const Type *type, Matrix *matrix, FileTraits *traits, Error *error) {
     NpyHeader header;
     if (!npy_header_read(read_exactly, source, &header, error)) {
         return false;
     }
-    if (header.rank > 2) {
-        return fail(error, CAUSE_INPUT, "the shape %s is not a matrix; reshape it to two axes",
-                    tuple_text(header.rank, header.shape).text);
-    }
     *traits = (FileTraits){.one_dimensional = header.rank == 1, .boolean = header.kind == 'b'};
-    Type own;
-    bool native = npy_native_type(&header, &own);
-    own = header.kind == 'u' && header.item_size == 4 ? TYPE_I64 : own;
-    int64_t rows = header.rank == 2 ? header.shape[0] : 1;
-    int64_t cols = header.rank > 0 ? header.shape[header.rank - 1] : 1;
-    if (!matrix_create(matrix, type ? *type : own, rows, cols, error)) {
-        return false;
-    }
-    bool done = native && matrix->type == own && !header.fortran_order
-                    ? read_exactly(source, matrix->data, matrix_bytes(matrix), error)
-                    : read_converting(source, &header, matrix, error);
-    return done && expect_end(source, error);
+    return npy_read_values(read_exactly, source, &header, type, matrix, error) &&
+           expect_end(source, error);
 }

@@ -7,11 +7,9 @@
 #include "job/result.h"
 
 #include <assert.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-// Format 1 has at most one trial in flight, whose values stand in `output.NAME`.
-enum { CHECKPOINT_FORMAT = 2 };
 
 // Where an array of a checkpoint lies on the device: in pieces of equal length, one for each lane.
 typedef struct Spread {
@@ -66,8 +64,12 @@ static bool list_variable(const Variable *variable, const Position *position, Co
     const int64_t bytes = variable->rows * variable->cols * type_size(variable->type);
     const int rank = variable->per_lane ? 3 : 2;
     const Spread spread = {variable->buffer, 0, bytes, variable->per_lane ? shape[0] : 1, bytes};
-    return declare(contents, "variable", variable->name, variable->type, rank, shape + 3 - rank,
-                   spread, error);
+    char kind[32] = "variable";
+    if (variable->call > 0) {
+        snprintf(kind, sizeof kind, "call.%d", (int)variable->call);
+    }
+    return declare(contents, kind, variable->name, variable->type, rank, shape + 3 - rank, spread,
+                   error);
 }
 
 static bool list_output(const Program *program, const Output *output, const Position *position,

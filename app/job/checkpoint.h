@@ -5,6 +5,9 @@
 #include "formats/archive_reader.h"
 #include "lower/lower.h"
 
+// Format 1 has at most one trial in flight, whose values stand in `output.NAME`.
+enum { CHECKPOINT_FORMAT = 2 };
+
 // The job that a checkpoint belongs to: a workunit, and the program that these options lower it to.
 typedef struct LoweredJob {
     const Workunit *workunit;

@@ -5,7 +5,8 @@
 
 static bool refuse_arguments(Checker *checker, const Node *node, int32_t at) {
     const FormRule *rule = &form_rules[node->form];
-    const char *option = rule->option == FORM_TYPE   ? "[, TYPE]"
+    const char *option = node->form == FORM_ASTYPE   ? ""
+                         : rule->option == FORM_TYPE ? "[, TYPE]"
                          : rule->option == FORM_AXIS ? "[, axis=0 or 1]"
                                                      : "";
     const char *hint = node->form == FORM_MIN   ? "; minimum(A, B) compares two values"
@@ -18,7 +19,7 @@ static bool refuse_arguments(Checker *checker, const Node *node, int32_t at) {
                   hint);
 }
 
-static bool check_arguments(Checker *checker, const Node *node) {
+bool check_argument_count(Checker *checker, const Node *node) {
     const FormRule *rule = &form_rules[node->form];
     const Node *argument = node->operands;
     for (int place = 0; place < rule->operands; place++, argument = argument->next) {
@@ -27,8 +28,12 @@ static bool check_arguments(Checker *checker, const Node *node) {
             return refuse_arguments(checker, node, argument ? argument->start : node->at);
         }
     }
-    if (argument && rule->option && argument->form == rule->option) {
+    if (argument && rule->option && argument->form != FORM_KEYWORD &&
+        (argument->form == FORM_AXIS) == (rule->option == FORM_AXIS)) {
         argument = argument->next;
+    }
+    if (rule->family == FAMILY_JOIN) {
+        return true;
     }
     while (argument && argument->form == FORM_KEYWORD) {
         argument = argument->next;
@@ -41,13 +46,21 @@ static Node *option_of(const Node *call) {
     return node_operand(call, form_rules[call->form].operands);
 }
 
-static int type_option(const Node *call, int otherwise) {
-    const Node *option = option_of(call);
-    return option && option->form == FORM_TYPE ? (int)form_rules[option->name->function].type
-                                               : otherwise;
+static bool check_type_option(Checker *checker, const Node *call) {
+    Node *option = option_of(call);
+    if (form_rules[call->form].option != FORM_TYPE || !option || option->form == FORM_KEYWORD) {
+        return call->form != FORM_ASTYPE || refuse_arguments(checker, call, call->at);
+    }
+    return check_expression(checker, option) &&
+           (option->meaning == MEANING_TYPE || refuse_arguments(checker, call, option->start));
 }
 
-static bool check_dimension(Checker *checker, Node *size) {
+static int type_option(const Node *call, int otherwise) {
+    const Node *option = option_of(call);
+    return option && option->meaning == MEANING_TYPE ? option->shape.type : otherwise;
+}
+
+bool check_dimension(Checker *checker, Node *size) {
     return check_integer(checker, size, "a size") &&
            (node_integer(size) >= 1 ||
             refuse(checker, size->start, "a size must be at least 1, not %" PRId64,
@@ -84,7 +97,10 @@ static bool check_draw(Checker *checker, Node *node) {
         return refuse(checker, node->at,
                       "a random draw cannot stand inside rows() or cols(); assign it first");
     }
-    checker->draws++;
+    if (checker->wants_constant && checker->call > 0) {
+        return refuse(checker, node->at, "a param or the number of trials cannot draw");
+    }
+    node->draw = checker->draws++;
     checker->has_drawn = true;
     bool integers = node->form == FORM_RANDINT;
     Type type = type_option(node, integers ? TYPE_I64 : TYPE_F64);
@@ -97,16 +113,19 @@ static bool check_draw(Checker *checker, Node *node) {
            (!integers || check_range(checker, node_operand(node, 2), node_operand(node, 3)));
 }
 
+bool check_axis_number(Checker *checker, Node *axis) {
+    return check_integer(checker, axis, "the axis") &&
+           (axis->bits <= 1 ||
+            refuse(checker, axis->start,
+                   "the axis must be 0 (down the columns) or 1 (along the rows), not %" PRId64,
+                   node_integer(axis)));
+}
+
 static bool check_axis(Checker *checker, Node *node, Node *axis) {
-    if (!check_integer(checker, axis, "the axis")) {
+    if (!check_axis_number(checker, axis)) {
         return false;
     }
     int64_t number = node_integer(axis);
-    if (number != 0 && number != 1) {
-        return refuse(checker, axis->start,
-                      "the axis must be 0 (giving a row) or 1 (giving a column), not %" PRId64,
-                      number);
-    }
     Shape whole = node->operands->shape;
     return set_shape(checker, node, number == 0 ? 1 : whole.rows, number == 0 ? whole.cols : 1,
                      node->shape.type);
@@ -123,15 +142,13 @@ static bool check_reduction(Checker *checker, Node *node) {
                       shape.cols);
     }
     bool widens = shape.type == TYPE_I32 && (node->form == FORM_SUM || node->form == FORM_TRACE);
-    node->shape = scalar_shape(widens ? TYPE_I64 : shape.type);
+    bool is_place = form_rules[node->form].family == FAMILY_EXTREME;
+    node->shape = scalar_shape(widens || is_place ? TYPE_I64 : shape.type);
     return !operand->next || check_axis(checker, node, operand->next->operands);
 }
 
 static bool check_measure(Checker *checker, Node *node) {
-    bool was_measuring = checker->measuring;
-    checker->measuring = true;
-    bool checked = check_value(checker, node->operands);
-    checker->measuring = was_measuring;
+    bool checked = check_measured(checker, node->operands);
     Shape shape = node->operands->shape;
     node_set_number(node, integer_number(node->form == FORM_ROWS ? shape.rows : shape.cols));
     return checked;
@@ -155,7 +172,7 @@ static bool check_same_size(Checker *checker, Node *node) {
     bool checked = check_value(checker, node->operands);
     node->shape = node->operands->shape;
     if (form_rules[node->form].family == FAMILY_CAST) {
-        node->shape.type = form_rules[node->form].type;
+        node->shape.type = type_option(node, form_rules[node->form].type);
     } else {
         node->shape.scalar = false;
     }
@@ -163,7 +180,16 @@ static bool check_same_size(Checker *checker, Node *node) {
 }
 
 bool check_call(Checker *checker, Node *node) {
-    if (!check_arguments(checker, node)) {
+    if (form_calls_text(node->form)) {
+        Node result = *node;
+        const bool checked = check_function_call(checker, node, &result, 1);
+        *node = result;
+        return checked;
+    }
+    if (node->meaning != MEANING_COMPUTED) { // a def's files are loaded where it stands
+        return true;
+    }
+    if (!check_argument_count(checker, node) || !check_type_option(checker, node)) {
         return false;
     }
     switch (form_rules[node->form].family) {
@@ -171,16 +197,21 @@ bool check_call(Checker *checker, Node *node) {
     case FAMILY_WHERE: return check_where(checker, node);
     case FAMILY_PATTERN: return check_pattern(checker, node);
     case FAMILY_RANDOM: return check_draw(checker, node);
+    case FAMILY_SEQUENCE: return check_sequence(checker, node);
+    case FAMILY_JOIN: return check_stack(checker, node);
+    case FAMILY_EXTREME:
     case FAMILY_REDUCTION: return check_reduction(checker, node);
     case FAMILY_CAST:
     case FAMILY_REARRANGEMENT:
         return node->form == FORM_RESHAPE ? check_reshape(checker, node)
                                           : check_same_size(checker, node);
-    case FAMILY_POWER: // these three are operators
+    case FAMILY_POWER: // none of these is a plain call
+    case FAMILY_ASSIGNMENT:
+    case FAMILY_LIBRARY:
     case FAMILY_INDEX:
     case FAMILY_PRODUCT:
     case FAMILY_OTHER: break;
     }
-    return node->form == FORM_LOAD ? check_load(checker, node, type_option(node, OWN_TYPE))
-                                   : check_measure(checker, node);
+    return form_loads(node->form) ? check_load(checker, node, type_option(node, OWN_TYPE))
+                                  : check_measure(checker, node);
 }

@@ -38,7 +38,7 @@ bool broadcast_into(Shape *shape, Shape operand) {
     return match;
 }
 
-static bool refuse_unknown_name(Checker *checker, const Node *node) {
+bool refuse_unknown_name(Checker *checker, const Node *node) {
     const Name *name = node->name;
     if (name->assignments > 0) {
         return refuse(checker, node->at, "'%s' is used before it is assigned", name->text);
@@ -48,10 +48,15 @@ static bool refuse_unknown_name(Checker *checker, const Node *node) {
                       "'%s' is an output, not a variable; write '%s = ...' and 'output %s = %s'",
                       name->text, name->text, name->text, name->text);
     }
-    for (const Clause *loop = checker->clauses; loop < checker->clauses + checker->clause; loop++) {
+    for (const Clause *loop = checker->clauses; loop <= checker->clauses + checker->clause;
+         loop++) {
         if (loop->kind == CLAUSE_REPEAT && loop->name == name) {
             return refuse(checker, node->at, "the index '%s' ended with its loop", name->text);
         }
+    }
+    if (name->def != NONE) {
+        return refuse(checker, node->at, "'%s' is a function; call it with its arguments",
+                      name->text);
     }
     if (name->function) {
         return refuse(checker, node->at, "'%s' is a function; write %s(%s)", name->text, name->text,
@@ -61,12 +66,8 @@ static bool refuse_unknown_name(Checker *checker, const Node *node) {
                   hint_for_word(&checker->workunit->syntax, name->text, ROLE_VALUE).text);
 }
 
-static bool check_name(Checker *checker, Node *node) {
-    int32_t defined_by = node->name->defined_by;
-    if (defined_by == NONE) {
-        return refuse_unknown_name(checker, node);
-    }
-    Clause *definition = &checker->clauses[defined_by];
+void name_clause(const Checker *checker, Node *node, int32_t clause) {
+    const Clause *definition = &checker->clauses[clause];
     const Node *value = definition->value;
     node->shape = value->shape;
     if (definition->kind == CLAUSE_REPEAT || definition->kind == CLAUSE_TRIALS) {
@@ -75,17 +76,20 @@ static bool check_name(Checker *checker, Node *node) {
         for (int32_t loop = definition->loop; loop != NONE; loop = checker->clauses[loop].loop) {
             node->loop_depth++;
         }
-    } else if (value->meaning == MEANING_TEXT) {
-        node->meaning = MEANING_TEXT;
-        node->text = value->text;
-    } else if (definition->kind == CLAUSE_PARAM || clause_names_constant(definition)) {
-        node_set_number(node, node_number(value));
+    } else if (definition->kind == CLAUSE_PARAM || clause_is_static(definition)) {
+        node->meaning = value->meaning;
+        node->bits = value->bits; // and with them the rest of their union
     } else {
         node->meaning = MEANING_VARIABLE;
-        node->assignment = defined_by;
-        definition->last_mention = checker->clause;
-        definition->last_use = checker->measuring ? definition->last_use : checker->clause;
+        node->assignment = clause;
     }
+}
+
+static bool check_name(Checker *checker, Node *node) {
+    if (node->name->defined_by == NONE) {
+        return refuse_unknown_name(checker, node);
+    }
+    name_clause(checker, node, node->name->defined_by);
     return true;
 }
 
@@ -147,8 +151,15 @@ bool check_index(Checker *checker, Node *node) {
 
 static bool check_transpose(Checker *checker, Node *node) {
     Node *operand = node->operands;
-    if (!check_value(checker, operand)) {
+    if (!check_matrix(checker, operand)) {
         return false;
+    }
+    if (operand->meaning == MEANING_SPARSE) {
+        node->meaning = MEANING_SPARSE;
+        node->matrix = operand->matrix;
+        node->transposed = !operand->transposed;
+        node->shape = (Shape){operand->shape.cols, operand->shape.rows, operand->shape.type, false};
+        return true;
     }
     if (node_is_constant(operand)) {
         node_set_number(node, node_number(operand));
@@ -157,7 +168,25 @@ static bool check_transpose(Checker *checker, Node *node) {
     return set_shape(checker, node, operand->shape.cols, operand->shape.rows, operand->shape.type);
 }
 
-bool check_expression(Checker *checker, Node *node) {
+bool check_measured(Checker *checker, Node *node) {
+    const bool was_measuring = checker->measuring;
+    checker->measuring = true;
+    const bool checked = check_matrix(checker, node);
+    checker->measuring = was_measuring;
+    return checked;
+}
+
+static bool check_type(Checker *checker, Node *node) {
+    if (node->form == FORM_DTYPE && !check_measured(checker, node->operands)) {
+        return false;
+    }
+    node->meaning = MEANING_TYPE;
+    node->shape = scalar_shape(node->form == FORM_DTYPE ? node->operands->shape.type
+                                                        : form_rules[node->name->function].type);
+    return true;
+}
+
+static bool check_form(Checker *checker, Node *node) {
     switch ((Form)node->form) {
     case FORM_NUMBER: return true;
     case FORM_TEXT:
@@ -166,10 +195,12 @@ bool check_expression(Checker *checker, Node *node) {
         return true;
     case FORM_NAME: return check_name(checker, node);
     case FORM_TYPE:
-        return refuse(checker, node->at, "expected a value, not the type %s; a cast is %s(A)",
-                      node->name->text, node->name->text);
+    case FORM_DTYPE: return check_type(checker, node);
+    case FORM_CALL: return check_call(checker, node);
+    case FORM_PUT:
+    case FORM_ADD_AT: return check_part_assignment(checker, node);
     case FORM_AXIS: return refuse(checker, node->at, "expected a value, not 'axis='");
-    case FORM_LIST: return check_literal(checker, node);
+    case FORM_LIST: return check_list(checker, node);
     case FORM_INDEX: return check_index(checker, node);
     case FORM_TRANSPOSE: return check_transpose(checker, node);
     case FORM_POWER: return check_power(checker, node);
@@ -188,7 +219,57 @@ bool check_expression(Checker *checker, Node *node) {
     return refuse(checker, node->at, "expected a value");
 }
 
-bool check_value(Checker *checker, Node *node) {
+// The second of the two statements gives the debugger a place to stand.
+bool trace_node(Checker *checker, Node *node) {
+    const bool is_operation =
+        node->meaning == MEANING_COMPUTED || node->meaning == MEANING_MATRIX ||
+        (form_rules[node->form].family == FAMILY_LIBRARY && !node_is_constant(node));
+    if (!checker->workunit->is_traced || !is_operation || in_library(checker) ||
+        checker->measuring || checker->wants_constant) {
+        return true;
+    }
+    for (int turn = 0; turn < 2; turn++) {
+        Node *moved = syntax_node(&checker->workunit->syntax, checker->error);
+        if (!moved) {
+            return false;
+        }
+        *moved = *node;
+        moved->next = NULL;
+        if (!place_value(checker, "", moved)) {
+            return false;
+        }
+        *node = (Node){.next = node->next,
+                       .name = checker->clauses[checker->clause].name,
+                       .start = node->start,
+                       .at = node->at,
+                       .end = node->end,
+                       .form = FORM_NAME};
+        name_clause(checker, node, checker->clause);
+    }
+    Clause *traced = &checker->clauses[checker->clause - 1];
+    traced->is_traced = true;
+    for (const Node *operand = traced->value->operands; operand; operand = operand->next) {
+        note_uses(checker, operand, checker->clause);
+    }
+    return true;
+}
+
+// The parser has bounded the depth of one expression, but calls add theirs.
+bool check_expression(Checker *checker, Node *node) {
+    enum { MOST_NESTING = 2 * MAX_EXPRESSION_DEPTH, CALL_LEVELS = 4 };
+    const int levels = node->form == FORM_CALL ? CALL_LEVELS : 1;
+    if (checker->nesting > MOST_NESTING) {
+        return refuse(checker, node->at,
+                      "calls and the expressions round them nest more than %d levels deep here",
+                      MOST_NESTING);
+    }
+    checker->nesting += levels;
+    const bool checked = check_form(checker, node);
+    checker->nesting -= levels;
+    return checked && trace_node(checker, node);
+}
+
+bool check_nameable(Checker *checker, Node *node) {
     return check_expression(checker, node) &&
            (node->meaning != MEANING_TEXT ||
             refuse(checker, node->start,
@@ -196,10 +277,26 @@ bool check_value(Checker *checker, Node *node) {
                    quote_node(checker, node).text));
 }
 
+bool check_matrix(Checker *checker, Node *node) {
+    return check_nameable(checker, node) &&
+           (node->meaning != MEANING_TYPE ||
+            refuse(checker, node->start,
+                   "expected a value, not the type %s; a cast is astype(A, %s)",
+                   type_name(node->shape.type), quote_node(checker, node).text));
+}
+
+bool check_value(Checker *checker, Node *node) {
+    return check_matrix(checker, node) &&
+           (node->meaning != MEANING_SPARSE ||
+            refuse(checker, node->start,
+                   "a sparse matrix serves only in S @ X, X @ S, S.T, rows(S), cols(S) and as an "
+                   "argument; for its row sums write S @ ones(cols(S), 1, S.dtype)"));
+}
+
 // The innermost of the first parts that keep an expression from being a constant.
 static const Node *first_varying_part(const Node *node) {
     for (const Node *operand = node->operands; operand; operand = operand->next) {
-        if (!node_is_constant(operand)) {
+        if (!node_is_constant(operand) && operand->meaning != MEANING_TYPE) {
             return first_varying_part(operand);
         }
     }
@@ -229,5 +326,6 @@ bool check_integer(Checker *checker, Node *node, const char *what) {
     return node->shape.type == TYPE_I64 ||
            refuse(checker, node->start, "%s must be an integer, not the float %s%s", what,
                   number_text(node_number(node)).text,
-                  node->form == FORM_DIVIDE ? "; // divides integers" : "");
+                  node->form == FORM_DIVIDE ? "; // divides integers"
+                                            : "; floor, ceil and rint give integers");
 }

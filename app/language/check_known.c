@@ -11,44 +11,24 @@
 #include <stdlib.h>
 #include <string.h>
 
-// The next free entry, zeroed, or NULL.
-static Known *add_known(Checker *checker) {
+Known *add_known(Checker *checker) {
     Workunit *workunit = checker->workunit;
     if (!reserve(&workunit->knowns, &workunit->known_capacity, workunit->known_count + 1,
                  sizeof(Known), checker->error)) {
         return NULL;
     }
     Known *known = &workunit->knowns[workunit->known_count++];
-    *known = (Known){.last_use = NONE};
+    *known = (Known){.factors = {NONE, NONE}};
     return known;
 }
 
-static bool use_known(Checker *checker, Node *node, int32_t index) {
-    Known *known = &checker->workunit->knowns[index];
-    known->last_use = checker->measuring ? known->last_use : checker->clause;
-    node->meaning = MEANING_MATRIX;
+static void use_known(const Checker *checker, Node *node, int32_t index) {
+    const Known *known = &checker->workunit->knowns[index];
+    node->meaning = known->sparse ? MEANING_SPARSE : MEANING_MATRIX;
     node->matrix = index;
-    return set_shape(checker, node, known->matrix.rows, known->matrix.cols, known->matrix.type);
-}
-
-// Counts the entries of a row, and notes whether any is a float.
-static bool check_row(Checker *checker, const Node *row, int64_t *count, Type *type) {
-    if (row->form != FORM_LIST) {
-        return refuse(checker, row->start, "expected a row in brackets, as in [[1, 2], [3, 4]]");
-    }
-    *count = 0;
-    for (Node *entry = row->operands; entry; entry = entry->next, ++*count) {
-        if (!check_value(checker, entry)) {
-            return false;
-        }
-        if (!node_is_constant(entry)) {
-            return refuse(
-                checker, entry->start,
-                "an entry in brackets must be a constant, as in [1, 2] or [[1, 2], [3, 4]]");
-        }
-        *type = entry->shape.type == TYPE_F64 ? TYPE_F64 : *type;
-    }
-    return *count > 0 || refuse(checker, row->start, "a matrix cannot be empty");
+    node->transposed = false;
+    node->shape = (Shape){(int32_t)known->matrix.rows, (int32_t)known->matrix.cols,
+                          known->matrix.type, false};
 }
 
 static uint64_t *store_row(const Node *row, Type type, uint64_t *to) {
@@ -58,32 +38,43 @@ static uint64_t *store_row(const Node *row, Type type, uint64_t *to) {
     return to;
 }
 
-bool check_literal(Checker *checker, Node *node) {
-    bool nested = node->operands && node->operands->form == FORM_LIST;
-    const Node *first_row = nested ? node->operands : node;
-    Matrix matrix = {.type = TYPE_I64};
-    for (const Node *row = first_row; row; row = nested ? row->next : NULL) {
-        int64_t count = 0;
-        if (!check_row(checker, row, &count, &matrix.type)) {
-            return false;
+// All copies of a text of the library share its lists. Only the latest Knowns are searched.
+static int32_t find_twin(const Workunit *workunit, const Matrix *list) {
+    enum { SEARCHED = 16 };
+    const int32_t count = (int32_t)workunit->known_count;
+    for (int32_t i = (int32_t)larger(0, count - SEARCHED); i < count; i++) {
+        const Matrix *other = &workunit->knowns[i].matrix;
+        if (!workunit->knowns[i].is_input && other->type == list->type &&
+            other->rows == list->rows && other->cols == list->cols &&
+            memcmp(other->data, list->data, matrix_bytes(list)) == 0) {
+            return i;
         }
-        if (matrix.rows++ > 0 && count != matrix.cols) {
-            return refuse(checker, row->start, "this row has length %d, but the first has %d",
-                          (int)count, (int)matrix.cols);
-        }
-        matrix.cols = count;
     }
-    Known *known = add_known(checker);
-    uint64_t *to = known ? allocate_bulk(matrix_bytes(&matrix), checker->error) : NULL;
-    if (!to) {
+    return NONE;
+}
+
+bool add_literal(Checker *checker, Node *node) {
+    const bool nested = list_is_nested(node);
+    Matrix list;
+    if (!matrix_create(&list, node->shape.type, node->shape.rows, node->shape.cols,
+                       checker->error)) {
         return false;
     }
-    known->matrix = matrix;
-    known->matrix.data = to;
-    for (const Node *row = first_row; row; row = nested ? row->next : NULL) {
-        to = store_row(row, matrix.type, to);
+    uint64_t *to = list.data;
+    for (const Node *row = nested ? node->operands : node; row; row = nested ? row->next : NULL) {
+        to = store_row(row, list.type, to);
     }
-    return use_known(checker, node, (int32_t)checker->workunit->known_count - 1);
+    const int32_t twin = in_library(checker) ? find_twin(checker->workunit, &list) : NONE;
+    Known *known = twin == NONE ? add_known(checker) : NULL;
+    if (known) {
+        known->matrix = list;
+    } else {
+        matrix_free(&list);
+    }
+    if (known || twin != NONE) {
+        use_known(checker, node, known ? (int32_t)checker->workunit->known_count - 1 : twin);
+    }
+    return known || twin != NONE;
 }
 
 static char *locate_input(Checker *checker, const char *name) {
@@ -230,6 +221,7 @@ static bool same_arguments(const Node *a, const Node *b) {
     for (; a && b; a = a->next, b = b->next) {
         bool same = a->meaning != b->meaning     ? false
                     : a->meaning == MEANING_TEXT ? a->text == b->text
+                    : a->meaning == MEANING_TYPE ? a->shape.type == b->shape.type
                     : node_is_constant(a)
                         ? a->shape.type == b->shape.type && a->bits == b->bits
                         : a->name == b->name && same_arguments(a->operands, b->operands);
@@ -240,10 +232,35 @@ static bool same_arguments(const Node *a, const Node *b) {
     return a == b;
 }
 
-static void note_loading(Workunit *workunit, const Matrix *matrix, FileTraits traits) {
-    workunit->loaded_bytes += matrix_bytes(matrix);
-    const uint64_t peak = workunit->loaded_bytes + traits.extra_bytes;
+void note_loading(Workunit *workunit, uint64_t bytes, uint64_t passing_bytes) {
+    workunit->loaded_bytes += bytes;
+    const uint64_t peak = workunit->loaded_bytes + passing_bytes;
     workunit->loading_bytes = peak > workunit->loading_bytes ? peak : workunit->loading_bytes;
+}
+
+static bool read_dense(Checker *checker, const Input *input, const Type *type,
+                       const TableOptions *options, Known *known) {
+    FileTraits traits;
+    if (!matrix_load(input->path, input->name->text, type, options, &known->matrix, &traits,
+                     checker->error)) {
+        return false;
+    }
+    note_loading(checker->workunit, matrix_bytes(&known->matrix), traits.extra_bytes);
+    known->one_dimensional = traits.one_dimensional;
+    known->boolean = traits.boolean;
+    return true;
+}
+
+// Sorting the entries takes a second copy of them, and the file's own arrays may take a third.
+static bool read_sparse(Checker *checker, const Input *input, const Type *type, Known *known) {
+    Sparse *sparse = known->sparse = allocate(1, sizeof *sparse, checker->error);
+    if (!sparse || !sparse_load(input->path, input->name->text, type, sparse, checker->error)) {
+        return false;
+    }
+    const uint64_t bytes = sparse->capacity * sizeof(SparseEntry);
+    note_loading(checker->workunit, bytes, 2 * bytes);
+    known->matrix = (Matrix){sparse->type, sparse->rows, sparse->cols, NULL};
+    return true;
 }
 
 static bool read_input(Checker *checker, Input *input, const Node *load, int type,
@@ -253,17 +270,16 @@ static bool read_input(Checker *checker, Input *input, const Node *load, int typ
         return fail(checker->error, CAUSE_INPUT, "cannot find %s; write / between folders", name);
     }
     Type wanted = type;
-    FileTraits traits;
+    const Type *cast = type == OWN_TYPE ? NULL : &wanted;
     Known *known = add_known(checker);
     if (!known || !(known->digest = allocate(1, sizeof(Digest), checker->error)) ||
-        !matrix_load(input->path, name, type == OWN_TYPE ? NULL : &wanted, options, &known->matrix,
-                     &traits, checker->error)) {
+        !(load->form == FORM_LOAD ? read_dense(checker, input, cast, options, known)
+                                  : read_sparse(checker, input, cast, known))) {
         return false;
     }
-    note_loading(checker->workunit, &known->matrix, traits);
-    known->one_dimensional = traits.one_dimensional;
-    known->boolean = traits.boolean;
-    known->load = load;
+    known->is_input = true;
+    known->load_form = load->form;
+    known->arguments = load->operands->next;
     known->earlier = input->last_known;
     input->last_known = (int32_t)checker->workunit->known_count - 1;
     return true;
@@ -279,7 +295,8 @@ static int32_t find_loaded(Checker *checker, const Node *load, int type,
     Input *input = &checker->workunit->inputs[name->input];
     const Known *knowns = checker->workunit->knowns;
     for (int32_t index = input->last_known; index != NONE; index = knowns[index].earlier) {
-        if (same_arguments(knowns[index].load->operands->next, load->operands->next)) {
+        if (knowns[index].load_form == load->form &&
+            same_arguments(knowns[index].arguments, load->operands->next)) {
             return index;
         }
     }
@@ -297,7 +314,8 @@ static bool load_with(Checker *checker, Node *node, int type, Keywords *keywords
         source_locate(checker->source, node->operands->start, checker->error);
         return false;
     }
-    return use_known(checker, node, index);
+    use_known(checker, node, index);
+    return true;
 }
 
 bool check_load(Checker *checker, Node *node, int type) {
@@ -307,7 +325,8 @@ bool check_load(Checker *checker, Node *node, int type) {
     }
     if (file->meaning != MEANING_TEXT) {
         return refuse(checker, file->start,
-                      "load needs a file's name in double quotes, or a param that holds one");
+                      "%s needs a file's name in double quotes, or a param that holds one",
+                      node->name->text);
     }
     Keywords keywords = {.options = NO_TABLE_OPTIONS};
     bool loaded = load_with(checker, node, type, &keywords);

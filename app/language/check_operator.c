@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdio.h>
 
 enum { MAX_EXPONENT = 64 };
 
@@ -15,11 +16,45 @@ static bool check_operands(Checker *checker, const Node *node) {
     return true;
 }
 
+// A sign between floats is more likely a habit from another language than work on bits.
+static bool refuse_bits_of_floats(Checker *checker, const Node *node) {
+    const Node *a = node->operands;
+    const Quote left = quote_node(checker, a);
+    if (node->form == FORM_INVERT) {
+        return refuse(checker, node->at, "'~' needs integers, not %s; for 'not' write ((%s) == 0)",
+                      type_name(a->shape.type), left.text);
+    }
+    const Quote right = quote_node(checker, a->next);
+    const char *sign = form_rules[node->form].word;
+    return refuse(checker, node->at, "'%s' needs integers; write i64(%s) %s i64(%s)%s", sign,
+                  left.text, sign, right.text, node->form == FORM_XOR ? "; a power is **" : "");
+}
+
+static bool works_on_bits(Form form) {
+    return form_rules[form].notation == NOTATION_OPERATOR &&
+           form_rules[form].domain == INTEGERS_ONLY && !form_divides_integers(form);
+}
+
+// The left of x += E cannot be cast where it stands.
+static bool refuse_update(Checker *checker, const Node *node, Type wanted) {
+    const Node *variable = node->operands;
+    const Node *value = variable->next;
+    const char *name = variable->name->text;
+    const bool casts = !node_is_constant(value) && value->shape.type != wanted;
+    return refuse(
+        checker, node->at, "'%s' is %s, so this needs a cast; write '%s = %s(%s) %s %s(%s)'", name,
+        type_name(variable->shape.type), name, type_name(wanted), name, form_rules[node->form].word,
+        casts ? type_name(wanted) : "", quote_node(checker, value).text);
+}
+
 bool check_domain(Checker *checker, const Node *node, const Node *operand) {
     const FormRule *rule = &form_rules[node->form];
     Type type = operand->shape.type;
     if (rule->domain == ANY_TYPE || type_is_float(type) == (rule->domain == FLOATS_ONLY)) {
         return true;
+    }
+    if (node->is_update) {
+        return refuse_update(checker, node, TYPE_F64);
     }
     Quote quote = quote_node(checker, operand);
     if (rule->domain == INTEGERS_ONLY) {
@@ -33,8 +68,9 @@ bool check_domain(Checker *checker, const Node *node, const Node *operand) {
 
 // In `total = 0` and then `total = total + sum(A)`, the fix belongs on the first line.
 static bool took_default_type(const Checker *checker, const Node *node) {
-    return node->meaning == MEANING_VARIABLE &&
-           node_is_constant(checker->clauses[node->assignment].value);
+    return node->meaning == MEANING_VARIABLE && node->form == FORM_NAME &&
+           node_is_constant(checker->clauses[node->assignment].value) &&
+           !checker->clauses[node->assignment].is_argument;
 }
 
 static bool refuse_default_type(Checker *checker, const Node *variable, Type wanted) {
@@ -46,7 +82,8 @@ static bool refuse_default_type(Checker *checker, const Node *variable, Type wan
                   quote_node(checker, checker->clauses[variable->assignment].value).text);
 }
 
-static bool check_constant_fits(Checker *checker, const Node *constant, const Node *other) {
+static bool check_constant_fits(Checker *checker, const Node *node, const Node *constant,
+                                const Node *other) {
     Type type = other->shape.type;
     Number number = node_number(constant);
     if ((type_is_float(type) || number.type == TYPE_I64) && number_in_range(number, type)) {
@@ -54,6 +91,9 @@ static bool check_constant_fits(Checker *checker, const Node *constant, const No
     }
     if (took_default_type(checker, other)) {
         return refuse_default_type(checker, other, number.type);
+    }
+    if (node->is_update) {
+        return refuse_update(checker, node, type == TYPE_F32 ? TYPE_F64 : number.type);
     }
     Quote quote = quote_node(checker, other);
     if (type == TYPE_F32) {
@@ -70,17 +110,16 @@ static bool check_constant_fits(Checker *checker, const Node *constant, const No
                   number.integer, quote.text);
 }
 
-// The operand whose type the other takes.
-static const Node *leading_operand(const Node *a, const Node *b) {
+const Node *leading_operand(const Node *a, const Node *b) {
     bool b_leads = node_is_constant(a) && (!node_is_constant(b) || b->shape.type == TYPE_F64);
     return b_leads ? b : a;
 }
 
-static bool check_same_type(Checker *checker, const Node *node, const Node *a, const Node *b) {
+bool check_same_type(Checker *checker, const Node *node, const Node *a, const Node *b) {
     const Node *leader = leading_operand(a, b);
     const Node *follower = leader == a ? b : a;
     if (node_is_constant(follower)) {
-        return check_constant_fits(checker, follower, leader);
+        return check_constant_fits(checker, node, follower, leader);
     }
     if (a->shape.type == b->shape.type) {
         return true;
@@ -96,6 +135,9 @@ static bool check_same_type(Checker *checker, const Node *node, const Node *a, c
     // The cast to suggest is the one that loses least.
     static const int ranks[] = {[TYPE_I32] = 0, [TYPE_I64] = 1, [TYPE_F32] = 2, [TYPE_F64] = 3};
     bool widen_a = ranks[a->shape.type] < ranks[b->shape.type];
+    if (widen_a && node->is_update) {
+        return refuse_update(checker, node, b->shape.type);
+    }
     return refuse(checker, node->at, "'%s' needs one type, not %s and %s; write %s(%s)",
                   form_rules[node->form].word, type_name(a->shape.type), type_name(b->shape.type),
                   type_name((widen_a ? b : a)->shape.type),
@@ -104,7 +146,9 @@ static bool check_same_type(Checker *checker, const Node *node, const Node *a, c
 
 static bool fold_node(Checker *checker, Node *node, const Node *a, const Node *b) {
     Number result;
-    const char *problem = fold_constants(node->form, node_number(a), node_number(b), &result);
+    const Node *c = b->next ? b->next : b;
+    const char *problem =
+        fold_constants(node->form, node_number(a), node_number(b), node_number(c), &result);
     if (problem) {
         return refuse(checker, node->at, "%s", problem);
     }
@@ -112,7 +156,7 @@ static bool fold_node(Checker *checker, Node *node, const Node *a, const Node *b
     return true;
 }
 
-static bool broadcast_operands(Checker *checker, Node *node, Type type) {
+bool broadcast_operands(Checker *checker, Node *node, Type type) {
     Shape shape = scalar_shape(type);
     for (const Node *operand = node->operands; operand; operand = operand->next) {
         if (!broadcast_into(&shape, operand->shape)) {
@@ -130,11 +174,11 @@ static bool broadcast_operands(Checker *checker, Node *node, Type type) {
 }
 
 static bool check_divisor(Checker *checker, const Node *node, const Node *divisor) {
-    if (form_rules[node->form].domain != INTEGERS_ONLY || !node_is_constant(divisor) ||
+    if (!form_divides_integers(node->form) || !node_is_constant(divisor) ||
         node_integer(divisor) != 0) {
         return true;
     }
-    if (node->form == FORM_MODULO) {
+    if (node->form != FORM_FLOOR_DIVIDE) {
         return refuse(checker, divisor->start, "division by zero; give a divisor other than 0");
     }
     return refuse(checker, divisor->start,
@@ -149,15 +193,22 @@ bool check_elementwise(Checker *checker, Node *node) {
     }
     const Node *a = node->operands;
     const Node *b = a->next ? a->next : a;
-    const Node *leader = leading_operand(a, b);
+    const Node *c = b->next ? b->next : b;
+    if (works_on_bits(node->form) &&
+        (type_is_float(a->shape.type) || type_is_float(b->shape.type))) {
+        return refuse_bits_of_floats(checker, node);
+    }
+    const Node *leader = leading_operand(leading_operand(a, b), c);
     bool constant = node_is_constant(leader);
     bool becomes_float = constant && form_rules[node->form].domain == FLOATS_ONLY;
     if (!check_same_type(checker, node, a, b) ||
+        (c != b &&
+         !(check_same_type(checker, node, a, c) && check_same_type(checker, node, b, c))) ||
         !(becomes_float || check_domain(checker, node, leader))) {
         return false;
     }
     return constant ? fold_node(checker, node, a, b)
-                    : check_divisor(checker, node, b) &&
+                    : check_divisor(checker, node, c) &&
                           broadcast_operands(checker, node, leader->shape.type);
 }
 
@@ -177,22 +228,32 @@ bool check_where(Checker *checker, Node *node) {
     return broadcast_operands(checker, node, leader->shape.type);
 }
 
-static bool check_exponent(Checker *checker, Node *exponent) {
-    if (check_integer(checker, exponent, "an exponent")) {
+static bool check_exponent(Checker *checker, const Node *base, Node *exponent) {
+    if (!check_value(checker, exponent)) {
+        return false;
+    }
+    if (node_is_constant(exponent) && exponent->shape.type == TYPE_I64) {
         return true;
     }
-    Number number = node_is_constant(exponent) ? node_number(exponent) : integer_number(0);
-    return number.type == TYPE_F64 &&
-           refuse(checker, exponent->start,
-                  "an exponent must be an integer, not the float %s; for other powers write "
-                  "sqrt(x), or exp(p * log(x))",
-                  number_text(number).text);
+    const bool base_leads = !node_is_constant(base) && type_is_float(base->shape.type);
+    const Type type = base_leads                            ? base->shape.type
+                      : type_is_float(exponent->shape.type) ? exponent->shape.type
+                                                            : TYPE_F64;
+    char operands[2][sizeof(Quote) + 8];
+    for (const Node *operand = base; operand; operand = operand->next) {
+        const bool fits = node_is_constant(operand) || operand->shape.type == type;
+        snprintf(operands[operand != base], sizeof *operands, fits ? "%.0s%s" : "%s(%s)",
+                 type_name(type), quote_node(checker, operand).text);
+    }
+    return refuse(checker, exponent->start,
+                  "an exponent must be an integer constant; for other powers write power(%s, %s)",
+                  operands[0], operands[1]);
 }
 
 bool check_power(Checker *checker, Node *node) {
     Node *base = node->operands;
     Node *exponent = base->next;
-    if (!check_value(checker, base) || !check_exponent(checker, exponent)) {
+    if (!check_value(checker, base) || !check_exponent(checker, base, exponent)) {
         return false;
     }
     if (node_integer(exponent) < 0 || node_integer(exponent) > MAX_EXPONENT) {
@@ -206,9 +267,9 @@ bool check_power(Checker *checker, Node *node) {
 }
 
 bool check_product(Checker *checker, Node *node) {
-    const Node *a = node->operands;
-    const Node *b = a->next;
-    if (!check_operands(checker, node)) {
+    Node *a = node->operands;
+    Node *b = a->next;
+    if (!check_matrix(checker, a) || !check_matrix(checker, b)) {
         return false;
     }
     if (a->shape.cols != b->shape.rows) {
@@ -220,6 +281,9 @@ bool check_product(Checker *checker, Node *node) {
                       "cannot multiply %d x %d by %d x %d: the left's columns must match the "
                       "right's rows%s",
                       a->shape.rows, a->shape.cols, b->shape.rows, b->shape.cols, hint);
+    }
+    if (sparse_operand(node)) {
+        return check_sparse_product(checker, node);
     }
     const Node *leader = leading_operand(a, b);
     return check_same_type(checker, node, a, b) &&

@@ -1,8 +1,8 @@
 // --set NAME=VALUE: replaces the value of a param, keeping its type.
+#include "base/numbers.h"
 #include "language/checker.h"
 #include "language/lexer.h"
 
-#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -22,8 +22,8 @@ static bool check_setting(Checker *checker, const char *setting) {
     }
     char params[400] = "";
     size_t used = 0;
-    for (size_t i = 0; i < checker->workunit->syntax.clause_count; i++) {
-        const Clause *clause = &checker->clauses[i];
+    for (size_t i = 0; i < checker->workunit->syntax.written_count; i++) {
+        const Clause *clause = &checker->workunit->syntax.written[i];
         if (value_for(clause, setting)) {
             return true;
         }
@@ -46,14 +46,24 @@ bool check_settings(Checker *checker) {
     return true;
 }
 
-// Gives NULL, or how the param's type fails to hold the number: "large" or "small".
-static const char *read_value(const char *text, Type type, Number *number) {
-    if (type == TYPE_F64) {
-        return read_float(text, (int32_t)strlen(text), number);
+// An integer may be spelt as a float, such as 1e4, if it is whole. No digit passes through an f64.
+static bool read_integer(const char *text, Number *number) {
+    const int sign = *text == '-' ? -1 : 1;
+    const char *at = text + (*text == '-' || *text == '+');
+    const char *end = at + strcspn(at, "eE");
+    const int64_t exponent = *end ? smaller(strtoll(end + 1, NULL, 10), INT32_MAX) : 0;
+    int64_t places = (int64_t)strcspn(at, ".eE") + larger(exponent, INT32_MIN); // before the point
+    *number = integer_number(0);
+    for (int64_t *value = &number->integer; at < end || (places > 0 && *value != 0); places--) {
+        at += *at == '.';
+        const int digit = at < end ? sign * (*at++ - '0') : 0;
+        if (places <= 0 ? digit != 0
+                        : __builtin_mul_overflow(*value, 10, value) ||
+                              __builtin_add_overflow(*value, digit, value)) {
+            return false;
+        }
     }
-    errno = 0;
-    *number = integer_number(strtoll(text, NULL, 10));
-    return errno == 0 ? NULL : "large";
+    return true;
 }
 
 static bool set_number(Checker *checker, const Clause *param, const char *setting,
@@ -63,14 +73,14 @@ static bool set_number(Checker *checker, const Clause *param, const char *settin
     bool is_float = false;
     int32_t length = number_length(digits, &is_float);
     bool wants_float = value->shape.type == TYPE_F64;
-    if (length == 0 || digits[length] != '\0' || (is_float && !wants_float)) {
-        return refuse(checker, value->start, "--set %s: '%s' is %s", setting, param->name->text,
-                      wants_float
-                          ? "a float, so the value must be a number such as 0.5 or 1e-3"
-                          : "an integer, so the value must be digits alone, after any sign");
-    }
     Number number;
-    const char *problem = read_value(text, value->shape.type, &number);
+    if (length == 0 || digits[length] != '\0' || (!wants_float && !read_integer(text, &number))) {
+        return refuse(checker, value->start, "--set %s: '%s' is %s", setting, param->name->text,
+                      wants_float ? "a float, so the value must be a number such as 0.5 or 1e-3"
+                                  : "an integer, so the value must be a whole number that i64 "
+                                    "holds, such as 12 or 1e4");
+    }
+    const char *problem = wants_float ? read_float(text, (int32_t)strlen(text), &number) : NULL;
     node_set_number(value, number);
     return !problem || refuse(checker, value->start, "--set %s: '%s' cannot hold a number so %s",
                               setting, param->name->text, problem);

@@ -1,5 +1,6 @@
 // Checks statements: where each may stand, what names it may define, and the limits on loops.
 #include "base/log.h"
+#include "base/memory.h"
 #include "language/checker.h"
 
 #include <inttypes.h>
@@ -7,9 +8,28 @@
 
 #define MAX_EXECUTED (UINT64_C(1) << 62)
 
-// Results and checkpoints store values under their names. With ".npy" after it, an output's name
-// must also serve as a file name when a result is unzipped.
-enum { MAX_NAME_LENGTH = 251 };
+static bool refuse_executed(Checker *checker, int32_t at) {
+    return refuse(checker, at, "the workunit would execute more than the limit of 2^62 statements");
+}
+
+// What an argument reads is noted only once its call is known to stay.
+static bool place_clause(Checker *checker, Clause *clause) {
+    Syntax *syntax = &checker->workunit->syntax;
+    if (!reserve(&syntax->clauses, &syntax->clause_capacity, syntax->clause_count + 1,
+                 sizeof(Clause), checker->error)) {
+        return false;
+    }
+    clause->loop = checker->loop;
+    clause->call = checker->call;
+    checker->clauses = syntax->clauses;
+    checker->clause = (int32_t)syntax->clause_count++;
+    checker->clauses[checker->clause] = *clause;
+    if (clause->value && !(clause->kind == CLAUSE_ASSIGNMENT && clause->is_argument)) {
+        note_uses(checker, clause->value, checker->clause);
+    }
+    checker->executed += clause->kind == CLAUSE_END ? 0 : checker->runs[checker->depth];
+    return checker->executed <= MAX_EXECUTED || refuse_executed(checker, clause->at);
+}
 
 static bool check_top_level(Checker *checker, const Clause *clause) {
     return checker->loop == NONE ||
@@ -45,10 +65,11 @@ static bool check_param(Checker *checker, Clause *clause) {
         return refuse(checker, value->start,
                       "a param must be a constant or a string; for other values leave out 'param'");
     }
-    return define_new_name(checker, clause) && apply_settings(checker, clause);
+    return place_clause(checker, clause) && define_new_name(checker, clause) &&
+           apply_settings(checker, clause);
 }
 
-static bool check_seed(Checker *checker, const Clause *clause) {
+static bool check_seed(Checker *checker, Clause *clause) {
     if (!check_top_level(checker, clause)) {
         return false;
     }
@@ -57,7 +78,7 @@ static bool check_seed(Checker *checker, const Clause *clause) {
                       checker->has_seed ? "a workunit has only one 'seed'"
                                         : "'seed' must come before the first random draw");
     }
-    if (!check_integer(checker, clause->value, "the seed")) {
+    if (!check_integer(checker, clause->value, "the seed") || !place_clause(checker, clause)) {
         return false;
     }
     checker->has_seed = true;
@@ -66,7 +87,7 @@ static bool check_seed(Checker *checker, const Clause *clause) {
            refuse(checker, clause->value->start, "the seed must be from 0 to 2^63-1");
 }
 
-static bool check_assignment(Checker *checker, Clause *clause) {
+static bool check_target(Checker *checker, const Clause *clause) {
     int32_t previous = clause->name->defined_by;
     if (previous != NONE && checker->clauses[previous].kind != CLAUSE_ASSIGNMENT) {
         return refuse_defined(checker, clause, "it cannot be assigned, so choose another name");
@@ -77,37 +98,70 @@ static bool check_assignment(Checker *checker, Clause *clause) {
                       "line %d; choose a new name, and use 'output' to collect values",
                       clause->name->text, clause_line(checker, previous));
     }
-    if (!check_value(checker, clause->value) || !check_mistakes(checker)) {
+    return true;
+}
+
+bool place_assignment(Checker *checker, Clause *clause) {
+    const Meaning meaning = clause->value->meaning;
+    if ((meaning == MEANING_TYPE || meaning == MEANING_SPARSE) && !clause_is_static(clause)) {
+        return refuse(checker, clause->name_at,
+                      "'%s' names a %s, so it can be assigned only once; choose another name",
+                      clause->name->text, meaning == MEANING_TYPE ? "type" : "sparse matrix");
+    }
+    clause->previous = clause->name->defined_by;
+    clause->next = clause->last_use = clause->last_mention = NONE;
+    clause->home = (int32_t)checker->workunit->syntax.clause_count;
+    if (!place_clause(checker, clause) || !check_mistakes(checker) || !note_tally(checker)) {
         return false;
     }
-    note_tally(checker);
-    if (previous != NONE) {
-        checker->clauses[previous].next = checker->clause;
+    if (clause->previous != NONE) {
+        checker->clauses[clause->previous].next = checker->clause;
     }
-    clause->previous = previous;
-    clause->next = clause->last_use = clause->last_mention = NONE;
-    clause->home = checker->clause;
-    clause->carried = false;
     clause->name->defined_by = checker->clause;
     return true;
 }
 
-static bool check_output(Checker *checker, const Clause *clause) {
+// Each name gets an assignment of its own.
+static bool check_results(Checker *checker, Clause clause) {
+    Node *call = clause.value;
+    const int count = node_total(clause.targets);
+    Node *results =
+        arena_allocate(&checker->workunit->syntax.nodes, sizeof(Node) * count, checker->error);
+    for (int i = 0; results && i < count; i++) {
+        results[i] = *call;
+    }
+    bool checked = results && check_function_call(checker, call, results, count);
+    for (const Node *target = clause.targets; checked && target; target = target->next) {
+        clause.name = target->name;
+        clause.name_at = target->at;
+        clause.value = results++;
+        checked = trace_node(checker, clause.value) && check_target(checker, &clause) &&
+                  place_assignment(checker, &clause);
+    }
+    return checked;
+}
+
+static bool check_assignment(Checker *checker, Clause *clause) {
+    if (clause->targets) {
+        return check_results(checker, *clause);
+    }
+    return check_target(checker, clause) && check_nameable(checker, clause->value) &&
+           place_assignment(checker, clause);
+}
+
+static bool check_output(Checker *checker, Clause *clause) {
     Name *name = clause->name;
     if (name->output != NONE) {
         return refuse(checker, clause->name_at,
                       "'%s' is already an output, on line %d; choose another name", name->text,
                       clause_line(checker, name->output));
     }
-    if (!check_value(checker, clause->value) || !check_mistakes(checker)) {
+    if (!check_value(checker, clause->value) || !place_clause(checker, clause) ||
+        !check_mistakes(checker)) {
         return false;
     }
     name->output = checker->clause;
     return true;
-}
-
-static bool refuse_executed(Checker *checker, int32_t at) {
-    return refuse(checker, at, "the workunit would execute more than the limit of 2^62 statements");
 }
 
 static bool check_trial_range(Checker *checker, const Clause *clause) {
@@ -116,7 +170,7 @@ static bool check_trial_range(Checker *checker, const Clause *clause) {
     if (first && !check_integer(checker, first, "the first trial")) {
         return false;
     }
-    workunit->trials = checker->clause;
+    workunit->trials = (int32_t)workunit->syntax.clause_count;
     workunit->first_trial = first ? node_integer(first) : 0;
     workunit->trial_count = node_integer(clause->value);
     if (!require_trial_range(workunit->first_trial, workunit->trial_count, checker->error)) {
@@ -140,7 +194,7 @@ static bool open_loop(Checker *checker, Clause *clause) {
     if (checker->depth == MAX_LOOP_DEPTH) {
         return refuse(checker, clause->at, "loops nest at most %d deep", MAX_LOOP_DEPTH);
     }
-    if ((is_trials && !check_trial_range(checker, clause)) ||
+    if ((is_trials && !check_trial_range(checker, clause)) || !place_clause(checker, clause) ||
         (clause->name && !define_new_name(checker, clause))) {
         return false;
     }
@@ -150,15 +204,17 @@ static bool open_loop(Checker *checker, Clause *clause) {
     }
     checker->runs[++checker->depth] = runs * count->bits;
     checker->loop = checker->clause;
-    clause->draws_per_round = checker->draws; // until the loop's end makes it a difference
+    checker->draws = is_trials ? 0 : checker->draws;
+    // Until the loop's end makes it a difference.
+    checker->clauses[checker->loop].draws_per_round = checker->draws;
     return true;
 }
 
-static bool close_loop(Checker *checker, const Clause *clause) {
+static bool close_loop(Checker *checker, Clause *clause) {
     if (checker->loop == NONE) {
         return refuse(checker, clause->at, "this 'end' has no 'repeat' or 'trials' to close");
     }
-    if (!check_carried(checker) || !check_counts(checker)) {
+    if (!place_clause(checker, clause) || !check_carried(checker) || !check_counts(checker)) {
         return false;
     }
     Clause *loop = &checker->clauses[checker->loop];
@@ -173,46 +229,52 @@ static bool close_loop(Checker *checker, const Clause *clause) {
     return true;
 }
 
-static bool check_clause(Checker *checker, Clause *clause) {
-    clause->loop = checker->loop;
-    if (clause->kind == CLAUSE_END) {
-        return close_loop(checker, clause);
-    }
-    if (checker->workunit->trials != NONE && checker->loop == NONE) {
-        return refuse(checker, clause->at,
-                      "'trials' must be the last statement; move this one above line %d or into "
-                      "the trials",
-                      clause_line(checker, checker->workunit->trials));
-    }
-    if (clause->name && clause->name->length > MAX_NAME_LENGTH) {
-        return refuse(checker, clause->name_at, "a name has at most %d characters",
-                      MAX_NAME_LENGTH);
-    }
-    checker->executed += checker->runs[checker->depth];
-    if (checker->executed > MAX_EXECUTED) {
-        return refuse_executed(checker, clause->at);
-    }
+static bool check_by_kind(Checker *checker, Clause *clause) {
     switch (clause->kind) {
     case CLAUSE_LOCKSTEP:
-        return checker->clause == 0 ||
-               refuse(checker, clause->at, "'lockstep' stands only once, as the first statement");
+        return checker->workunit->syntax.clause_count == 0
+                   ? place_clause(checker, clause)
+                   : refuse(checker, clause->at,
+                            "'lockstep' stands only once, as the first statement");
     case CLAUSE_PARAM: return check_param(checker, clause);
     case CLAUSE_SEED: return check_seed(checker, clause);
     case CLAUSE_ASSIGNMENT: return check_assignment(checker, clause);
     case CLAUSE_OUTPUT: return check_output(checker, clause);
     case CLAUSE_REPEAT:
     case CLAUSE_TRIALS: return open_loop(checker, clause);
-    case CLAUSE_END: // checked above
+    case CLAUSE_END: return close_loop(checker, clause);
+    case CLAUSE_DEF: // check_function.c takes these two
+    case CLAUSE_RETURN:
     case CLAUSE_KINDS: break;
     }
     return true;
 }
 
+bool check_clause(Checker *checker, Clause clause) {
+    clause.draws = checker->draws;
+    checker->line = clause.line;
+    return check_by_kind(checker, &clause);
+}
+
+static bool check_written(Checker *checker, const Clause *clause) {
+    if (checker->workunit->trials != NONE && checker->loop == NONE && clause->kind != CLAUSE_END) {
+        return refuse(checker, clause->at,
+                      "'trials' must be the last statement; move this one above line %d or into "
+                      "the trials",
+                      clause_line(checker, checker->workunit->trials));
+    }
+    checker->wants_constant = clause->kind == CLAUSE_PARAM || clause->kind == CLAUSE_TRIALS;
+    return clause->kind == CLAUSE_DEF ? check_def(checker, clause) : check_clause(checker, *clause);
+}
+
 static bool check_clauses(Checker *checker) {
-    for (; (size_t)checker->clause < checker->workunit->syntax.clause_count; checker->clause++) {
-        if (!check_clause(checker, &checker->clauses[checker->clause])) {
+    const Syntax *syntax = &checker->workunit->syntax;
+    for (size_t i = 0; i < syntax->written_count; i++) {
+        const Clause *clause = &syntax->written[i];
+        if (!check_written(checker, clause)) {
             return false;
         }
+        i += clause->kind == CLAUSE_DEF ? (size_t)clause->body_length + 1 : 0;
     }
     if (checker->loop != NONE) {
         const Clause *loop = &checker->clauses[checker->loop];
@@ -224,7 +286,7 @@ static bool check_clauses(Checker *checker) {
 // No error, as a job without outputs gives no wrong number, and still serves to time a device.
 static void note_missing_output(const Workunit *workunit) {
     for (size_t i = 0; i < workunit->syntax.clause_count; i++) {
-        if (workunit->syntax.clauses[i].kind == CLAUSE_OUTPUT) {
+        if (workunit->syntax.clauses[i].kind == CLAUSE_OUTPUT || workunit->is_traced) {
             return;
         }
     }
@@ -237,18 +299,17 @@ bool check_workunit(Workunit *workunit, const WorkunitOptions *options, Error *e
                        .source = &workunit->source,
                        .options = options,
                        .error = error,
-                       .clauses = workunit->syntax.clauses,
                        .loop = NONE,
                        .runs = {1},
-                       .facts = fact_table_create(workunit->syntax.clause_count, error),
-                       .tallies = tallies_create(workunit->syntax.clause_count, error)};
-    bool checked =
-        checker.facts && checker.tallies && check_settings(&checker) && check_clauses(&checker);
-    free(checker.facts);
+                       .facts = fact_table_create(error)};
+    bool checked = checker.facts && check_settings(&checker) && check_clauses(&checker);
+    fact_table_free(checker.facts);
     free(checker.tallies);
     if (checked) {
         extend_lives(workunit);
         note_missing_output(workunit);
+    } else if (error->cause == CAUSE_INPUT) {
+        describe_calls(workunit, checker.call, error);
     }
     return checked;
 }

@@ -11,27 +11,54 @@ typedef struct Checker {
     const SourceText *source;
     const WorkunitOptions *options;
     Error *error;
-    Clause *clauses;
-    int32_t clause; // the one being checked
-    int32_t loop;   // the clause that opens the innermost open loop, or NONE
+    Clause *clauses; // those placed so far. Checking any expression may place more, and move them
+    int32_t clause;  // the one placed last
+    int32_t call;    // whose body is being checked, from 1; or 0
+    int32_t line;    // of the statement that is being checked
+    int32_t loop;    // the clause that opens the innermost open loop, or NONE
     int depth;
     uint64_t runs[MAX_LOOP_DEPTH + 1]; // how often a statement at each depth is executed
     uint64_t executed;                 // statements so far
     uint64_t draws;                    // so far, with the open loops in their first round
     bool has_drawn, has_seed;
-    bool measuring; // inside rows() or cols(), where only shapes matter
+    bool measuring;      // inside rows() or cols(), where only shapes matter
+    bool wants_constant; // in a param or the range of trials, which a part holds as plain numbers
+    int nesting;         // of expressions, through all open calls
+    int64_t copied_nodes;
     FactTable *facts;
     Tally *tallies; // by clause
+    size_t tally_capacity;
 } Checker;
 
 bool check_workunit(Workunit *workunit, const WorkunitOptions *options, Error *error);
 
-// Any expression: a value, or the text of a string.
+// Checks a statement and places it, after the bodies of its calls.
+bool check_clause(Checker *checker, Clause clause);
+
+// Places an assignment whose value has been checked.
+bool place_assignment(Checker *checker, Clause *clause);
+
+// From the most that they accept to the least: a string, a type, a sparse matrix, a dense value.
 bool check_expression(Checker *checker, Node *node);
+bool check_nameable(Checker *checker, Node *node);
+bool check_matrix(Checker *checker, Node *node);
 bool check_value(Checker *checker, Node *node);
+
+// An expression of which only the shape and type matter.
+bool check_measured(Checker *checker, Node *node);
+
+// Makes a node mean what a placed clause defines.
+void name_clause(const Checker *checker, Node *node, int32_t clause);
+bool refuse_unknown_name(Checker *checker, const Node *node);
+
+// For a debugger, moves a checked operation into a statement of its own.
+bool trace_node(Checker *checker, Node *node);
 
 // A constant integer; `what` names it in messages.
 bool check_integer(Checker *checker, Node *node, const char *what);
+bool check_dimension(Checker *checker, Node *size);
+bool check_axis_number(Checker *checker, Node *axis);
+bool check_argument_count(Checker *checker, const Node *call);
 
 // Each checks a node of its kind, operands first.
 bool check_elementwise(Checker *checker, Node *node);
@@ -40,14 +67,60 @@ bool check_power(Checker *checker, Node *node);
 bool check_product(Checker *checker, Node *node);
 bool check_index(Checker *checker, Node *node);
 bool check_call(Checker *checker, Node *node);
-bool check_literal(Checker *checker, Node *node);
+bool check_list(Checker *checker, Node *node);
+bool check_stack(Checker *checker, Node *node);
+bool check_sequence(Checker *checker, Node *node);
+bool check_part_assignment(Checker *checker, Node *node);
 bool check_load(Checker *checker, Node *node, int type); // a Type, or OWN_TYPE
+
+// check_known.c. The next free entry, or NULL.
+Known *add_known(Checker *checker);
+void note_loading(Workunit *workunit, uint64_t bytes, uint64_t passing_bytes);
+
+// Makes a checked list of constants a Known.
+bool add_literal(Checker *checker, Node *node);
+
+// For checked operands whose shapes fit.
+bool check_sparse_product(Checker *checker, Node *node);
+
+// check_function.c and library.c
+
+// A call of a def, with checked arguments. `results` start as copies of the call.
+typedef struct Expansion {
+    const Node *call;
+    const Clause *def;
+    bool is_library;
+    bool folds; // its result is worked out as a constant
+    Node *arguments;
+    Node *results;
+    int result_count;
+} Expansion;
+
+bool check_def(Checker *checker, const Clause *def);
+bool check_function_call(Checker *checker, Node *node, Node *results, int count);
+bool check_library_call(Checker *checker, Node *node, Node *results, int count);
+bool write_out_call(Checker *checker, const Expansion *expansion);
+
+// A variable of the present call that no text can name, and an assignment to such a one.
+Name *fresh_name(Checker *checker, const char *text);
+bool place_value(Checker *checker, const char *name, Node *value);
+
+static inline bool in_library(const Checker *checker) {
+    return checker->call > 0 && checker->workunit->calls[checker->call - 1].is_library;
+}
 
 // Gives a node a matrix's shape, unless that is beyond the limits.
 bool set_shape(Checker *checker, Node *node, int64_t rows, int64_t cols, Type type);
 
 // Widens a node's shape to take in an operand's. False, with no error set, if they do not match.
 bool broadcast_into(Shape *shape, Shape operand);
+
+// Gives a node the shape to which its checked operands broadcast.
+bool broadcast_operands(Checker *checker, Node *node, Type type);
+
+// The operand whose type the other takes, and whether it can.
+const Node *leading_operand(const Node *a, const Node *b);
+bool check_same_type(Checker *checker, const Node *node, const Node *a, const Node *b);
 
 // Refuses an operand whose type is outside the domain of the node's form.
 bool check_domain(Checker *checker, const Node *node, const Node *operand);
@@ -56,27 +129,30 @@ bool check_domain(Checker *checker, const Node *node, const Node *operand);
 bool check_settings(Checker *checker);
 bool apply_settings(Checker *checker, Clause *param);
 
+// Notes the variables that a checked expression reads or measures, as uses by a clause.
+void note_uses(Checker *checker, const Node *node, int32_t clause);
+
 // At the `end` of the innermost loop: finds and checks the variables that it carries round.
 bool check_carried(Checker *checker);
 
 // At the end of the text: keeps values live to the end of the loops that read them again.
 void extend_lives(Workunit *workunit);
 
-// mistakes.c. The table is released with free().
-FactTable *fact_table_create(size_t clause_count, Error *error);
+// mistakes.c
+FactTable *fact_table_create(Error *error);
+void fact_table_free(FactTable *table);
 
 // Refuses a checked subscript of A[R, C] that holds floats, or lies along the slice beside it.
 bool check_subscript_kind(Checker *checker, const Node *index, int axis);
 
-// After an assignment or output has been checked. In a loop, this sees the first round.
+// After an assignment or output has been placed. In a loop, this sees the first round.
 bool check_mistakes(Checker *checker);
 
 // At the end of the text: examines all again, with what the loops carry into their second round.
 bool check_later_rounds(Checker *checker);
 
 // counts.c. The tallies are released with free(), and one is noted after each assignment.
-Tally *tallies_create(size_t clause_count, Error *error);
-void note_tally(Checker *checker);
+bool note_tally(Checker *checker);
 
 // At the `end` of the innermost loop: refuses a count that is too large for f32.
 bool check_counts(Checker *checker);
@@ -96,10 +172,13 @@ static inline Quote quote_node(const Checker *checker, const Node *node) {
 }
 
 static inline int clause_line(const Checker *checker, int32_t clause) {
-    return source_line(checker->source, checker->clauses[clause].at);
+    return checker->clauses[clause].line;
 }
 
 // fold.c. Works out an operator or element-wise function of constants, in i64 or f64, where
-// overflow and division by zero are errors. With a single operand it ignores `b`. Gives NULL, or
+// overflow and division by zero are errors. Operands that it lacks repeat the last. Gives NULL, or
 // what is wrong.
-const char *fold_constants(Form form, Number a, Number b, Number *result);
+const char *fold_constants(Form form, Number a, Number b, Number c, Number *result);
+
+// Makes a constant of the result of an element-wise text, which is written out from a clause on.
+bool fold_call(Checker *checker, int32_t first, Node *result);

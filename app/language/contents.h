@@ -1,5 +1,6 @@
 // What a Workunit holds. Private to this folder.
 #pragma once
+#include "formats/sparse.h"
 #include "language/syntax.h"
 #include "language/workunit.h"
 
@@ -12,16 +13,28 @@ typedef struct Digest {
     char text[DIGEST_DIGITS + 1];
 } Digest;
 
-// A loaded file or a literal.
-typedef struct Known {
-    Matrix matrix;
-    int32_t last_use; // the last clause that needs its values, or NONE
-    Digest *digest;   // of a file's values; NULL for a literal
+// What a Known of a sparse matrix's structure adds to it. The next Known has the values.
+typedef struct SparseFactor {
+    int32_t rows;
+    SparseShape shape;
+    int32_t next; // the factor that multiplies this one's result, or NONE
+} SparseFactor;
 
-    bool one_dimensional; // a 1-D .npy, which is read as a row
-    bool boolean;         // a .npy of bools, whatever type it is cast to
-    const Node *load;     // the call that read the file
-    int32_t earlier;      // the Known that was read from the same file before, or NONE
+// A loaded file, a literal, or an array of a sparse factor.
+typedef struct Known {
+    Matrix matrix;  // without data for a sparse file
+    Digest *digest; // of a file's values; else NULL
+    bool is_input;  // it comes from a file
+
+    Sparse *sparse;     // or NULL
+    int32_t factors[2]; // the first for a product with it, and with its transpose; or NONE
+    SparseFactor factor;
+
+    bool one_dimensional;  // a 1-D .npy, which is read as a row
+    bool boolean;          // a .npy of bools, whatever type it is cast to
+    Form load_form;        // of the call that read the file,
+    const Node *arguments; // and its arguments after the name
+    int32_t earlier;       // the Known that was read from the same file before, or NONE
 } Known;
 
 typedef struct Input {
@@ -30,9 +43,21 @@ typedef struct Input {
     int32_t last_known; // the latest matrix that was read from it, or NONE
 } Input;
 
+// A call that has been written out.
+typedef struct Call {
+    const Name *function;
+    int32_t at;
+    int32_t outer;   // the call whose body holds it, from 1; or 0
+    bool is_library; // its body is a text of the library
+} Call;
+
 struct Workunit {
     SourceText source;
     Syntax syntax;
+    Syntax library; // parsed at its first use
+    Call *calls;
+    size_t call_count, call_capacity;
+    bool is_traced;
     Known *knowns;
     size_t known_count, known_capacity;
     Input *inputs;
@@ -48,3 +73,6 @@ bool require_trial_range(int64_t first, int64_t count, Error *error);
 
 // Sets the digests of the loaded files and of the whole.
 void digest_workunit(Workunit *workunit);
+
+// Adds the calls that led to a statement, from its own on, to a message.
+void describe_calls(const Workunit *workunit, int32_t call, Error *error);

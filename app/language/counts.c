@@ -24,10 +24,6 @@ struct Tally {
     int32_t adder; // the last assignment that added comparisons, or NONE
 };
 
-Tally *tallies_create(size_t clause_count, Error *error) {
-    return allocate(clause_count, sizeof(Tally), error);
-}
-
 static bool is_cast(const Node *node) {
     return form_rules[node->form].family == FAMILY_CAST;
 }
@@ -66,6 +62,16 @@ static Count count_of_pair(const Checker *checker, const Node *node, int32_t bas
     return (Count){most, a.compares || b.compares || node->form == FORM_WHERE};
 }
 
+// Computed indices could all have one target.
+static Count count_added_at(const Checker *checker, const Node *node, int32_t base) {
+    const Count old = count_of(checker, node->operands, base);
+    const Count added = count_of(checker, node_operand(node, 3), base);
+    Shape part = node_operand(node, 1)->shape;
+    broadcast_into(&part, node_operand(node, 2)->shape);
+    const double times = picks_a_block(node) ? 1 : (double)shape_elements(part);
+    return (Count){old.most + times * added.most, old.compares || added.compares};
+}
+
 // The value of the assignment `base` is taken as 0, which leaves what is added to it.
 static Count count_of(const Checker *checker, const Node *node, int32_t base) {
     if (node_is_constant(node)) {
@@ -87,6 +93,9 @@ static Count count_of(const Checker *checker, const Node *node, int32_t base) {
         form == FORM_PRODUCT || form == FORM_MINIMUM || form == FORM_MAXIMUM ||
         form == FORM_WHERE) {
         return count_of_pair(checker, node, base);
+    }
+    if (form == FORM_ADD_AT) {
+        return count_added_at(checker, node, base);
     }
     if (form == FORM_SUM || form == FORM_TRACE) {
         Shape shape = node->operands->shape;
@@ -118,7 +127,7 @@ static int rank_as_base(const Checker *checker, const Name *assigned, int32_t as
 
 // The assignment whose value the expression adds something to, or NONE.
 static int32_t find_base(const Checker *checker, const Name *assigned, const Node *node) {
-    node = without_casts(node);
+    node = without_casts(node->form == FORM_ADD_AT ? node->operands : node);
     if (node->form != FORM_ADD && node->form != FORM_WHERE) {
         return node->meaning == MEANING_VARIABLE ? node->assignment : NONE;
     }
@@ -138,7 +147,11 @@ static void skip_steps(Tally *tallies, Tally *tally, int32_t loop) {
     }
 }
 
-void note_tally(Checker *checker) {
+bool note_tally(Checker *checker) {
+    if (!reserve(&checker->tallies, &checker->tally_capacity, (size_t)checker->clause + 1,
+                 sizeof(Tally), checker->error)) {
+        return false;
+    }
     const Clause *clause = &checker->clauses[checker->clause];
     const Node *start = without_casts(clause->value);
     Tally *tally = &checker->tallies[checker->clause];
@@ -147,12 +160,13 @@ void note_tally(Checker *checker) {
     Count added = base == NONE ? NO_COUNT : count_of(checker, clause->value, base);
     if (!isfinite(added.most)) {
         tally->total = node_is_constant(start) ? fmax(constant_value(start), 0) : 0;
-        return;
+        return true;
     }
     tally->base = base;
     tally->total = checker->tallies[base].total + (added.compares ? added.most : 0);
     tally->adder = added.compares ? checker->clause : checker->tallies[base].adder;
     skip_steps(checker->tallies, tally, checker->loop);
+    return true;
 }
 
 typedef struct CastText {
@@ -194,6 +208,9 @@ static const Node *find_term(const Checker *checker, const Name *assigned, const
         return counts_comparisons(checker, node, base) ? node : NULL;
     }
     node = without_casts(node);
+    if (node->meaning != MEANING_COMPUTED) {
+        return NULL;
+    }
     const Node *term = NULL;
     const Node *operand = node->form == FORM_WHERE ? node->operands->next : node->operands;
     for (; operand && !term; operand = operand->next) {
@@ -224,7 +241,7 @@ static bool refuse_count(Checker *checker, int32_t entering, const Tally *tally)
 static bool count_rounds(Checker *checker, int32_t entering, int32_t leaving) {
     Tally *tally = &checker->tallies[leaving];
     double each_round = tally->total - checker->tallies[entering].total;
-    if (tally->base != entering || !(each_round > 0)) {
+    if (tally->base != entering || in_library(checker) || !(each_round > 0)) {
         return true;
     }
     double later = each_round * (double)(node_integer(checker->clauses[checker->loop].value) - 1);

@@ -49,6 +49,21 @@ static void digest_values(Matrix *matrix, Digest *digest) {
     finish(&hash, digest);
 }
 
+static void digest_entries(const Sparse *sparse, Digest *digest) {
+    char heading[96];
+    snprintf(heading, sizeof heading, "sparse %s %" PRId64 " %" PRId64 "\n",
+             type_name(sparse->type), sparse->rows, sparse->cols);
+    Hash hash;
+    sha256_init(&hash);
+    put(&hash, heading);
+    for (size_t i = 0; i < sparse->count; i++) {
+        SparseEntry entry = sparse->entries[i];
+        canonicalize_nans(type_is_float(sparse->type) ? TYPE_F64 : TYPE_I64, &entry.value, 1);
+        sha256_update(&hash, sizeof entry, (const uint8_t *)&entry);
+    }
+    finish(&hash, digest);
+}
+
 static void put_number(Hash *hash, const Node *node) {
     char text[32];
     if (node->shape.type == TYPE_F64) {
@@ -72,7 +87,9 @@ static void put_node(Hash *hash, const Workunit *workunit, const Node *node) {
     put_word(hash, "(");
     put(hash, form_rules[node->form].word);
     const Node *operand = node->operands;
-    if (node->form == FORM_LOAD) {
+    if (node->form == FORM_CALL) {
+        put_word(hash, node->name->text);
+    } else if (form_loads(node->form)) {
         put_word(hash, workunit->knowns[node->matrix].digest->text);
         operand = operand->next;
     }
@@ -88,14 +105,19 @@ static void put_clause(Hash *hash, const Workunit *workunit, const Clause *claus
     if (clause->name) {
         put_word(hash, clause->name->text);
     }
+    for (const Node *target = clause->targets; target; target = target->next) {
+        put_node(hash, workunit, target);
+    }
     if (clause->kind == CLAUSE_LOCKSTEP) {
         put_word(hash, "1");
     } else if (clause->kind == CLAUSE_PARAM) {
         if (node_is_constant(clause->value)) {
             put_number(hash, clause->value);
         }
-    } else if (clause->value && clause->kind != CLAUSE_TRIALS) {
-        put_node(hash, workunit, clause->value);
+    } else if (clause->kind != CLAUSE_TRIALS) {
+        for (const Node *value = clause->value; value; value = value->next) {
+            put_node(hash, workunit, value);
+        }
     }
     put(hash, "\n");
 }
@@ -103,14 +125,16 @@ static void put_clause(Hash *hash, const Workunit *workunit, const Clause *claus
 void digest_workunit(Workunit *workunit) {
     for (size_t i = 0; i < workunit->known_count; i++) {
         Known *known = &workunit->knowns[i];
-        if (known->digest) {
+        if (known->sparse) {
+            digest_entries(known->sparse, known->digest);
+        } else if (known->digest) {
             digest_values(&known->matrix, known->digest);
         }
     }
     Hash hash;
     sha256_init(&hash);
-    for (size_t i = 0; i < workunit->syntax.clause_count; i++) {
-        put_clause(&hash, workunit, &workunit->syntax.clauses[i]);
+    for (size_t i = 0; i < workunit->syntax.written_count; i++) {
+        put_clause(&hash, workunit, &workunit->syntax.written[i]);
     }
     finish(&hash, &workunit->digest);
 }

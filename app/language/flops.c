@@ -414,6 +414,54 @@ static CountedPass product(FlopCounter *counter, const Node *node, const Counted
     return compute(counter, node->shape, 2.0 * operands[0].shape.cols);
 }
 
+// Forms that are never part of a pass
+
+static CountedPass sparse_product(FlopCounter *counter, const Node *node) {
+    const Node *sparse = sparse_operand(node);
+    const double entries = (double)counter->workunit->knowns[sparse->matrix].sparse->count;
+    counter->flops +=
+        2 * entries * (sparse == node->operands ? node->shape.cols : node->shape.rows);
+    return compute(counter, node->shape, 0);
+}
+
+// For each element of the result.
+static double work_alone(const Node *node) {
+    const Shape first = node->operands->shape;
+    if (node->form == FORM_SORT || node->form == FORM_ARGSORT) { // the levels of a merge sort
+        const int64_t length = sequence_axis(node) == 0 ? first.rows : first.cols;
+        return length == 1 ? 0 : 64 - __builtin_clzll((uint64_t)length - 1);
+    }
+    if (form_rules[node->form].family == FAMILY_EXTREME) {
+        return (double)shape_elements(first) / (double)shape_elements(node->shape);
+    }
+    return node->form == FORM_CUMSUM || form_rules[node->form].family == FAMILY_ELEMENTWISE;
+}
+
+static bool stands_alone(const Node *node) {
+    const Family family = form_rules[node->form].family;
+    return family == FAMILY_EXTREME || family == FAMILY_SEQUENCE || family == FAMILY_JOIN ||
+           family == FAMILY_ASSIGNMENT || (family == FAMILY_PRODUCT && sparse_operand(node)) ||
+           (family == FAMILY_ELEMENTWISE && form_rules[node->form].operands == 3);
+}
+
+// Each operand ends its pass.
+static CountedPass count_alone(FlopCounter *counter, const Node *node) {
+    for (const Node *operand = node->operands; operand; operand = operand->next) {
+        if (operand->form != FORM_AXIS && operand->meaning != MEANING_SPARSE) {
+            CountedPass pass;
+            count_expression(counter, operand, &pass);
+            end_pass(counter, pass);
+        }
+    }
+    if (node->form == FORM_ADD_AT) {
+        const Shape rows = node_operand(node, 1)->shape;
+        const Shape cols = node_operand(node, 2)->shape;
+        counter->flops += (double)(larger(rows.rows, cols.rows) * larger(rows.cols, cols.cols));
+    }
+    return node->form == FORM_PRODUCT ? sparse_product(counter, node)
+                                      : compute(counter, node->shape, work_alone(node));
+}
+
 static CountedPass computed(FlopCounter *counter, const Node *node, const CountedPass *operands) {
     switch (form_rules[node->form].family) {
     case FAMILY_ELEMENTWISE:
@@ -430,6 +478,11 @@ static CountedPass computed(FlopCounter *counter, const Node *node, const Counte
     case FAMILY_INDEX: return indexing(counter, node, operands);
     case FAMILY_REDUCTION: return reduction(counter, node, operands[0]);
     case FAMILY_PRODUCT: return product(counter, node, operands);
+    case FAMILY_EXTREME: // these four stand alone
+    case FAMILY_SEQUENCE:
+    case FAMILY_JOIN:
+    case FAMILY_ASSIGNMENT:
+    case FAMILY_LIBRARY:
     case FAMILY_OTHER: break; // the checker has given all these their meanings, except a slice
     }
     assert(node->form == FORM_SLICE);
@@ -444,6 +497,8 @@ __attribute__((noinline)) static void count_node(FlopCounter *counter, const Nod
     case MEANING_MATRIX: *open = matrix(node->shape, KNOWN, node->matrix); break;
     case MEANING_VARIABLE: *open = variable(counter, node); break;
     case MEANING_LOOP_INDEX: *open = matrix(node->shape, LOOP_INDEX, node->loop_depth); break;
+    case MEANING_TYPE:
+    case MEANING_SPARSE:
     case MEANING_TEXT: assert(false); break; // never a value
     case MEANING_COMPUTED: *open = computed(counter, node, operands); break;
     }
@@ -462,6 +517,11 @@ static int value_operand_count(const Node *node) {
     case FAMILY_REDUCTION: return 1;
     case FAMILY_PATTERN:
     case FAMILY_RANDOM:
+    case FAMILY_EXTREME:
+    case FAMILY_SEQUENCE:
+    case FAMILY_JOIN:
+    case FAMILY_ASSIGNMENT:
+    case FAMILY_LIBRARY:
     case FAMILY_OTHER: break;
     }
     return 0;
@@ -469,6 +529,10 @@ static int value_operand_count(const Node *node) {
 
 // Counts the passes that end within an expression, and gives the one that is still open.
 static void count_expression(FlopCounter *counter, const Node *node, CountedPass *open) {
+    if (node->meaning == MEANING_COMPUTED && stands_alone(node)) {
+        *open = count_alone(counter, node);
+        return;
+    }
     CountedPass operands[3];
     int count = node->meaning == MEANING_COMPUTED ? value_operand_count(node) : 0;
     for (int i = 0; i < count; i++) {
@@ -485,7 +549,7 @@ Flops workunit_flops(const Workunit *workunit, int64_t trial_count) {
     double round = 0; // of the loop that ended last, which is `trials` if there is one
     for (const Clause *clause = clauses; clause < clauses + workunit->syntax.clause_count;
          clause++) {
-        if (clause->kind == CLAUSE_ASSIGNMENT) {
+        if (clause->kind == CLAUSE_ASSIGNMENT && !clause_is_static(clause)) {
             assign(&counter, clause);
         } else if (clause->kind == CLAUSE_OUTPUT) {
             CountedPass pass;

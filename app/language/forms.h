@@ -17,7 +17,11 @@
     X(AXIS,      "axis",  NOTATION_OTHER,    FAMILY_OTHER) /* axis=operand */ \
     X(KEYWORD,   NULL,    NOTATION_OTHER,    FAMILY_OTHER) /* name=operand, in `load` */ \
     X(SLICE,     "slice", NOTATION_OTHER,    FAMILY_OTHER) \
-    X(LIST,      "list",  NOTATION_OTHER,    FAMILY_OTHER) \
+    X(LIST,      "list",  NOTATION_OTHER,    FAMILY_JOIN) \
+    X(CALL,      "call",  NOTATION_OTHER,    FAMILY_OTHER) /* of a def */ \
+    X(DTYPE,     ".dtype", NOTATION_OTHER,   FAMILY_OTHER) \
+    X(PUT,       "put",   NOTATION_OTHER,    FAMILY_ASSIGNMENT) /* A after A[R, C] = V */ \
+    X(ADD_AT,    "add_at", NOTATION_OTHER,   FAMILY_ASSIGNMENT) /* and after += V */ \
     X(INDEX,     "index", NOTATION_OTHER,    FAMILY_INDEX) \
     X(TRANSPOSE, ".T",    NOTATION_OTHER,    FAMILY_REARRANGEMENT) \
     X(POWER,     "**",    NOTATION_OPERATOR, FAMILY_POWER) \
@@ -51,9 +55,50 @@
     X(MAX,       "max",       FAMILY_REDUCTION,     ANY_TYPE,    1, FORM_AXIS, "A") \
     X(MEAN,      "mean",      FAMILY_REDUCTION,     FLOATS_ONLY, 1, FORM_AXIS, "A") \
     X(NORM,      "norm",      FAMILY_REDUCTION,     FLOATS_ONLY, 1, FORM_AXIS, "A") \
-    X(TRACE,     "trace",     FAMILY_REDUCTION,     ANY_TYPE,    1, FORM_NONE, "A")
+    X(TRACE,     "trace",     FAMILY_REDUCTION,     ANY_TYPE,    1, FORM_NONE, "A") \
+    X(ASTYPE,       "astype",       FAMILY_CAST,          ANY_TYPE,      1, FORM_TYPE, "A, TYPE") \
+    X(LOAD_SPARSE,  "load_sparse",  FAMILY_OTHER,         ANY_TYPE,      1, FORM_TYPE, \
+      "\"file\"") \
+    X(HSTACK,       "hstack",       FAMILY_JOIN,          ANY_TYPE,      1, FORM_NONE, \
+      "A, B, ...") \
+    X(VSTACK,       "vstack",       FAMILY_JOIN,          ANY_TYPE,      1, FORM_NONE, \
+      "A, B, ...") \
+    X(ARGMIN,       "argmin",       FAMILY_EXTREME,       ANY_TYPE,      1, FORM_AXIS, "A") \
+    X(ARGMAX,       "argmax",       FAMILY_EXTREME,       ANY_TYPE,      1, FORM_AXIS, "A") \
+    X(SORT,         "sort",         FAMILY_SEQUENCE,      ANY_TYPE,      1, FORM_AXIS, "A") \
+    X(ARGSORT,      "argsort",      FAMILY_SEQUENCE,      ANY_TYPE,      1, FORM_AXIS, "A") \
+    X(CUMSUM,       "cumsum",       FAMILY_SEQUENCE,      ANY_TYPE,      1, FORM_AXIS, "A")
 
-#define CALLS(X) CASTS(X) FUNCTIONS(X) MATRIX_FUNCTIONS(X)
+// The same for those whose text is in library.wu. The element-wise ones come first, up to `sign`.
+#define LIBRARY_FUNCTIONS(X) \
+    X(SIN,          "sin",          FAMILY_LIBRARY, FLOATS_ONLY,   1, FORM_NONE, "A") \
+    X(COS,          "cos",          FAMILY_LIBRARY, FLOATS_ONLY,   1, FORM_NONE, "A") \
+    X(TANH,         "tanh",         FAMILY_LIBRARY, FLOATS_ONLY,   1, FORM_NONE, "A") \
+    X(ATAN2,        "atan2",        FAMILY_LIBRARY, FLOATS_ONLY,   2, FORM_NONE, "Y, X") \
+    X(REAL_POWER,   "power",        FAMILY_LIBRARY, FLOATS_ONLY,   2, FORM_NONE, "A, B") \
+    X(CLIP,         "clip",         FAMILY_LIBRARY, ANY_TYPE,      3, FORM_NONE, "A, low, high") \
+    X(SIGN,         "sign",         FAMILY_LIBRARY, ANY_TYPE,      1, FORM_NONE, "A") \
+    X(ROLL,         "roll",         FAMILY_LIBRARY, ANY_TYPE,      2, FORM_AXIS, "A, shift") \
+    X(DIAG,         "diag",         FAMILY_LIBRARY, ANY_TYPE,      1, FORM_NONE, "A") \
+    X(VAR,          "var",          FAMILY_LIBRARY, FLOATS_ONLY,   1, FORM_AXIS, "A") \
+    X(STD,          "std",          FAMILY_LIBRARY, FLOATS_ONLY,   1, FORM_AXIS, "A") \
+    X(MEDIAN,       "median",       FAMILY_LIBRARY, FLOATS_ONLY,   1, FORM_AXIS, "A") \
+    X(QUANTILE,     "quantile",     FAMILY_LIBRARY, FLOATS_ONLY,   2, FORM_AXIS, "A, q") \
+    X(BINCOUNT,     "bincount",     FAMILY_LIBRARY, INTEGERS_ONLY, 2, FORM_NONE, "K, n") \
+    X(HISTOGRAM,    "histogram",    FAMILY_LIBRARY, FLOATS_ONLY,   4, FORM_NONE, \
+      "A, bins, low, high") \
+    X(SEARCHSORTED, "searchsorted", FAMILY_LIBRARY, ANY_TYPE,      2, FORM_NONE, "v, X") \
+    X(PERMUTATION,  "permutation",  FAMILY_LIBRARY, ANY_TYPE,      1, FORM_NONE, "n") \
+    X(CHOICE,       "choice",       FAMILY_LIBRARY, ANY_TYPE,      2, FORM_NONE, "weights, count") \
+    X(SOLVE,        "solve",        FAMILY_LIBRARY, FLOATS_ONLY,   2, FORM_NONE, "A, B") \
+    X(CHOLESKY,     "cholesky",     FAMILY_LIBRARY, FLOATS_ONLY,   1, FORM_NONE, "A") \
+    X(QR,           "qr",           FAMILY_LIBRARY, FLOATS_ONLY,   1, FORM_NONE, "A") \
+    X(EIGVALSH,     "eigvalsh",     FAMILY_LIBRARY, FLOATS_ONLY,   1, FORM_NONE, "A") \
+    X(EIGH,         "eigh",         FAMILY_LIBRARY, FLOATS_ONLY,   1, FORM_NONE, "A") \
+    X(FFT,          "fft",          FAMILY_LIBRARY, FLOATS_ONLY,   2, FORM_NONE, "re, im") \
+    X(IFFT,         "ifft",         FAMILY_LIBRARY, FLOATS_ONLY,   2, FORM_NONE, "re, im")
+
+#define CALLS(X) CASTS(X) FUNCTIONS(X) MATRIX_FUNCTIONS(X) LIBRARY_FUNCTIONS(X)
 
 // `CALLS(FORM_CASE)` gives the case labels of all calls.
 #define FORM_CASE(name, ...) case FORM_##name:
@@ -84,6 +129,11 @@ typedef enum Family {
     FAMILY_INDEX,
     FAMILY_REDUCTION,
     FAMILY_PRODUCT,
+    FAMILY_EXTREME,  // the place of one
+    FAMILY_SEQUENCE, // along rows or columns, which keep their length
+    FAMILY_JOIN,
+    FAMILY_ASSIGNMENT,
+    FAMILY_LIBRARY,
 } Family;
 
 typedef struct FormRule {
@@ -101,3 +151,20 @@ typedef struct FormRule {
 extern const FormRule form_rules[FORM_COUNT];
 
 bool form_compares(Form form);
+
+// Whether it works element by element, on operands that broadcast.
+bool form_broadcasts(Form form);
+
+// By its last operand.
+static inline bool form_divides_integers(Form form) {
+    return form == FORM_FLOOR_DIVIDE || form == FORM_MODULO || form == FORM_MULMOD;
+}
+
+static inline bool form_loads(Form form) {
+    return form == FORM_LOAD || form == FORM_LOAD_SPARSE;
+}
+
+// Whether it calls a def, of the workunit or of the library.
+static inline bool form_calls_text(Form form) {
+    return form == FORM_CALL || form_rules[form].family == FAMILY_LIBRARY;
+}

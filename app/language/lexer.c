@@ -140,7 +140,9 @@ static int double_sign(const char *text) {
         char text[3];
         int kind;
     } signs[] = {{"**", TOKEN_POWER},         {"//", TOKEN_FLOOR_DIVIDE}, {"<=", TOKEN_LESS_EQUAL},
-                 {">=", TOKEN_GREATER_EQUAL}, {"==", TOKEN_EQUAL},        {"!=", TOKEN_NOT_EQUAL}};
+                 {">=", TOKEN_GREATER_EQUAL}, {"==", TOKEN_EQUAL},        {"!=", TOKEN_NOT_EQUAL},
+                 {"<<", TOKEN_SHIFT_LEFT},    {">>", TOKEN_SHIFT_RIGHT},  {"+=", TOKEN_UPDATE},
+                 {"-=", TOKEN_UPDATE},        {"*=", TOKEN_UPDATE},       {"/=", TOKEN_UPDATE}};
     for (int i = 0; i < COUNT_OF(signs); i++) {
         if (text[0] == signs[i].text[0] && text[1] == signs[i].text[1]) {
             return signs[i].kind;
@@ -154,7 +156,7 @@ static bool read_sign(Lexer *lexer, const char *text) {
     int kind = double_sign(text);
     token->kind = kind ? kind : *text;
     token->end = token->start + (kind ? 2 : 1);
-    if (!kind && !strchr(",+-*/%@<>=:.()[]", *text)) {
+    if (!kind && !strchr(",+-*/%@<>=:.()[]&|^~", *text)) {
         return refuse_character(lexer, text);
     }
     if (*text == '(' || *text == '[') {
@@ -183,7 +185,7 @@ static const char *skip_blanks(Lexer *lexer, const char *text) {
 
 bool lexer_advance(Lexer *lexer) {
     Token *token = &lexer->token;
-    if (token->kind == ')' || token->kind == ']') { // the parser has matched it
+    if ((token->kind == ')' || token->kind == ']') && lexer->bracket_count > 0) {
         lexer->bracket_count--;
     }
     lexer->previous_end = token->end;

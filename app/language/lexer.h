@@ -15,6 +15,9 @@ enum {
     TOKEN_GREATER_EQUAL,
     TOKEN_EQUAL,
     TOKEN_NOT_EQUAL,
+    TOKEN_SHIFT_LEFT,
+    TOKEN_SHIFT_RIGHT,
+    TOKEN_UPDATE, // +=, -=, *= or /=
     TOKEN_KINDS,
 };
 
@@ -35,6 +38,8 @@ typedef struct Lexer {
     int32_t brackets[MAX_EXPRESSION_DEPTH]; // where the open ones are
     int bracket_count;
     int open_operands; // how deep the parser has recursed
+    int open_loops;
+    int32_t open_def; // its clause, or NONE
 } Lexer;
 
 // Refuses what is not text, and reads the first token.

@@ -3,6 +3,23 @@
 #include "base/numbers.h"
 #include "language/checker.h"
 
+static void note_mentions(Checker *checker, const Node *node, int32_t clause, bool is_read) {
+    if (node->meaning == MEANING_VARIABLE) {
+        Clause *assignment = &checker->clauses[node->assignment];
+        assignment->last_mention = (int32_t)larger(assignment->last_mention, clause);
+        assignment->last_use = (int32_t)larger(assignment->last_use, is_read ? clause : NONE);
+        return;
+    }
+    is_read = is_read && node->meaning == MEANING_COMPUTED;
+    for (const Node *operand = node->operands; operand; operand = operand->next) {
+        note_mentions(checker, operand, clause, is_read);
+    }
+}
+
+void note_uses(Checker *checker, const Node *node, int32_t clause) {
+    note_mentions(checker, node, clause, true);
+}
+
 static bool same_shape(Shape a, Shape b) {
     return a.rows == b.rows && a.cols == b.cols && a.type == b.type && a.scalar == b.scalar;
 }
@@ -70,9 +87,5 @@ void extend_lives(Workunit *workunit) {
             clauses[i].last_use =
                 end_of_rereading(clauses, clauses[i].last_use, i, clauses[i].next);
         }
-    }
-    for (size_t i = 0; i < workunit->known_count; i++) {
-        Known *known = &workunit->knowns[i];
-        known->last_use = end_of_rereading(clauses, known->last_use, NONE, NONE);
     }
 }

@@ -9,8 +9,9 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 
-enum { MAX_VALUE_OPERANDS = 3 }; // of `where`, and of A[R, C]
+enum { MAX_VALUE_OPERANDS = 4 }; // of A[R, C] = V; a join may have more, of which no facts are kept
 
 // NumPy's 1-D arrays have no direction, so their writer may not know that they load as rows.
 typedef enum VectorRole {
@@ -25,18 +26,27 @@ typedef struct ValueFacts {
     Given given;
     uint64_t vector_files; // the 1-D files that it comes from, as bits by their Known modulo 64
     VectorRole vector;
-    bool is_mask; // NumPy would hold it as bools
+    bool is_mask;     // NumPy would hold it as bools
+    bool is_inverted; // it is ~ of a mask: -1 or -2, where NumPy has 1 or 0
 } ValueFacts;
 
 struct FactTable {
     ScanCache scans;
-    ValueFacts of_assignment[]; // by clause
+    ValueFacts *of_assignment; // by clause
+    size_t capacity;
 };
 
 static bool examine(Checker *checker, const Node *node, ValueFacts *facts);
 
-FactTable *fact_table_create(size_t clause_count, Error *error) {
-    return allocate(1, sizeof(FactTable) + clause_count * sizeof(ValueFacts), error);
+FactTable *fact_table_create(Error *error) {
+    return allocate(1, sizeof(FactTable), error);
+}
+
+void fact_table_free(FactTable *table) {
+    if (table) {
+        free(table->of_assignment);
+        free(table);
+    }
 }
 
 // Pieces of workunit text, for hints
@@ -173,6 +183,14 @@ static bool refuse_mask(Checker *checker, const Node *index, int axis) {
                           "element 1 or 0";
     const Node *mask = subscript_of(index, axis);
     Quote quote = quote_node(checker, mask);
+    if (index->form != FORM_INDEX) {
+        const char *name = index->operands->name->text;
+        return refuse(checker, mask->start,
+                      "a comparison or a bool file as an index selects nothing, but writes to "
+                      "element 1 or 0; to change the chosen elements write '%s = where(mask, new, "
+                      "%s)', or if that is meant write where(%s, 1, 0)",
+                      name, name, quote.text);
+    }
     int32_t length = axis_length(index->operands->shape, axis);
     if (shape_elements(mask->shape) != length ||
         larger(mask->shape.rows, mask->shape.cols) != length) {
@@ -231,8 +249,8 @@ static bool check_range(Checker *checker, const Node *index, int axis, Given giv
 
 static bool check_subscript_values(Checker *checker, const Node *index, int axis,
                                    const ValueFacts *facts) {
-    return facts->is_mask ? refuse_mask(checker, index, axis)
-                          : check_range(checker, index, axis, facts->given);
+    return facts->is_mask || facts->is_inverted ? refuse_mask(checker, index, axis)
+                                                : check_range(checker, index, axis, facts->given);
 }
 
 static bool refuse_subscript_kind(Checker *checker, const Node *index, int axis) {
@@ -339,7 +357,7 @@ static bool check_randint(Checker *checker, const Node *node) {
 
 // The open loop that has this index.
 static int32_t loop_of_index(const Checker *checker, const Name *index) {
-    int32_t loop = checker->clauses[checker->clause].loop;
+    int32_t loop = checker->loop;
     while (checker->clauses[loop].name != index) {
         loop = checker->clauses[loop].loop;
     }
@@ -347,7 +365,7 @@ static int32_t loop_of_index(const Checker *checker, const Name *index) {
 }
 
 static bool is_inside(const Checker *checker, int32_t loop) {
-    int32_t open = checker->clauses[checker->clause].loop;
+    int32_t open = checker->loop;
     while (open > loop) {
         open = checker->clauses[open].loop;
     }
@@ -380,8 +398,10 @@ static ValueFacts name_facts(const Checker *checker, const Node *node) {
         int32_t loop = loop_of_index(checker, node->name);
         return (ValueFacts){.given = given_loop_index(checker->workunit, loop)};
     }
+    const int32_t definition = node->name->defined_by;
     return (ValueFacts){.given = given_constant(node_number(node)),
-                        .is_mask = checker->facts->of_assignment[node->name->defined_by].is_mask};
+                        .is_mask = checker->clauses[definition].kind == CLAUSE_ASSIGNMENT &&
+                                   checker->facts->of_assignment[definition].is_mask};
 }
 
 static ValueFacts transpose_facts(const ValueFacts *operand) {
@@ -394,37 +414,104 @@ static ValueFacts transpose_facts(const ValueFacts *operand) {
     return facts;
 }
 
-// `*`, minimum and maximum are this language's "and" and "or".
+// For floats, `*`, minimum and maximum are this language's "and" and "or".
 static bool gives_mask(Form form, const ValueFacts *operands) {
-    if (form == FORM_MULTIPLY || form == FORM_MINIMUM || form == FORM_MAXIMUM) {
+    if (form == FORM_AND) {
+        return (operands[0].is_mask && (operands[1].is_mask || operands[1].is_inverted)) ||
+               (operands[0].is_inverted && operands[1].is_mask);
+    }
+    if (form == FORM_MULTIPLY || form == FORM_MINIMUM || form == FORM_MAXIMUM || form == FORM_OR ||
+        form == FORM_XOR) {
         return operands[0].is_mask && operands[1].is_mask;
     }
     return form_compares(form) ||
            (form == FORM_WHERE && operands[1].is_mask && operands[2].is_mask);
 }
 
-static bool examine_reduction(Checker *checker, const Node *node, const ValueFacts *operand,
-                              ValueFacts *facts) {
-    const Node *axis = node->operands->next;
-    facts->is_mask = operand->is_mask && (node->form == FORM_MIN || node->form == FORM_MAX);
+// Whether an element-wise result is, for NumPy's bools, 1 or 0, but here -1 or -2.
+static bool gives_inverted(Form form, const ValueFacts *operands) {
+    const ValueFacts *a = &operands[0];
+    const ValueFacts *b = &operands[1];
+    if (form == FORM_OR) {
+        return (a->is_inverted && (b->is_mask || b->is_inverted)) || (a->is_mask && b->is_inverted);
+    }
+    return (form == FORM_INVERT && a->is_mask) ||
+           (form == FORM_AND && a->is_inverted && b->is_inverted);
+}
+
+// Both -1 and -2 are true, and neither counts as 1 or 0.
+static bool check_inverted(Checker *checker, const Node *node, const ValueFacts *operands) {
+    const bool counts =
+        form_rules[node->form].family == FAMILY_REDUCTION || node->form == FORM_CUMSUM;
+    const int tested = node->form == FORM_MULTIPLY ? 2 : counts || node->form == FORM_WHERE;
+    for (int place = 0; place < tested; place++) {
+        const Node *operand = node_operand(node, place);
+        if (operands[place].is_inverted) {
+            return refuse(checker, operand->start,
+                          "~ of a comparison gives -1 or -2, not 1 or 0; write (%s & 1)",
+                          as_operand(checker, operand).text);
+        }
+    }
+    return true;
+}
+
+static bool examine_along_axis(Checker *checker, const Node *node, const ValueFacts *operand,
+                               ValueFacts *facts) {
+    const Form form = node->form;
+    const Node *axis = node_operand(node, form_rules[form].operands);
+    if (form_rules[form].family == FAMILY_SEQUENCE || form == FORM_ROLL) {
+        facts->vector = operand->vector == VECTOR_ROW ? VECTOR_ROW : NO_VECTOR;
+        facts->vector_files = facts->vector ? operand->vector_files : 0;
+    }
+    facts->is_mask = operand->is_mask && (form == FORM_MIN || form == FORM_MAX ||
+                                          form == FORM_SORT || form == FORM_ROLL);
     return operand->vector != VECTOR_ROW || !axis || node_integer(axis->operands) != 0 ||
            refuse_vector(checker, node->operands, "axis=0 takes each element by itself");
+}
+
+// Given values that a function of the library would drop, or turn into NaN.
+static bool check_given_range(Checker *checker, const Node *node, const ValueFacts *operands) {
+    const int place = node->form == FORM_QUANTILE;
+    if (operands[place].given.kind == GIVEN_NONE ||
+        (node->form != FORM_QUANTILE && node->form != FORM_BINCOUNT && node->form != FORM_CHOICE)) {
+        return true;
+    }
+    const Extremes given =
+        given_extremes(checker->workunit, &checker->facts->scans, operands[place].given, false);
+    const double most = node->form == FORM_QUANTILE ? 1
+                        : node->form == FORM_BINCOUNT
+                            ? (double)node_integer(node->operands->next) - 1
+                            : INFINITY;
+    const bool is_low = number_cast(given.low, TYPE_F64).real < 0;
+    return (!is_low && number_cast(given.high, TYPE_F64).real <= most) ||
+           refuse(checker, node_operand(node, place)->start, "%s is out of range: %s",
+                  number_text(is_low ? given.low : given.high).text,
+                  node->form == FORM_QUANTILE   ? "a quantile lies from 0 to 1"
+                  : node->form == FORM_BINCOUNT ? "bincount(K, n) counts the numbers 0 to n - 1"
+                                                : "a weight cannot be negative");
 }
 
 static bool examine_operation(Checker *checker, const Node *node, const ValueFacts *operands,
                               ValueFacts *facts) {
     Form form = node->form;
     Family family = form_rules[form].family;
-    if (family == FAMILY_ELEMENTWISE || form == FORM_POWER || form == FORM_WHERE) {
+    if (!check_inverted(checker, node, operands) || !check_given_range(checker, node, operands)) {
+        return false;
+    }
+    if (form_broadcasts(form)) {
         facts->is_mask = gives_mask(form, operands);
+        facts->is_inverted = gives_inverted(form, operands);
         follow_vectors(node, operands, facts);
         return check_broadcast(checker, node->operands, operands);
+    }
+    if (family == FAMILY_ASSIGNMENT) {
+        return examine_index(checker, node, operands, &(ValueFacts){0});
     }
     if (family == FAMILY_CAST) {
         return examine_cast(checker, node, operands, facts);
     }
-    if (family == FAMILY_REDUCTION) {
-        return examine_reduction(checker, node, operands, facts);
+    if (form_rules[form].option == FORM_AXIS) {
+        return examine_along_axis(checker, node, operands, facts);
     }
     if (form == FORM_INDEX) {
         return examine_index(checker, node, operands, facts);
@@ -442,19 +529,28 @@ static bool examine_operation(Checker *checker, const Node *node, const ValueFac
 }
 
 static bool examine(Checker *checker, const Node *node, ValueFacts *facts) {
+    *facts = (ValueFacts){0};
+    if (node->meaning == MEANING_TYPE || node->meaning == MEANING_SPARSE) {
+        return true;
+    }
     if (node->meaning == MEANING_MATRIX || node->form == FORM_NAME) {
         *facts = node->form == FORM_NAME ? name_facts(checker, node)
                                          : matrix_facts(checker, node->matrix);
         return true;
     }
-    ValueFacts operands[MAX_VALUE_OPERANDS] = {0};
-    const Node *operand = node->operands;
-    for (int i = 0; operand && i < MAX_VALUE_OPERANDS; operand = operand->next, i++) {
-        if (!examine(checker, operand, &operands[i])) {
+    if (node->form == FORM_CALL) { // its arguments are examined where they are assigned
+        *facts = node->meaning == MEANING_VARIABLE ? variable_facts(checker, node->assignment)
+                 : node_is_constant(node) ? (ValueFacts){.given = given_constant(node_number(node))}
+                                          : *facts;
+        return true;
+    }
+    ValueFacts operands[MAX_VALUE_OPERANDS + 1] = {0};
+    int place = 0;
+    for (const Node *operand = node->operands; operand; operand = operand->next) {
+        if (!examine(checker, operand, &operands[smaller(place++, MAX_VALUE_OPERANDS)])) {
             return false;
         }
     }
-    *facts = (ValueFacts){0};
     bool examined = !node->operands || examine_operation(checker, node, operands, facts);
     if (node_is_constant(node)) {
         facts->given = given_constant(node_number(node));
@@ -464,13 +560,15 @@ static bool examine(Checker *checker, const Node *node, ValueFacts *facts) {
 
 bool check_mistakes(Checker *checker) {
     const Clause *clause = &checker->clauses[checker->clause];
-    ValueFacts facts;
-    if (!examine(checker, clause->value, &facts)) {
+    FactTable *table = checker->facts;
+    ValueFacts facts = {0};
+    const bool is_exempt = in_library(checker) || checker->workunit->is_traced;
+    if (!reserve(&table->of_assignment, &table->capacity, (size_t)checker->clause + 1, sizeof facts,
+                 checker->error) ||
+        !(is_exempt || examine(checker, clause->value, &facts))) {
         return false;
     }
-    if (clause->kind == CLAUSE_ASSIGNMENT) {
-        checker->facts->of_assignment[checker->clause] = facts;
-    }
+    table->of_assignment[checker->clause] = facts;
     return true;
 }
 
@@ -499,6 +597,8 @@ bool check_later_rounds(Checker *checker) {
     size_t count = checker->workunit->syntax.clause_count;
     for (checker->clause = 0; (size_t)checker->clause < count; checker->clause++) {
         const Clause *clause = &checker->clauses[checker->clause];
+        checker->loop = clause->loop;
+        checker->call = clause->call;
         if (clause->kind == CLAUSE_REPEAT && node_integer(clause->value) > 1) {
             carry_facts(checker, checker->clause);
         }

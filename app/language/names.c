@@ -41,6 +41,20 @@ static bool grow_table(NameTable *table, Error *error) {
     return true;
 }
 
+Name *name_create(Arena *arena, const char *text, size_t length, Error *error) {
+    Name *name = arena_allocate(arena, sizeof *name + length + 1, error);
+    if (name) {
+        *name = (Name){.length = (int32_t)length,
+                       .defined_by = NONE,
+                       .output = NONE,
+                       .input = NONE,
+                       .def = NONE};
+        memcpy(name->text, text, length);
+        name->text[length] = '\0';
+    }
+    return name;
+}
+
 Name *name_intern(NameTable *table, const char *text, size_t length, Error *error) {
     if (2 * table->count >= table->slot_count && !grow_table(table, error)) {
         return NULL;
@@ -49,15 +63,9 @@ Name *name_intern(NameTable *table, const char *text, size_t length, Error *erro
     if (*slot) {
         return *slot;
     }
-    Name *name = arena_allocate(&table->arena, sizeof *name + length + 1, error);
-    if (!name) {
-        return NULL;
-    }
-    *name = (Name){.length = (int32_t)length, .defined_by = NONE, .output = NONE, .input = NONE};
-    memcpy(name->text, text, length);
-    name->text[length] = '\0';
-    table->count++;
-    return *slot = name;
+    *slot = name_create(&table->arena, text, length, error);
+    table->count += *slot != NULL;
+    return *slot;
 }
 
 void name_table_free(NameTable *table) {

@@ -10,9 +10,13 @@
 typedef enum Precedence {
     PRECEDENCE_NONE = 0,
     PRECEDENCE_COMPARISON = 1,
-    PRECEDENCE_SUM = 2,
-    PRECEDENCE_TERM = 3,
-    PRECEDENCE_UNARY = 4,
+    PRECEDENCE_OR = 2,
+    PRECEDENCE_XOR = 3,
+    PRECEDENCE_AND = 4,
+    PRECEDENCE_SHIFT = 5,
+    PRECEDENCE_SUM = 6,
+    PRECEDENCE_TERM = 7,
+    PRECEDENCE_UNARY = 8,
 } Precedence;
 
 typedef struct Operator {
@@ -28,6 +32,11 @@ static const Operator binary_operators[TOKEN_KINDS] = {
     [TOKEN_GREATER_EQUAL] = {FORM_GREATER_EQUAL, PRECEDENCE_COMPARISON},
     [TOKEN_EQUAL] = {FORM_EQUAL, PRECEDENCE_COMPARISON},
     [TOKEN_NOT_EQUAL] = {FORM_NOT_EQUAL, PRECEDENCE_COMPARISON},
+    ['|'] = {FORM_OR, PRECEDENCE_OR},
+    ['^'] = {FORM_XOR, PRECEDENCE_XOR},
+    ['&'] = {FORM_AND, PRECEDENCE_AND},
+    [TOKEN_SHIFT_LEFT] = {FORM_SHIFT_LEFT, PRECEDENCE_SHIFT},
+    [TOKEN_SHIFT_RIGHT] = {FORM_SHIFT_RIGHT, PRECEDENCE_SHIFT},
     ['+'] = {FORM_ADD, PRECEDENCE_SUM},
     ['-'] = {FORM_SUBTRACT, PRECEDENCE_SUM},
     ['*'] = {FORM_MULTIPLY, PRECEDENCE_TERM},
@@ -55,6 +64,9 @@ static Hint hint_for_token(const Lexer *lexer) {
     case '=': return (Hint){"; write == to compare"};
     case ',': return (Hint){"; there are no tuples, and the decimal sign is a point"};
     case '+': return (Hint){"; leave out a leading +"};
+    case '&':
+    case '|':
+    case '~': return hint_for_sign(text + token->start);
     default: return (Hint){""};
     }
 }
@@ -78,8 +90,7 @@ bool refuse_token(Lexer *lexer, const char *wanted) {
                   source_quote(source, token->start, token->end).text, hint_for_token(lexer).text);
 }
 
-// A node at the present token.
-static bool start_node(Lexer *lexer, Form form, Node **node) {
+bool start_node(Lexer *lexer, Form form, Node **node) {
     *node = syntax_node(lexer->syntax, lexer->error);
     if (!*node) {
         return false;
@@ -89,8 +100,7 @@ static bool start_node(Lexer *lexer, Form form, Node **node) {
     return true;
 }
 
-// Puts a node at the present token above `*node`, which becomes its first operand.
-static bool wrap_node(Lexer *lexer, Form form, Node **node) {
+bool wrap_node(Lexer *lexer, Form form, Node **node) {
     Node *operand = *node;
     if (!start_node(lexer, form, node)) {
         return false;
@@ -100,8 +110,7 @@ static bool wrap_node(Lexer *lexer, Form form, Node **node) {
     return true;
 }
 
-// After the node's last token.
-static bool finish_node(Lexer *lexer, Node *node) {
+bool finish_node(Lexer *lexer, Node *node) {
     node->end = lexer->previous_end;
     for (const Node *operand = node->operands; operand; operand = operand->next) {
         node->depth = (uint16_t)larger(node->depth, operand->depth + 1);
@@ -109,7 +118,7 @@ static bool finish_node(Lexer *lexer, Node *node) {
     return node->depth <= MAX_EXPRESSION_DEPTH || refuse_depth(lexer, node->at);
 }
 
-static bool expect(Lexer *lexer, int kind, const char *wanted) {
+bool expect_token(Lexer *lexer, int kind, const char *wanted) {
     return lexer->token.kind == kind ? lexer_advance(lexer) : refuse_token(lexer, wanted);
 }
 
@@ -140,7 +149,7 @@ static bool parse_operands(Lexer *lexer, Node *node, int closing) {
             return false;
         }
         if (lexer->token.kind != closing &&
-            !expect(lexer, ',', closing == ')' ? "',' or ')'" : "',' or ']'")) {
+            !expect_token(lexer, ',', closing == ')' ? "',' or ')'" : "',' or ']'")) {
             return false;
         }
     }
@@ -159,6 +168,14 @@ static bool parse_word(Lexer *lexer, Node **node) {
     if (lexer->token.kind != '(') {
         return true;
     }
+    if (name->def != NONE) {
+        (*node)->form = FORM_CALL;
+        return parse_operands(lexer, *node, ')');
+    }
+    if (!name->function && lexer->open_def != NONE &&
+        lexer->syntax->written[lexer->open_def].name == name) {
+        return refuse(lexer, (*node)->at, "a function cannot call itself; use a 'repeat'");
+    }
     if (!name->function && name->assignments > 0) {
         return refuse(lexer, (*node)->at, "'%s' is not a function; an element is %s[row, col]",
                       name->text, name->text);
@@ -173,7 +190,8 @@ static bool parse_word(Lexer *lexer, Node **node) {
 
 static bool parse_parentheses(Lexer *lexer, Node **node) {
     int32_t start = lexer->token.start;
-    if (!lexer_advance(lexer) || !parse_expression(lexer, node) || !expect(lexer, ')', "')'")) {
+    if (!lexer_advance(lexer) || !parse_expression(lexer, node) ||
+        !expect_token(lexer, ')', "')'")) {
         return false;
     }
     (*node)->start = start;
@@ -246,7 +264,7 @@ static bool parse_subscript(Lexer *lexer, Node **node) {
     return finish_node(lexer, *node);
 }
 
-static bool parse_index(Lexer *lexer, Node **node) {
+bool parse_index(Lexer *lexer, Node **node) {
     Node *matrix = *node;
     if (!wrap_node(lexer, FORM_INDEX, node) || !lexer_advance(lexer) ||
         !parse_subscript(lexer, &matrix->next)) {
@@ -256,30 +274,33 @@ static bool parse_index(Lexer *lexer, Node **node) {
         return refuse(lexer, lexer->token.start,
                       "a matrix takes two indices, as in A[i, j], A[i, :] or v[0, j]");
     }
-    return expect(lexer, ',', "','") && parse_subscript(lexer, &matrix->next->next) &&
-           expect(lexer, ']', "']' after two indices") && finish_node(lexer, *node);
+    return expect_token(lexer, ',', "','") && parse_subscript(lexer, &matrix->next->next) &&
+           expect_token(lexer, ']', "']' after two indices") && finish_node(lexer, *node);
 }
 
 static bool refuse_attribute(Lexer *lexer, const Node *dot) {
     const Token *token = &lexer->token;
     if (token->kind != TOKEN_NAME) {
-        return refuse(lexer, dot->at, "only T may follow a dot%s",
+        return refuse(lexer, dot->at, "only T and dtype may follow a dot%s",
                       hint_for_sign(lexer->source->text + dot->at).text);
     }
     const char *word = token->name->text;
     if (token->name->function) {
-        return refuse(lexer, dot->at, "only T may follow a dot; write %s(%s)", word,
+        return refuse(lexer, dot->at, "only T and dtype may follow a dot; write %s(%s)", word,
                       form_rules[token->name->function].params);
     }
-    return refuse(lexer, dot->at, "only T may follow a dot%s",
+    return refuse(lexer, dot->at, "only T and dtype may follow a dot%s",
                   hint_for_word(lexer->syntax, word, ROLE_FUNCTION).text);
 }
 
-static bool parse_transpose(Lexer *lexer, Node **node) {
+static bool parse_attribute(Lexer *lexer, Node **node) {
     if (!wrap_node(lexer, FORM_TRANSPOSE, node) || !lexer_advance(lexer)) {
         return false;
     }
-    if (lexer->token.kind != TOKEN_NAME || strcmp(lexer->token.name->text, "T") != 0) {
+    const char *word = lexer->token.kind == TOKEN_NAME ? lexer->token.name->text : "";
+    if (strcmp(word, "dtype") == 0) {
+        (*node)->form = FORM_DTYPE;
+    } else if (strcmp(word, "T") != 0) {
         return refuse_attribute(lexer, *node);
     }
     return lexer_advance(lexer) && finish_node(lexer, *node);
@@ -290,7 +311,7 @@ static bool parse_power(Lexer *lexer, Node **node) {
         return false;
     }
     while (lexer->token.kind == '[' || lexer->token.kind == '.') {
-        if (!(lexer->token.kind == '[' ? parse_index(lexer, node) : parse_transpose(lexer, node))) {
+        if (!(lexer->token.kind == '[' ? parse_index(lexer, node) : parse_attribute(lexer, node))) {
             return false;
         }
     }
@@ -300,10 +321,11 @@ static bool parse_power(Lexer *lexer, Node **node) {
 }
 
 static bool parse_negation(Lexer *lexer, Node **node) {
-    if (!start_node(lexer, FORM_NEGATE, node) || !lexer_advance(lexer)) {
+    const Form form = lexer->token.kind == '-' ? FORM_NEGATE : FORM_INVERT;
+    if (!start_node(lexer, form, node) || !lexer_advance(lexer)) {
         return false;
     }
-    if (at_two_to_the_63(lexer)) {
+    if (form == FORM_NEGATE && at_two_to_the_63(lexer)) {
         (*node)->form = FORM_NUMBER;
         node_set_number(*node, lexer->token.number);
         return lexer_advance(lexer) && finish_node(lexer, *node);
@@ -311,14 +333,15 @@ static bool parse_negation(Lexer *lexer, Node **node) {
     return parse_unary(lexer, &(*node)->operands) && finish_node(lexer, *node);
 }
 
-// Chains of `-` and `**` recurse without a bracket, so they are counted here.
+// Chains of `-`, `~` and `**` recurse without a bracket, so they are counted here.
 static bool parse_unary(Lexer *lexer, Node **node) {
     if (lexer->open_operands > 2 * MAX_EXPRESSION_DEPTH) {
         refuse_depth(lexer, lexer->token.start);
         return false;
     }
     lexer->open_operands++;
-    bool parsed = lexer->token.kind == '-' ? parse_negation(lexer, node) : parse_power(lexer, node);
+    bool parsed = lexer->token.kind == '-' || lexer->token.kind == '~' ? parse_negation(lexer, node)
+                                                                       : parse_power(lexer, node);
     lexer->open_operands--;
     return parsed;
 }

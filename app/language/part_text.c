@@ -39,26 +39,29 @@ static bool replace(Editor *editor, int32_t start, int32_t end, const char *text
            append_text(editor, text);
 }
 
+static bool replace_loads(Editor *editor, const Node *first);
+
 // The arguments that say how to read a table go with the table.
 static bool replace_load(Editor *editor, const Node *load) {
     const Node *type = load->operands->next;
-    bool has_type = type && type->form == FORM_TYPE;
-    return replace(editor, load->start, load->end, "load(\"") &&
-           append_text(editor, editor->array_names[load->matrix]) &&
-           append_text(editor, has_type ? "\", " : "\"") &&
-           append_text(editor, has_type ? type->name->text : "") && append_text(editor, ")");
+    const bool has_type = type && type->form != FORM_KEYWORD;
+    if (!replace(editor, load->start, has_type ? type->start : load->end, load->name->text) ||
+        !append_text(editor, "(\"") || !append_text(editor, editor->array_names[load->matrix]) ||
+        !append_text(editor, has_type ? "\", " : "\")")) {
+        return false;
+    }
+    return !has_type ||
+           (replace_loads(editor, type->operands) && replace(editor, type->end, load->end, ")"));
 }
 
-static bool replace_loads(Editor *editor, const Node *node) {
-    if (node->form == FORM_LOAD) {
-        return replace_load(editor, node);
+// In a node and those after it.
+static bool replace_loads(Editor *editor, const Node *first) {
+    bool replaced = true;
+    for (const Node *node = first; replaced && node; node = node->next) {
+        replaced = form_loads(node->form) ? replace_load(editor, node)
+                                          : replace_loads(editor, node->operands);
     }
-    for (const Node *operand = node->operands; operand; operand = operand->next) {
-        if (!replace_loads(editor, operand)) {
-            return false;
-        }
-    }
-    return true;
+    return replaced;
 }
 
 static bool replace_range(Editor *editor, const Clause *trials, int64_t first, int64_t count) {
@@ -84,9 +87,11 @@ static bool edit_clause(Editor *editor, const Clause *clause, int64_t first, int
     case CLAUSE_OUTPUT:
     case CLAUSE_LOCKSTEP:
     case CLAUSE_END:
+    case CLAUSE_DEF:
+    case CLAUSE_RETURN:
     case CLAUSE_KINDS: break;
     }
-    return !value || replace_loads(editor, value);
+    return replace_loads(editor, value);
 }
 
 // Drops comments, blank lines and spaces at the end of a line. The text ends with a line break,
@@ -115,8 +120,8 @@ char *workunit_part_text(const Workunit *workunit, int64_t first, int64_t count,
     const SourceText *source = &workunit->source;
     Editor editor = {workunit, array_names, .copied = source_start(source), .error = error};
     bool edited = true;
-    for (size_t i = 0; edited && i < workunit->syntax.clause_count; i++) {
-        edited = edit_clause(&editor, &workunit->syntax.clauses[i], first, count);
+    for (size_t i = 0; edited && i < workunit->syntax.written_count; i++) {
+        edited = edit_clause(&editor, &workunit->syntax.written[i], first, count);
     }
     if (edited && replace(&editor, source->length, source->length, "\n")) {
         strip_comments(editor.text);
@@ -126,20 +131,25 @@ char *workunit_part_text(const Workunit *workunit, int64_t first, int64_t count,
     return NULL;
 }
 
+static LoadedArray array_of(const Workunit *workunit, const Node *load) {
+    const Known *known = &workunit->knowns[load->matrix];
+    const Name *file = load->operands->text;
+    return (LoadedArray){.matrix = &known->matrix,
+                         .sparse = known->sparse,
+                         .one_dimensional = known->one_dimensional,
+                         .boolean = known->boolean,
+                         .digest = known->digest->text,
+                         .name = file->text,
+                         .path = workunit->inputs[file->input].path};
+}
+
+// In a node and those after it, up to a table's arguments.
 static void find_arrays(const Workunit *workunit, const Node *node, LoadedArray *arrays) {
-    if (node->form == FORM_LOAD) {
-        const Known *known = &workunit->knowns[node->matrix];
-        const Name *file = node->operands->text;
-        arrays[node->matrix] = (LoadedArray){.matrix = &known->matrix,
-                                             .one_dimensional = known->one_dimensional,
-                                             .boolean = known->boolean,
-                                             .digest = known->digest->text,
-                                             .name = file->text,
-                                             .path = workunit->inputs[file->input].path};
-        return;
-    }
-    for (const Node *operand = node->operands; operand; operand = operand->next) {
-        find_arrays(workunit, operand, arrays);
+    for (; node && node->form != FORM_KEYWORD; node = node->next) {
+        if (form_loads(node->form)) {
+            arrays[node->matrix] = array_of(workunit, node);
+        }
+        find_arrays(workunit, node->operands, arrays);
     }
 }
 
@@ -147,9 +157,9 @@ static void find_arrays(const Workunit *workunit, const Node *node, LoadedArray 
 LoadedArray *workunit_part_arrays(const Workunit *workunit, size_t *count, Error *error) {
     *count = workunit->known_count;
     LoadedArray *arrays = allocate(*count, sizeof *arrays, error);
-    for (size_t i = 0; arrays && i < workunit->syntax.clause_count; i++) {
-        const Clause *clause = &workunit->syntax.clauses[i];
-        if (clause->value && clause->kind != CLAUSE_PARAM && clause->kind != CLAUSE_TRIALS) {
+    for (size_t i = 0; arrays && i < workunit->syntax.written_count; i++) {
+        const Clause *clause = &workunit->syntax.written[i];
+        if (clause->kind != CLAUSE_PARAM && clause->kind != CLAUSE_TRIALS) {
             find_arrays(workunit, clause->value, arrays);
         }
     }

@@ -55,8 +55,8 @@ bool protect_any_workunit(const Destination *destination, Error *error) {
 
 static bool has_outputs_of(const Syntax *syntax, const Archive *result) {
     size_t count = 0;
-    for (size_t i = 0; i < syntax->clause_count; i++) {
-        const Clause *clause = &syntax->clauses[i];
+    for (size_t i = 0; i < syntax->written_count; i++) {
+        const Clause *clause = &syntax->written[i];
         if (clause->kind == CLAUSE_OUTPUT && !archive_find(result, clause->name->text)) {
             return false;
         }
@@ -92,8 +92,8 @@ static bool protect_inputs_of(const Destination *destination, const char *workun
     bool is_safe = candidate_read(&candidate, workunit, error);
     const Syntax *syntax = &candidate.syntax;
     if (candidate.parses && has_outputs_of(syntax, result)) {
-        for (size_t i = 0; is_safe && i < syntax->clause_count; i++) {
-            const Node *value = syntax->clauses[i].value;
+        for (size_t i = 0; is_safe && i < syntax->written_count; i++) {
+            const Node *value = syntax->written[i].value;
             is_safe = !value || protect_strings(destination, workunit, value, error);
         }
     }

@@ -4,9 +4,10 @@
 #include <string.h>
 
 const char *const clause_words[CLAUSE_KINDS] = {
-    [CLAUSE_ASSIGNMENT] = "=", [CLAUSE_LOCKSTEP] = "lockstep", [CLAUSE_PARAM] = "param",
-    [CLAUSE_SEED] = "seed",    [CLAUSE_REPEAT] = "repeat",     [CLAUSE_TRIALS] = "trials",
-    [CLAUSE_END] = "end",      [CLAUSE_OUTPUT] = "output",
+    [CLAUSE_ASSIGNMENT] = "=",  [CLAUSE_LOCKSTEP] = "lockstep", [CLAUSE_PARAM] = "param",
+    [CLAUSE_SEED] = "seed",     [CLAUSE_REPEAT] = "repeat",     [CLAUSE_TRIALS] = "trials",
+    [CLAUSE_END] = "end",       [CLAUSE_OUTPUT] = "output",     [CLAUSE_DEF] = "def",
+    [CLAUSE_RETURN] = "return",
 };
 
 Node *syntax_node(Syntax *syntax, Error *error) {
@@ -28,11 +29,12 @@ bool syntax_create(Syntax *syntax, Error *error) {
     bool entered = enter_word(syntax, "as", &(Name){.reserved = true}, error) &&
                    enter_word(syntax, "from", &(Name){.reserved = true}, error);
     for (int kind = 0; entered && kind < CLAUSE_KINDS; kind++) {
-        Name role = {.statement = kind, .reserved = true};
+        Name role = {.statement = kind, .reserved = kind != CLAUSE_DEF && kind != CLAUSE_RETURN};
         entered = kind == CLAUSE_ASSIGNMENT || enter_word(syntax, clause_words[kind], &role, error);
     }
     for (int form = 0; entered && form < FORM_COUNT; form++) {
-        Name role = {.function = form, .reserved = form_rules[form].family == FAMILY_CAST};
+        Name role = {.function = form,
+                     .reserved = form_rules[form].family == FAMILY_CAST && form != FORM_ASTYPE};
         entered = form_rules[form].notation != NOTATION_CALL ||
                   enter_word(syntax, form_rules[form].word, &role, error);
     }
@@ -40,6 +42,7 @@ bool syntax_create(Syntax *syntax, Error *error) {
 }
 
 void syntax_free(Syntax *syntax) {
+    free(syntax->written);
     free(syntax->clauses);
     arena_free(&syntax->nodes);
     name_table_free(&syntax->names);
@@ -58,6 +61,32 @@ Node *node_operand(const Node *node, int place) {
         operand = operand->next;
     }
     return operand;
+}
+
+int node_total(const Node *first) {
+    int count = 0;
+    for (; first; first = first->next) {
+        count++;
+    }
+    return count;
+}
+
+const Node *sparse_operand(const Node *product) {
+    const Node *left = product->operands;
+    return left->meaning == MEANING_SPARSE         ? left
+           : left->next->meaning == MEANING_SPARSE ? left->next
+                                                   : NULL;
+}
+
+int sequence_axis(const Node *node) {
+    const Node *axis = node->operands->next;
+    return axis ? (int)node_integer(axis->operands) : node->operands->shape.rows == 1;
+}
+
+bool picks_a_block(const Node *node) {
+    const Node *row = node->operands->next;
+    return (row->form == FORM_SLICE || shape_elements(row->shape) == 1) &&
+           (row->next->form == FORM_SLICE || shape_elements(row->next->shape) == 1);
 }
 
 void node_set_number(Node *node, Number number) {

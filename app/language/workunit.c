@@ -8,6 +8,7 @@
 #include "language/parser.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -21,6 +22,7 @@ static Workunit *build(const char *path, char *text, size_t length, const Workun
         return NULL;
     }
     workunit->source = (SourceText){format_text(error, "%s", path), text, (int32_t)length};
+    workunit->is_traced = options->traced;
     workunit->trials = NONE;
     workunit->trial_count = 1;
     if (!workunit->source.path || !syntax_create(&workunit->syntax, error) ||
@@ -29,7 +31,9 @@ static Workunit *build(const char *path, char *text, size_t length, const Workun
         workunit_free(workunit);
         return NULL;
     }
-    digest_workunit(workunit);
+    if (!options->traced) {
+        digest_workunit(workunit);
+    }
     return workunit;
 }
 
@@ -54,8 +58,10 @@ void workunit_free(Workunit *workunit) {
     if (!workunit) {
         return;
     }
+    workunit_drop_inputs(workunit);
     for (size_t i = 0; i < workunit->known_count; i++) {
         matrix_free(&workunit->knowns[i].matrix);
+        free(workunit->knowns[i].sparse);
         free(workunit->knowns[i].digest);
     }
     for (size_t i = 0; i < workunit->input_count; i++) {
@@ -63,7 +69,9 @@ void workunit_free(Workunit *workunit) {
     }
     free(workunit->knowns);
     free(workunit->inputs);
+    free(workunit->calls);
     syntax_free(&workunit->syntax);
+    syntax_free(&workunit->library);
     free(workunit->source.path);
     free(workunit->source.text);
     free(workunit);
@@ -71,8 +79,11 @@ void workunit_free(Workunit *workunit) {
 
 void workunit_drop_inputs(Workunit *workunit) {
     for (size_t i = 0; i < workunit->known_count; i++) {
-        if (workunit->knowns[i].digest) {
+        if (workunit->knowns[i].is_input) {
             matrix_free(&workunit->knowns[i].matrix);
+        }
+        if (workunit->knowns[i].sparse) {
+            sparse_free(workunit->knowns[i].sparse);
         }
     }
 }
@@ -129,14 +140,22 @@ int workunit_input_count(const Workunit *workunit) {
     return (int)workunit->input_count;
 }
 
-// Each count goes on from the statement before, so that a long text is read only once.
 void workunit_statement_lines(const Workunit *workunit, int *lines) {
-    SourceText rest = workunit->source;
     for (size_t i = 0; i < workunit->syntax.clause_count; i++) {
-        const int32_t from = i ? workunit->syntax.clauses[i - 1].at : 0;
-        rest.text = workunit->source.text + from;
-        lines[i] =
-            (i ? lines[i - 1] - 1 : 0) + source_line(&rest, workunit->syntax.clauses[i].at - from);
+        lines[i] = workunit->syntax.clauses[i].line;
+    }
+}
+
+// A library's text stands at its call, so the calls within it have no place of their own.
+void describe_calls(const Workunit *workunit, int32_t call, Error *error) {
+    for (; call > 0; call = workunit->calls[call - 1].outer) {
+        const Call *made = &workunit->calls[call - 1];
+        const size_t used = strlen(error->message);
+        if (!made->is_library) {
+            snprintf(error->message + used, sizeof error->message - used,
+                     "\n  in the call of '%s' on line %d", made->function->text,
+                     source_line(&workunit->source, made->at));
+        }
     }
 }
 
@@ -171,9 +190,9 @@ bool workunit_written_trials(const char *path, const char *text, size_t length,
     Syntax syntax = {0};
     bool parsed = syntax_create(&syntax, error) && parse_workunit(&source, &syntax, error);
     *trials = (WrittenTrials){.known = true, .count = 1};
-    for (size_t i = 0; parsed && i < syntax.clause_count; i++) {
-        if (syntax.clauses[i].kind == CLAUSE_TRIALS) {
-            *trials = read_trials(&syntax.clauses[i]);
+    for (size_t i = 0; parsed && i < syntax.written_count; i++) {
+        if (syntax.written[i].kind == CLAUSE_TRIALS) {
+            *trials = read_trials(&syntax.written[i]);
         }
     }
     syntax_free(&syntax);

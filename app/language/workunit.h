@@ -2,6 +2,7 @@
 #pragma once
 #include "base/destination.h"
 #include "formats/archive.h"
+#include "formats/sparse.h"
 #include "program/program.h"
 
 #include <jansson.h>
@@ -12,6 +13,10 @@ typedef struct WorkunitOptions {
     const char *const *settings; // "NAME=VALUE", from --set
     int setting_count;
     bool plain_names; // refuse input names with a folder, as under BOINC and in the validator
+
+    // For a debugger: each operation becomes a statement, and there is no digest. Mistakes go
+    // unnoticed, so the text must have been read without this first.
+    bool traced;
 
     // Gives the path, in new memory, of an input's name. NULL looks beside the workunit.
     char *(*locate)(void *context, const char *name, Error *error);
@@ -74,6 +79,7 @@ bool workunit_written_trials(const char *path, const char *text, size_t length,
 // A matrix as `load` gave it. One file gives several, if it is loaded in several ways.
 typedef struct LoadedArray {
     const Matrix *matrix; // NULL for an entry that no part loads
+    const Sparse *sparse; // if it is one; `matrix` then has no data
     bool one_dimensional, boolean;
     const char *digest;      // of its type, shape and values
     const char *name, *path; // of its file, as the workunit names it and where it was found

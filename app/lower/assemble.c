@@ -13,7 +13,7 @@ static const Instruction *code_of(const Compiler *compiler, const Pass *pass) {
 static bool copies_onto_itself(const Compiler *compiler, const Pass *pass,
                                const Instruction *store) {
     const Instruction *source = &code_of(compiler, pass)[store->operands[0]];
-    Access from[2];
+    Access from[MOST_WHOLE_READS];
     return store->action == ACTION_STORE && source->action == ACTION_LOAD &&
            instruction_accesses(compiler, pass, source, from) == 1 && from[0].own_element &&
            storage_of(compiler, from[0].value) == storage_of(compiler, (int32_t)store->view.array);
@@ -23,7 +23,7 @@ static void mark_needed(const Assembler *assembler, const Pass *pass) {
     const Instruction *code = code_of(assembler->compiler, pass);
     bool *needed = assembler->needed + pass->first_instruction;
     for (int32_t i = pass->instruction_count - 1; i >= 0; i--) {
-        if (code[i].action == ACTION_STORE || code[i].action == ACTION_REDUCE) {
+        if (instruction_is_sink(&code[i])) {
             needed[i] = !copies_onto_itself(assembler->compiler, pass, &code[i]);
         }
         for (int k = 0; needed[i] && k < 3 && code[i].operands[k] != NO_OPERAND; k++) {
@@ -104,7 +104,7 @@ typedef struct Demand {
 
 static void survey_pass(Assembler *assembler, const Pass *pass, int32_t place, double rounds,
                         Demand *demand) {
-    enum { UNROLLED_TERMS = 16, LARGEST_TEAM = 256, NEVER_SHARED = 4 };
+    enum { LARGEST_TEAM = 256, NEVER_SHARED = 4 };
     const Compiler *compiler = assembler->compiler;
     const int64_t all = pass->tiled ? NEVER_SHARED : (int64_t)pass->rows * pass->cols;
     const int64_t elements = smaller(all, ELEMENTS_PER_THREAD);
@@ -114,15 +114,14 @@ static void survey_pass(Assembler *assembler, const Pass *pass, int32_t place, d
         if (!assembler->needed[pass->first_instruction + i]) {
             continue;
         }
-        Access accesses[2];
+        Access accesses[MOST_WHOLE_READS];
         int count = instruction_accesses(compiler, pass, instruction, accesses);
         for (int k = 0; k < count; k++) {
             note_access(assembler, accesses[k], place);
         }
         const int64_t cost = instruction_cost(instruction);
         demand->work += (double)(elements * cost) * rounds;
-        const int64_t code =
-            instruction->action == ACTION_PRODUCT ? smaller(cost, UNROLLED_TERMS) : cost;
+        const int64_t code = instruction_code(instruction);
         demand->code += (double)(elements * code);
         demand->least_code += (double)(fewest * code);
     }
@@ -373,9 +372,12 @@ static void name_arrays(const Assembler *assembler, Instruction *instruction) {
         instruction->view.array = array_of(assembler, instruction->view.array);
     } else if (action == ACTION_REDUCE) {
         instruction->reduce.array = array_of(assembler, instruction->reduce.array);
-    } else if (action == ACTION_PRODUCT) {
-        instruction->product.left.array = array_of(assembler, instruction->product.left.array);
-        instruction->product.right.array = array_of(assembler, instruction->product.right.array);
+    } else if (action == ACTION_SCATTER) {
+        instruction->scatter.array = array_of(assembler, instruction->scatter.array);
+    }
+    int64_t *arrays[MOST_WHOLE_READS];
+    for (int i = instruction_whole_reads(instruction, arrays) - 1; i >= 0; i--) {
+        *arrays[i] = array_of(assembler, *arrays[i]);
     }
 }
 

@@ -137,6 +137,31 @@ static int write_product(Writer *writer, const Value *value) {
     return write_instruction(writer, product);
 }
 
+static int write_sparse(Writer *writer, const Value *value) {
+    Instruction sparse =
+        instruction_of(ACTION_SPARSE, value->is.type, NO_OPERAND, NO_OPERAND, NO_OPERAND);
+    sparse.sparse.structure = value->is.operands[0];
+    sparse.sparse.values = value->is.operands[1];
+    sparse.sparse.right = stored_view(writer->compiler, value->is.operands[2], value->is.block);
+    sparse.sparse.shape = value->is.sparse;
+    return write_instruction(writer, sparse);
+}
+
+static int write_merge(Writer *writer, const Value *value) {
+    Instruction merge = instruction_of(ACTION_MERGE, TYPE_I32, NO_OPERAND, NO_OPERAND, NO_OPERAND);
+    merge.merge.view = stored_view(writer->compiler, value->is.operands[0], value->is.block);
+    merge.merge.run = value->is.run;
+    return write_ranged(writer, merge, 0, value->is.cols - 1);
+}
+
+static int write_operation(Writer *writer, const Value *value, Coordinates at) {
+    const int a = write_operand(writer, value, 0, at);
+    const int b = has_operand_twice(value) ? a : write_operand(writer, value, 1, at);
+    const int c = write_operand(writer, value, 2, at);
+    return c == NO_OPERAND ? write_arithmetic(writer, value->is.opcode, a, b)
+                           : write_ternary(writer, value->is.opcode, a, b, c);
+}
+
 static int write_computed(Writer *writer, int32_t index, Coordinates at) {
     const Compiler *compiler = writer->compiler;
     const Value *value = value_at(compiler, index);
@@ -146,11 +171,7 @@ static int write_computed(Writer *writer, int32_t index, Coordinates at) {
     case VALUE_COL: return write_cast(writer, at.col, TYPE_I64);
     case VALUE_AFFINE: return write_affine(writer, &compiler->affines.at[value->is.affine]);
     case VALUE_DRAW: return write_draw(writer, value, at);
-    case VALUE_ARITHMETIC: {
-        int a = write_operand(writer, value, 0, at);
-        int b = has_operand_twice(value) ? a : write_operand(writer, value, 1, at);
-        return write_arithmetic(writer, value->is.opcode, a, b);
-    }
+    case VALUE_ARITHMETIC: return write_operation(writer, value, at);
     case VALUE_CAST: return write_cast(writer, write_operand(writer, value, 0, at), value->is.type);
     case VALUE_SELECT: return write_select(writer, value, at);
     case VALUE_VIEW: {
@@ -162,7 +183,10 @@ static int write_computed(Writer *writer, int32_t index, Coordinates at) {
         return write_load(writer, value, value_home(compiler, value->is.operands[0]), at);
     case VALUE_GATHER: return write_gather(writer, value, at);
     case VALUE_PRODUCT: return write_product(writer, value);
-    case VALUE_REDUCE: // these give what they reduce or store
+    case VALUE_SPARSE: return write_sparse(writer, value);
+    case VALUE_MERGE: return write_merge(writer, value);
+    case VALUE_SCATTER: return write_operand(writer, value, 1, at);
+    case VALUE_REDUCE: // like a scatter, these give what they reduce or store
     case VALUE_COPY:
     case VALUE_OUTPUT: return write_operand(writer, value, 0, at);
     case VALUE_PRESET:
@@ -203,6 +227,13 @@ static Instruction sink_for(Writer *writer, int32_t index) {
         sink.reduce.array = index;
         sink.reduce.reduction = value->is.reduce.reduction;
         sink.reduce.axis = value->is.reduce.axis;
+        return sink;
+    }
+    if (value->is.kind == VALUE_SCATTER) {
+        sink.action = ACTION_SCATTER;
+        sink.operands[1] = (int16_t)write_operand(writer, value, 2, own);
+        sink.scatter.array = index;
+        sink.scatter.adds = value->is.adds;
         return sink;
     }
     sink.view = (View){0, value->is.rows == 1 ? 0 : value->is.cols, value->is.cols != 1, index};

@@ -26,7 +26,7 @@ static bool is_in_memory(const Value *value) {
 }
 
 static bool reads_stored_views(const Value *value) {
-    return value->is.kind == VALUE_PRODUCT || value->is.kind == VALUE_RESHAPE;
+    return reads_whole_lines(value) || value->is.kind == VALUE_RESHAPE;
 }
 
 static int operand_count(const Value *value) {
@@ -43,7 +43,7 @@ static int operand_count(const Value *value) {
 // The value that is really read for an operand.
 static Value *input_of(const Compiler *compiler, const Value *value, int place) {
     int32_t operand = value->is.operands[place];
-    if (value->is.kind == VALUE_PRODUCT) {
+    if (reads_whole_lines(value)) {
         operand = (int32_t)stored_view(compiler, operand, value->is.block).array;
     }
     return value_at(compiler, operand);
@@ -53,8 +53,9 @@ static Value *input_of(const Compiler *compiler, const Value *value, int place) 
 static bool reads_own_element(const Compiler *compiler, const Value *value, int place) {
     const Value *operand = value_at(compiler, value->is.operands[place]);
     const Value *domain = value_domain(compiler, value);
-    bool rearranges = reads_stored_views(value) || value->is.kind == VALUE_VIEW ||
-                      (value->is.kind == VALUE_GATHER && place == 0);
+    bool rearranges =
+        reads_stored_views(value) || value->is.kind == VALUE_VIEW ||
+        ((value->is.kind == VALUE_GATHER || value->is.kind == VALUE_SCATTER) && place == 0);
     return !rearranges && operand->is.rows == domain->is.rows &&
            operand->is.cols == domain->is.cols;
 }
@@ -80,6 +81,10 @@ static void mark_live(Compiler *compiler) {
         if (kind == VALUE_OUTPUT || kind == VALUE_CARRIED ||
             (kind == VALUE_COPY && value->is.carried != 0)) {
             store(compiler, value);
+        }
+        if (value->live && kind == VALUE_SCATTER) {
+            store(compiler, value);
+            store(compiler, input_of(compiler, value, 0));
         }
         for (int place = 0; value->live && place < operand_count(value); place++) {
             Value *input = input_of(compiler, value, place);
@@ -169,7 +174,7 @@ static bool can_be_pattern(const Compiler *compiler, const Value *value) {
 
 static void classify(const Compiler *compiler, Value *value) {
     value->pattern = can_be_pattern(compiler, value) && value->weight <= MOST_PATTERN_WEIGHT;
-    value->anchored = value->is.kind == VALUE_DRAW || value->is.kind == VALUE_PRODUCT;
+    value->anchored = value->is.kind == VALUE_DRAW || reads_whole_lines(value);
     for (int place = 0; place < operand_count(value); place++) {
         const Value *input = input_of(compiler, value, place);
         value->pattern = value->pattern && input->pattern;
@@ -216,7 +221,8 @@ typedef struct Cone {
 static void add_leaf(const Compiler *compiler, Cone *cone, Value *leaf, bool own_element) {
     if (leaf->pass != NONE) {
         const Pass *pass = &compiler->passes.at[leaf->pass];
-        bool same_sweep = own_element && leaf->is.kind != VALUE_REDUCE && pass->product == NONE;
+        bool same_sweep = own_element && leaf->is.kind != VALUE_REDUCE && pass->product == NONE &&
+                          !pass->scatters;
         cone->earliest = (int32_t)larger(cone->earliest, leaf->pass + !same_sweep);
     }
     cone->related = (int32_t)larger(cone->related, larger(leaf->pass, leaf->last_reader));
@@ -262,6 +268,7 @@ static Pass pass_for(const Compiler *compiler, const Cone *cone) {
                  .per_lane = root->per_lane,
                  .tiled = reduces ? root->is.reduce.tiled : value_elements(domain) > TILE_ELEMENTS,
                  .product = is_large_product(compiler, root) ? cone->root : NONE,
+                 .scatters = root->is.kind == VALUE_SCATTER,
                  .reduction = reduces && root->is.reduce.tiled ? cone->root : NONE,
                  .weight = cone->weight,
                  .arrays = cone->arrays,
@@ -292,7 +299,8 @@ static Pass addition_to(const Compiler *compiler, int32_t pass, const Cone *cone
 static bool can_join(const Compiler *compiler, int32_t index, const Cone *cone, const Pass *alone) {
     const Pass *pass = &compiler->passes.at[index];
     if (pass->block != alone->block || pass->rows != alone->rows || pass->cols != alone->cols ||
-        pass->tiled != alone->tiled || pass->product != NONE || alone->product != NONE) {
+        pass->tiled != alone->tiled || pass->product != NONE || alone->product != NONE ||
+        pass->scatters || alone->scatters) {
         return false;
     }
     const Pass more = addition_to(compiler, index, cone, *alone);

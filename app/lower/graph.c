@@ -50,12 +50,23 @@ int64_t value_cost(const Compiler *compiler, const Value *value) {
         like.action = ACTION_PRODUCT;
         like.product.depth = value_at(compiler, value->is.operands[0])->is.cols;
         break;
+    case VALUE_SPARSE:
+        like.action = ACTION_SPARSE;
+        like.sparse.shape = value->is.sparse;
+        break;
+    case VALUE_MERGE:
+        like.action = ACTION_MERGE;
+        like.merge.run = value->is.run;
+        break;
+    case VALUE_SCATTER: like.action = ACTION_SCATTER; break;
     }
     return instruction_cost(&like);
 }
 
 const Value *value_domain(const Compiler *compiler, const Value *value) {
-    return value->is.kind == VALUE_REDUCE ? value_at(compiler, value->is.operands[0]) : value;
+    return value->is.kind == VALUE_REDUCE    ? value_at(compiler, value->is.operands[0])
+           : value->is.kind == VALUE_SCATTER ? value_at(compiler, value->is.operands[2])
+                                             : value;
 }
 
 // The number of trials is left out, so that the parts of a job share their kernels.
@@ -135,8 +146,17 @@ static Access view_access(const Compiler *compiler, const Pass *pass, const View
                     view_is_identity(view, &shape, pass->rows, pass->cols)};
 }
 
+static int whole_accesses(Instruction instruction, Access *accesses) {
+    int64_t *arrays[MOST_WHOLE_READS];
+    const int count = instruction_whole_reads(&instruction, arrays);
+    for (int i = 0; i < count; i++) {
+        accesses[i] = (Access){.value = (int32_t)*arrays[i]};
+    }
+    return count;
+}
+
 int instruction_accesses(const Compiler *compiler, const Pass *pass, const Instruction *instruction,
-                         Access accesses[2]) {
+                         Access accesses[MOST_WHOLE_READS]) {
     switch ((Action)instruction->action) {
     case ACTION_CONSTANT:
     case ACTION_ROW:
@@ -157,10 +177,13 @@ int instruction_accesses(const Compiler *compiler, const Pass *pass, const Instr
     case ACTION_REDUCE:
         accesses[0] = (Access){.value = (int32_t)instruction->reduce.array, .writes = true};
         return 1;
-    case ACTION_PRODUCT:
-        accesses[0] = (Access){.value = (int32_t)instruction->product.left.array};
-        accesses[1] = (Access){.value = (int32_t)instruction->product.right.array};
+    case ACTION_SCATTER: // the elements that it leaves alone count as read
+        accesses[0] = (Access){.value = (int32_t)instruction->scatter.array};
+        accesses[1] = (Access){.value = (int32_t)instruction->scatter.array, .writes = true};
         return 2;
+    case ACTION_PRODUCT:
+    case ACTION_SPARSE:
+    case ACTION_MERGE: return whole_accesses(*instruction, accesses);
     }
     return 0;
 }

@@ -1,6 +1,7 @@
 // What the passes of the lowering share. In their order:
 //
 //   statements.c, values.c  build a graph of typed values, sharing equal ones and hoisting
+//   sequences.c, parts.c    spell out sorts, running sums, joins and assignments for those two
 //   loops.c                 chooses which loops move into kernels, or are written out
 //   fuse.c                  gathers values into passes over memory
 //   code.c, writer.c        write each pass's instructions
@@ -25,8 +26,11 @@ typedef enum ValueKind {
     VALUE_GATHER,  // operands: the source, then indices of rows and of columns, which wrap
     VALUE_REDUCE,  // one level of a reduction, which may leave partial results
     VALUE_PRODUCT,
-    VALUE_COPY,   // its operand, in a storage of its own
-    VALUE_OUTPUT, // writes its first operand into an output, at the offset that is its second
+    VALUE_SPARSE,  // operands: a sparse matrix's structure and values, and the right factor
+    VALUE_MERGE,   // of the runs in its operand's rows, as ACTION_MERGE
+    VALUE_SCATTER, // operands: a copy that it changes where that lies, the values, their places
+    VALUE_COPY,    // its operand, in a storage of its own
+    VALUE_OUTPUT,  // writes its first operand into an output, at the offset that is its second
 
     // These are never computed: they are found in memory.
     VALUE_PRESET,
@@ -64,6 +68,9 @@ typedef struct Definition {
         int32_t carried;  // of the copy that ends a round: the value that it becomes; else 0
         const Node *draw; // the call
         Opcode opcode;
+        int32_t run; // of a merge
+        bool adds;   // of a scatter
+        SparseShape sparse;
         struct {
             Reduction reduction;
             Axis axis;
@@ -145,6 +152,7 @@ typedef struct Pass {
     int32_t block;
     bool per_lane, tiled;
     int32_t product;                         // a value, or NONE
+    bool scatters;                           // then it does nothing else
     int32_t reduction;                       // one of its tiled reductions, or NONE
     int32_t weight, arrays, exchanged_bytes; // upper bounds
     int32_t first_statement, last_statement;
@@ -252,14 +260,21 @@ static inline int64_t value_elements(const Value *value) {
 
 // As in a square. The operand is then read and computed once.
 static inline bool has_operand_twice(const Value *value) {
-    return value->is.kind == VALUE_ARITHMETIC && value->is.operands[0] == value->is.operands[1];
+    return value->is.kind == VALUE_ARITHMETIC && value->is.operands[0] == value->is.operands[1] &&
+           value->is.operands[2] == NONE;
+}
+
+// Whether it reads whole rows or columns of its operands, which must therefore be stored.
+static inline bool reads_whole_lines(const Value *value) {
+    const ValueKind kind = value->is.kind;
+    return kind == VALUE_PRODUCT || kind == VALUE_SPARSE || kind == VALUE_MERGE;
 }
 
 // Roughly the machine instructions for one element of a value, or for one term of a reduction.
 int64_t value_cost(const Compiler *compiler, const Value *value);
 
-// The value whose elements a pass goes through to compute this one: a reduction's operand, or
-// itself.
+// The value whose elements a pass goes through to compute this one: a reduction's operand, a
+// scatter's places, or itself.
 const Value *value_domain(const Compiler *compiler, const Value *value);
 
 // Whether so many elements in each round of a loop are worth a new attempt at lowering.
@@ -271,7 +286,7 @@ bool is_large_product(const Compiler *compiler, const Value *value);
 // The value in whose memory another is found: past the exits of loops.
 int32_t value_home(const Compiler *compiler, int32_t value);
 
-// How a product or a reshape reads an operand: as a view, whose array is a stored value.
+// How a product, a merge or a reshape reads an operand: as a view, whose array is a stored value.
 View stored_view(const Compiler *compiler, int32_t operand, int32_t block);
 
 // The value that leads those which share this one's storage.
@@ -284,7 +299,7 @@ typedef struct Access {
     bool own_element; // only the element that the pass is at
 } Access;
 int instruction_accesses(const Compiler *compiler, const Pass *pass, const Instruction *instruction,
-                         Access accesses[2]);
+                         Access accesses[MOST_WHOLE_READS]);
 
 // Whether a kept cut finds the variable live.
 bool holding_is_kept(const Compiler *compiler, const Holding *holding);

@@ -33,13 +33,15 @@ static void add_value_to(Body *body, const Compiler *compiler, const Value *valu
     const int64_t elements = value_elements(value_domain(compiler, value));
     const double cost = (double)value_cost(compiler, value);
     const bool reduces = value->is.kind == VALUE_REDUCE;
+    const bool scatters = value->is.kind == VALUE_SCATTER;
     body->work += cost * (double)elements;
     body->thread_work += cost * (double)smaller(elements, ELEMENTS_PER_THREAD);
     body->crosses_elements |=
-        reduces || value->is.kind == VALUE_PRODUCT || moves_elements(compiler, value);
+        reduces || scatters || reads_whole_lines(value) || moves_elements(compiler, value);
     body->value_count++;
     body->most_elements = larger(body->most_elements, elements);
-    body->has_large_value |= elements > TILE_ELEMENTS || is_large_product(compiler, value) ||
+    body->has_large_value |= scatters || elements > TILE_ELEMENTS ||
+                             is_large_product(compiler, value) ||
                              (reduces && value->is.reduce.tiled);
 }
 

@@ -149,15 +149,17 @@ static void add_variable(Emitter *emitter, const Holding *holding) {
     const int32_t home = value_home(compiler, holding->value);
     const Value *value = value_at(compiler, home);
     const Cut *last = &compiler->cuts.at[holding->end_cut - 1];
-    const Variable variable = {
-        .name = compiler->workunit->syntax.clauses[holding->assignment].name->text,
-        .type = value->is.type,
-        .rows = value->is.rows,
-        .cols = value->is.cols,
-        .per_lane = value->per_lane,
-        .buffer = tenant_of(emitter, home),
-        .first_boundary = compiler->cuts.at[holding->first_cut].number,
-        .last_boundary = last->number + last->kept - 1};
+    const Name *name = compiler->workunit->syntax.clauses[holding->assignment].name;
+    const Variable variable = {.name = name->text,
+                               .call = name->call,
+                               .statement = holding->assignment,
+                               .type = value->is.type,
+                               .rows = value->is.rows,
+                               .cols = value->is.cols,
+                               .per_lane = value->per_lane,
+                               .buffer = tenant_of(emitter, home),
+                               .first_boundary = compiler->cuts.at[holding->first_cut].number,
+                               .last_boundary = last->number + last->kept - 1};
     emitter->program->variables[emitter->program->variable_count++] = variable;
     Storage *storage = &emitter->storages[storage_of(compiler, home)];
     storage->last_boundary = (int32_t)larger(storage->last_boundary, variable.last_boundary + 1);
@@ -236,7 +238,7 @@ static int32_t end_of_small_item(const Emitter *emitter, int32_t place) {
     }
     const Pass *pass = item.kind == ITEM_PASS ? &compiler->passes.at[item.index] : NULL;
     return place + (pass && (pass_is_empty(&emitter->assembler, pass) ||
-                             (!pass->tiled && pass->product == NONE)));
+                             (!pass->tiled && pass->product == NONE && !pass->scatters)));
 }
 
 enum { MOST_ITEMS = 48 };

@@ -25,8 +25,12 @@ static int32_t add_block(Builder *builder, int32_t preamble_of) {
     return block;
 }
 
-static void start_block(Builder *builder) {
+void split_block(Builder *builder) {
     builder->block = add_block(builder, NONE);
+}
+
+static void start_block(Builder *builder) {
+    split_block(builder);
     builder->block_values = 0;
     builder->block_work = builder->block_variables = 0;
 }
@@ -96,7 +100,7 @@ enum { MOST_FORMULA_STEPS = 16, NO_FORMULA = MOST_FORMULA_STEPS + 1 };
 
 // This follows from the source alone, so that all programs of a job agree on what checkpoints hold.
 static int count_formula_steps(const Builder *builder, const Node *node) {
-    if (node->meaning == MEANING_CONSTANT) {
+    if (node->meaning == MEANING_CONSTANT || node->meaning == MEANING_TYPE) {
         return 0;
     }
     if (node->meaning == MEANING_VARIABLE) {
@@ -121,17 +125,18 @@ static int count_formula_steps(const Builder *builder, const Node *node) {
 
 static void build_assignment(Builder *builder, const Clause *clause) {
     const Node *node = clause->value;
-    if (clause_names_constant(clause)) {
+    if (clause_is_static(clause)) {
         return;
     }
     // A name for a formula counts as a step, which keeps chains of names short.
-    const int steps = clause->carried ? NO_FORMULA : 1 + count_formula_steps(builder, node);
+    const bool must_be_held = clause->carried || builder->compiler->workunit->is_traced;
+    const int steps = must_be_held ? NO_FORMULA : 1 + count_formula_steps(builder, node);
     if (steps < NO_FORMULA) {
         builder->bindings[builder->statement].formula_steps = (uint8_t)steps;
         return;
     }
     builder->bindings[builder->statement].names_preset =
-        !clause->carried &&
+        !must_be_held &&
         (node->meaning == MEANING_MATRIX ||
          (node->meaning == MEANING_VARIABLE && builder->bindings[node->assignment].names_preset));
     bind(builder, builder->statement, expression_value(builder, node));
@@ -223,9 +228,8 @@ static int32_t leaving_assignment(const Builder *builder, int32_t loop, int32_t 
 static void build_statements(Builder *builder, int32_t first, int32_t end);
 
 // The variables that the body assigned are released: the caller binds those that live on.
-static void build_round(Builder *builder, int32_t loop, uint64_t draws) {
+static void build_round(Builder *builder, int32_t loop) {
     const int32_t end = builder->clauses[loop].end;
-    builder->draws = draws;
     build_statements(builder, loop + 1, end + 1);
     for (int32_t i = loop + 1; i < end; i++) {
         release(builder, i);
@@ -333,8 +337,7 @@ static void mark_exits(Builder *builder, int32_t loop) {
 }
 
 // A loop of the program over the first `count` rounds, with `stride` of them in its body.
-static void build_going_round(Builder *builder, int32_t loop, int64_t count, int64_t stride,
-                              uint64_t draws) {
+static void build_going_round(Builder *builder, int32_t loop, int64_t count, int64_t stride) {
     Compiler *compiler = builder->compiler;
     Carries carries = {0};
     find_carries(builder, loop, &carries);
@@ -347,7 +350,7 @@ static void build_going_round(Builder *builder, int32_t loop, int64_t count, int
     }
     for (int64_t copy = 0; copy < stride; copy++) {
         start_round(builder, loop, copy, true);
-        build_round(builder, loop, draws);
+        build_round(builder, loop);
     }
     end_round(builder, loop, &carries);
     free(carries.at);
@@ -373,21 +376,19 @@ static void build_loop(Builder *builder, const Clause *clause) {
     const int32_t loop = builder->statement;
     const bool is_trials = clause->kind == CLAUSE_TRIALS;
     const int64_t count = is_trials ? compiler->program->trial_count : node_integer(clause->value);
-    const uint64_t draws = is_trials ? 0 : builder->draws;
     const int64_t stride = compiler->advice[loop].doubled ? 2 : 1;
     const bool unrolled = !is_trials && !compiler->options->unfused &&
                           (count < 2 * stride || compiler->advice[loop].unrolled);
     const int64_t taken = unrolled ? 0 : count - count % stride;
     builder->open[builder->depth++] = (OpenLoop){clause, count, 0, false};
     if (taken > 0) {
-        build_going_round(builder, loop, taken, stride, draws);
+        build_going_round(builder, loop, taken, stride);
     }
     for (int64_t round = taken; round < count; round++) {
         start_round(builder, loop, round, taken > 0);
-        build_round(builder, loop, draws);
+        build_round(builder, loop);
     }
     builder->depth--;
-    builder->draws = draws + clause->draws_per_round * (uint64_t)count;
     release_dying(builder, clause->end);
     bind_survivors(builder, loop);
     if (taken == count && clause->end + 1 < compiler->program->statement_count) {
@@ -410,7 +411,6 @@ static void build_statements(Builder *builder, int32_t first, int32_t end) {
     for (int32_t statement = first; statement < end && !compiler->failed; statement++) {
         const Clause *clause = &builder->clauses[statement];
         builder->statement = statement;
-        compiler->program->statements[statement].draws = builder->draws;
         if (wants_cut(builder) && !has_just_cut(builder)) {
             cut_before(builder, statement);
         }
@@ -426,6 +426,8 @@ static void build_statements(Builder *builder, int32_t first, int32_t end) {
         case CLAUSE_LOCKSTEP:
         case CLAUSE_PARAM:
         case CLAUSE_SEED:
+        case CLAUSE_DEF:
+        case CLAUSE_RETURN:
         case CLAUSE_KINDS: break;
         }
         release_dying(builder, statement);
@@ -439,7 +441,7 @@ static void describe_source(Builder *builder) {
     for (int32_t i = 0; i < program->statement_count; i++) {
         const Clause *clause = &builder->clauses[i];
         const bool is_trials = clause->kind == CLAUSE_TRIALS;
-        program->statements[i].loop = open;
+        program->statements[i] = (Statement){.draws = clause->draws, .loop = open};
         if (clause->kind == CLAUSE_END) {
             open = program->loops[open].outer;
         } else if (is_trials || clause->kind == CLAUSE_REPEAT) {

@@ -41,7 +41,7 @@ static void note_read(const Compiler *compiler, Value *value, int32_t time, int3
 static void note_pass(const Compiler *compiler, int32_t place) {
     const Pass *pass = &compiler->passes.at[compiler->schedule.at[place].index];
     for (int32_t i = 0; i < pass->instruction_count; i++) {
-        Access accesses[2];
+        Access accesses[MOST_WHOLE_READS];
         const Instruction *instruction = &compiler->instructions.at[pass->first_instruction + i];
         for (int k = instruction_accesses(compiler, pass, instruction, accesses) - 1; k >= 0; k--) {
             Value *value = value_at(compiler, accesses[k].value);
@@ -177,6 +177,21 @@ static void share_carried(const Compiler *compiler) {
     }
 }
 
+// A scatter works where its copy lies. That copy then vanishes like any other, if it can.
+static void share_scattered(const Compiler *compiler) {
+    for (const Pass *pass = compiler->passes.at;
+         pass < compiler->passes.at + compiler->passes.count; pass++) {
+        for (int32_t i = pass->scatters ? pass->first_member : NONE; i != NONE;
+             i = value_at(compiler, i)->next) {
+            const Value *scatter = value_at(compiler, i);
+            if (scatter->is.kind == VALUE_SCATTER) {
+                keep_until(value_at(compiler, scatter->is.operands[0]), scatter->start);
+                merge(compiler, scatter->is.operands[0], i);
+            }
+        }
+    }
+}
+
 // Copies in deeper loops run more often, so they choose first.
 static void share_copies(const Compiler *compiler) {
     for (int level = MAX_LOOP_DEPTH; level >= 0;) {
@@ -197,7 +212,7 @@ static void share_copies(const Compiler *compiler) {
 static void share_with_operand(const Compiler *compiler, int32_t place, int32_t result) {
     const Pass *pass = &compiler->passes.at[compiler->schedule.at[place].index];
     for (int32_t i = 0; i < pass->instruction_count; i++) {
-        Access accesses[2];
+        Access accesses[MOST_WHOLE_READS];
         const Instruction *instruction = &compiler->instructions.at[pass->first_instruction + i];
         if (instruction_accesses(compiler, pass, instruction, accesses) == 1 &&
             !accesses[0].writes && accesses[0].own_element &&
@@ -212,7 +227,8 @@ static void share_with_operand(const Compiler *compiler, int32_t place, int32_t 
 static void share_in_place(const Compiler *compiler) {
     for (int32_t place = 0; place < compiler->schedule.count; place++) {
         const Item item = compiler->schedule.at[place];
-        if (item.kind != ITEM_PASS || !compiler->passes.at[item.index].tiled) {
+        if (item.kind != ITEM_PASS || !compiler->passes.at[item.index].tiled ||
+            compiler->passes.at[item.index].scatters) {
             continue;
         }
         for (int32_t i = compiler->passes.at[item.index].first_member; i != NONE;
@@ -258,6 +274,7 @@ void share_storage(Compiler *compiler) {
         }
     }
     keep_variables(compiler);
+    share_scattered(compiler);
     share_carried(compiler);
     share_copies(compiler);
     share_in_place(compiler);

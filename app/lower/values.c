@@ -11,10 +11,6 @@ Definition definition_of(ValueKind kind, Type type, int64_t rows, int64_t cols) 
     return (Definition){kind, type, (int32_t)rows, (int32_t)cols, {NONE, NONE, NONE}, .block = 0};
 }
 
-static const Definition *defined(const Builder *builder, int32_t value) {
-    return &value_at(builder->compiler, value)->is;
-}
-
 Definition definition_like(const Builder *builder, ValueKind kind, int32_t operand) {
     const Definition *model = defined(builder, operand);
     Definition definition = definition_of(kind, model->type, model->rows, model->cols);
@@ -98,13 +94,13 @@ int32_t share_value(Builder *builder, Definition definition) {
     return share_at_level(builder, definition, level);
 }
 
-static int32_t constant_value(Builder *builder, Number number, int64_t rows, int64_t cols) {
+int32_t constant_value(Builder *builder, Number number, int64_t rows, int64_t cols) {
     Definition definition = definition_of(VALUE_CONSTANT, number.type, rows, cols);
     definition.bits = number_bits(number);
     return share_value(builder, definition);
 }
 
-static int32_t integer_value(Builder *builder, int64_t integer, Type type) {
+int32_t integer_value(Builder *builder, int64_t integer, Type type) {
     return constant_value(builder, number_cast(integer_number(integer), type), 1, 1);
 }
 
@@ -136,18 +132,19 @@ static int32_t loop_index_value(Builder *builder, int depth) {
     return affine_value(builder, index);
 }
 
-static int32_t preset_value(Builder *builder, const Node *node) {
-    if (builder->presets[node->matrix] == 0) {
-        const Shape shape = node->shape;
-        Definition definition = definition_of(VALUE_PRESET, shape.type, shape.rows, shape.cols);
-        definition.known = node->matrix;
+static int32_t preset_value(Builder *builder, int32_t known) {
+    if (builder->presets[known] == 0) {
+        const Matrix *matrix = &builder->compiler->workunit->knowns[known].matrix;
+        Definition definition =
+            definition_of(VALUE_PRESET, matrix->type, matrix->rows, matrix->cols);
+        definition.known = known;
         definition.block = NONE;
-        builder->presets[node->matrix] = append_value(builder, definition, 0);
+        builder->presets[known] = append_value(builder, definition, 0);
     }
-    return builder->presets[node->matrix];
+    return builder->presets[known];
 }
 
-static int32_t cast_value(Builder *builder, int32_t operand, Type type) {
+int32_t cast_value(Builder *builder, int32_t operand, Type type) {
     const Definition from = *defined(builder, operand);
     if (from.type == type) {
         return operand;
@@ -169,8 +166,7 @@ static void broadcast_operand(const Builder *builder, Definition *definition, in
     definition->cols = (int32_t)larger(definition->cols, defined(builder, operand)->cols);
 }
 
-// `b` is NONE for a unary opcode.
-static int32_t arithmetic_value(Builder *builder, Opcode opcode, int32_t a, int32_t b) {
+int32_t arithmetic_value(Builder *builder, Opcode opcode, int32_t a, int32_t b) {
     Definition definition = definition_like(builder, VALUE_ARITHMETIC, a);
     definition.opcode = opcode;
     if (b != NONE) {
@@ -179,24 +175,36 @@ static int32_t arithmetic_value(Builder *builder, Opcode opcode, int32_t a, int3
     const Definition *left = defined(builder, a);
     const Definition *right = defined(builder, b == NONE ? a : b);
     if (left->kind == VALUE_CONSTANT && right->kind == VALUE_CONSTANT) {
-        uint64_t bits = opcode_apply(opcode, left->type, left->bits, right->bits);
+        uint64_t bits = opcode_apply(opcode, left->type, left->bits, right->bits, 0);
         return constant_value(builder, number_of_bits(left->type, bits), definition.rows,
                               definition.cols);
     }
     return share_value(builder, definition);
 }
 
-// An operand that takes the type of its operation, if it is a constant.
-static int32_t operand_value(Builder *builder, const Node *node, int place) {
+int32_t operand_value(Builder *builder, const Node *node, int place) {
     return cast_value(builder, expression_value(builder, node_operand(node, place)),
                       node->shape.type);
 }
 
+static int32_t ternary_value(Builder *builder, Definition definition, int32_t a, int32_t b,
+                             int32_t c) {
+    broadcast_operand(builder, &definition, 0, a);
+    broadcast_operand(builder, &definition, 1, b);
+    broadcast_operand(builder, &definition, 2, c);
+    return share_value(builder, definition);
+}
+
 static int32_t elementwise_value(Builder *builder, const Node *node) {
-    Opcode opcode = form_rules[node->form].opcode;
-    int32_t a = operand_value(builder, node, 0);
-    int32_t b = opcode_rules[opcode].operands == 2 ? operand_value(builder, node, 1) : NONE;
-    return arithmetic_value(builder, opcode, a, b);
+    const Opcode opcode = form_rules[node->form].opcode;
+    const int32_t a = operand_value(builder, node, 0);
+    const int32_t b = opcode_rules[opcode].operands > 1 ? operand_value(builder, node, 1) : NONE;
+    if (opcode_rules[opcode].operands < 3) {
+        return arithmetic_value(builder, opcode, a, b);
+    }
+    Definition definition = definition_like(builder, VALUE_ARITHMETIC, a);
+    definition.opcode = opcode;
+    return ternary_value(builder, definition, a, b, operand_value(builder, node, 2));
 }
 
 static int32_t power_value(Builder *builder, const Node *node) {
@@ -214,15 +222,18 @@ static int32_t power_value(Builder *builder, const Node *node) {
     return power;
 }
 
-static int32_t where_value(Builder *builder, const Node *node) {
-    Definition definition = definition_of(VALUE_SELECT, node->shape.type, 1, 1);
-    broadcast_operand(builder, &definition, 0, expression_value(builder, node->operands));
-    broadcast_operand(builder, &definition, 1, operand_value(builder, node, 1));
-    broadcast_operand(builder, &definition, 2, operand_value(builder, node, 2));
-    return share_value(builder, definition);
+int32_t selected_value(Builder *builder, int32_t condition, int32_t a, int32_t b) {
+    return ternary_value(builder, definition_of(VALUE_SELECT, defined(builder, a)->type, 1, 1),
+                         condition, a, b);
 }
 
-static int32_t counting_value(Builder *builder, ValueKind kind, int64_t rows, int64_t cols) {
+static int32_t where_value(Builder *builder, const Node *node) {
+    const int32_t condition = expression_value(builder, node->operands);
+    const int32_t chosen = operand_value(builder, node, 1);
+    return selected_value(builder, condition, chosen, operand_value(builder, node, 2));
+}
+
+int32_t counting_value(Builder *builder, ValueKind kind, int64_t rows, int64_t cols) {
     return share_value(builder, definition_of(kind, TYPE_I64, rows, cols));
 }
 
@@ -243,7 +254,7 @@ static int32_t pattern_value(Builder *builder, const Node *node) {
 
 // With its number and stream, a draw is as pure as any other value.
 static int32_t draw_value(Builder *builder, const Node *node) {
-    Affine number = {.constant = builder->draws++};
+    Affine number = {.constant = node->draw};
     for (int depth = builder->in_trials ? 1 : 0; depth < builder->depth; depth++) {
         affine_add_round(&number, builder, depth, builder->open[depth].clause->draws_per_round);
     }
@@ -278,14 +289,34 @@ static int32_t view_value(Builder *builder, int32_t operand, int64_t rows, int64
     return share_value(builder, definition);
 }
 
-static int32_t transposed_value(Builder *builder, int32_t operand) {
+int32_t transposed_value(Builder *builder, int32_t operand) {
     const Definition *from = defined(builder, operand);
     return view_value(builder, operand, from->cols, from->rows, BY_COL, BY_ROW);
 }
 
+int32_t reshaped_value(Builder *builder, int32_t operand, int64_t rows, int64_t cols) {
+    const Definition from = *defined(builder, operand);
+    if (rows == from.rows) {
+        return operand;
+    }
+    if (rows == from.cols && smaller(rows, cols) == 1) {
+        return transposed_value(builder, operand);
+    }
+    Definition definition = definition_of(VALUE_RESHAPE, from.type, rows, cols);
+    definition.operands[0] = operand;
+    return share_value(builder, definition);
+}
+
+int32_t gathered_value(Builder *builder, int32_t source, int32_t rows, int32_t cols) {
+    Definition definition = definition_of(VALUE_GATHER, defined(builder, source)->type, 1, 1);
+    definition.operands[0] = source;
+    broadcast_operand(builder, &definition, 1, rows);
+    broadcast_operand(builder, &definition, 2, cols);
+    return share_value(builder, definition);
+}
+
 static int32_t rearranged_value(Builder *builder, const Node *node) {
     const int32_t operand = expression_value(builder, node->operands);
-    const Definition from = *defined(builder, operand);
     const int32_t rows = node->shape.rows;
     const int32_t cols = node->shape.cols;
     if (node->form == FORM_FLIPUD) {
@@ -294,15 +325,8 @@ static int32_t rearranged_value(Builder *builder, const Node *node) {
     if (node->form == FORM_FLIPLR) {
         return view_value(builder, operand, rows, cols, BY_ROW, (Linear){cols - 1, 0, -1});
     }
-    if (node->form == FORM_RESHAPE && rows == from.rows) {
-        return operand;
-    }
-    if (node->form == FORM_TRANSPOSE || (rows == from.cols && smaller(rows, cols) == 1)) {
-        return transposed_value(builder, operand);
-    }
-    Definition definition = definition_of(VALUE_RESHAPE, from.type, rows, cols);
-    definition.operands[0] = operand;
-    return share_value(builder, definition);
+    return node->form == FORM_TRANSPOSE ? transposed_value(builder, operand)
+                                        : reshaped_value(builder, operand, rows, cols);
 }
 
 // Whether a subscript is a slice or a constant, which a view can follow.
@@ -315,7 +339,7 @@ static bool as_linear(const Node *subscript, int64_t length, Linear step, Linear
     return subscript->form == FORM_SLICE || node_is_constant(subscript);
 }
 
-static int32_t subscript_value(Builder *builder, const Node *subscript, ValueKind counted) {
+int32_t subscript_value(Builder *builder, const Node *subscript, ValueKind counted) {
     if (subscript->form != FORM_SLICE) {
         return expression_value(builder, subscript);
     }
@@ -334,11 +358,9 @@ static int32_t indexed_value(Builder *builder, const Node *node) {
         as_linear(source->next->next, source->shape.cols, BY_COL, &col)) {
         return view_value(builder, operand, shape.rows, shape.cols, row, col);
     }
-    Definition definition = definition_of(VALUE_GATHER, shape.type, shape.rows, shape.cols);
-    definition.operands[0] = operand;
-    definition.operands[1] = subscript_value(builder, source->next, VALUE_ROW);
-    definition.operands[2] = subscript_value(builder, source->next->next, VALUE_COL);
-    return share_value(builder, definition);
+    const int32_t rows = subscript_value(builder, source->next, VALUE_ROW);
+    return gathered_value(builder, operand, rows,
+                          subscript_value(builder, source->next->next, VALUE_COL));
 }
 
 // One level of a reduction: all of it, unless the matrix must be cut into tiles.
@@ -382,9 +404,8 @@ static int32_t written_out_tree(Builder *builder, int32_t partials, int32_t firs
     return arithmetic_value(builder, opcode, left, right);
 }
 
-// Reduces level by level until the value has the shape of `result`. A few partial results are
-// combined by whatever uses them, which saves a kernel.
-static int32_t reduce_to(Builder *builder, int32_t value, Reduction reduction, Shape result) {
+// A few partial results are combined by whatever uses them, which saves a kernel.
+int32_t reduce_to(Builder *builder, int32_t value, Reduction reduction, Shape result) {
     enum { FEW_PARTIALS = 8 };
     const Compiler *compiler = builder->compiler;
     const Axis axis = shape_elements(result) == 1 ? AXIS_ALL
@@ -444,7 +465,7 @@ static int32_t reduction_value(Builder *builder, const Node *node) {
     const Shape turned = {shape.cols, shape.rows, shape.type, false};
     const bool has_axis = shape_elements(shape) > 1;
     int32_t value = NONE;
-    if (has_axis && operand->form == FORM_TRANSPOSE) {
+    if (has_axis && operand->form == FORM_TRANSPOSE && operand->meaning == MEANING_COMPUTED) {
         value = expression_value(builder, operand->operands);
     } else {
         value = expression_value(builder, operand);
@@ -469,7 +490,28 @@ static bool wants_dense_left(const Builder *builder, const Value *product) {
            is_large_product(builder->compiler, product);
 }
 
+// X @ S is the transpose of S.T @ X.T. The checker has cut S into factors in that sense.
+static int32_t sparse_product_value(Builder *builder, const Node *node, bool turned) {
+    const Known *knowns = builder->compiler->workunit->knowns;
+    int32_t value = operand_value(builder, node, !turned);
+    value = turned ? transposed_value(builder, value) : value;
+    for (int32_t known = node->matrix; known != NONE; known = knowns[known].factor.next) {
+        Definition definition =
+            definition_of(VALUE_SPARSE, node->shape.type, knowns[known].factor.rows,
+                          defined(builder, value)->cols);
+        definition.operands[0] = preset_value(builder, known);
+        definition.operands[1] = preset_value(builder, known + 1);
+        definition.operands[2] = value;
+        definition.sparse = knowns[known].factor.shape;
+        value = share_value(builder, definition);
+    }
+    return turned ? transposed_value(builder, value) : value;
+}
+
 static int32_t product_value(Builder *builder, const Node *node) {
+    if (sparse_operand(node)) {
+        return sparse_product_value(builder, node, sparse_operand(node) != node->operands);
+    }
     const Shape shape = node->shape;
     Value product = {.is = definition_of(VALUE_PRODUCT, shape.type, shape.rows, shape.cols),
                      .per_lane = builder->in_trials};
@@ -494,6 +536,11 @@ static int32_t computed_value(Builder *builder, const Node *node) {
     case FAMILY_INDEX: return indexed_value(builder, node);
     case FAMILY_REDUCTION: return reduction_value(builder, node);
     case FAMILY_PRODUCT: return product_value(builder, node);
+    case FAMILY_EXTREME: return extreme_place_value(builder, node);
+    case FAMILY_SEQUENCE: return sequence_value(builder, node);
+    case FAMILY_JOIN: return joined_value(builder, node);
+    case FAMILY_ASSIGNMENT: return assigned_value(builder, node);
+    case FAMILY_LIBRARY:
     case FAMILY_OTHER: break; // the checker has given these their meanings
     }
     assert(false);
@@ -514,9 +561,11 @@ int32_t expression_value(Builder *builder, const Node *node) {
     switch ((Meaning)node->meaning) {
     case MEANING_CONSTANT: return constant_value(builder, node_number(node), 1, 1);
     case MEANING_LOOP_INDEX: return loop_index_value(builder, node->loop_depth);
-    case MEANING_MATRIX: return preset_value(builder, node);
+    case MEANING_MATRIX: return preset_value(builder, node->matrix);
     case MEANING_VARIABLE: return variable_value(builder, node->assignment);
     case MEANING_COMPUTED:
+    case MEANING_TYPE:
+    case MEANING_SPARSE:
     case MEANING_TEXT: break;
     }
     return computed_value(builder, node);

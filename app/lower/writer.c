@@ -158,6 +158,13 @@ static Facts facts_of_result(Opcode opcode, Facts a, Facts b) {
     if (opcode == OPCODE_MODULO && b.low > 0) {
         return range_of(0, b.high - 1);
     }
+    if (opcode == OPCODE_AND && (a.low >= 0 || b.low >= 0)) {
+        return range_of(0,
+                        smaller(a.low >= 0 ? a.high : INT64_MAX, b.low >= 0 ? b.high : INT64_MAX));
+    }
+    if (opcode == OPCODE_SHIFT_RIGHT && a.low >= 0) {
+        return range_of(0, a.high);
+    }
     if (opcode == OPCODE_MINIMUM || opcode == OPCODE_MAXIMUM) {
         int64_t (*pick)(int64_t, int64_t) = opcode == OPCODE_MINIMUM ? smaller : larger;
         return range_of(pick(a.low, b.low), pick(a.high, b.high));
@@ -238,7 +245,7 @@ int write_arithmetic(Writer *writer, Opcode opcode, int a, int b) {
     const Instruction right = *written(writer, b == NO_OPERAND ? a : b);
     const Type type = left.type;
     if (left.action == ACTION_CONSTANT && right.action == ACTION_CONSTANT) {
-        return write_constant(writer, type, opcode_apply(opcode, type, left.bits, right.bits));
+        return write_constant(writer, type, opcode_apply(opcode, type, left.bits, right.bits, 0));
     }
     if (!type_is_float(type)) {
         return write_integer_arithmetic(writer, opcode, type, a, b);
@@ -249,4 +256,10 @@ int write_arithmetic(Writer *writer, Opcode opcode, int a, int b) {
         b = write_constant(writer, type, number_bits(reciprocal));
     }
     return write_instruction(writer, arithmetic_of(opcode, type, a, b));
+}
+
+int write_ternary(Writer *writer, Opcode opcode, int a, int b, int c) {
+    Instruction instruction = arithmetic_of(opcode, written(writer, a)->type, a, b);
+    instruction.operands[2] = (int16_t)c;
+    return write_instruction(writer, instruction);
 }

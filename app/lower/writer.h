@@ -39,5 +39,6 @@ int write_constant(Writer *writer, Type type, uint64_t bits);
 int write_integer(Writer *writer, Type type, int64_t integer);
 int write_cast(Writer *writer, int operand, Type type);
 int write_arithmetic(Writer *writer, Opcode opcode, int a, int b);
+int write_ternary(Writer *writer, Opcode opcode, int a, int b, int c);
 
 const Instruction *written(const Writer *writer, int place);

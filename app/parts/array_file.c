@@ -1,9 +1,13 @@
 #include "parts/array_file.h"
 
+#include "base/memory.h"
 #include "base/system.h"
 #include "formats/npy_header.h"
+#include "formats/zip.h"
 
 #include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <zlib.h>
 
@@ -38,7 +42,52 @@ static bool write_values(gzFile file, const Matrix *matrix) {
     return gzfwrite(matrix->data, 1, matrix_bytes(matrix), file) == matrix_bytes(matrix);
 }
 
+static bool add_vector(ZipWriter *zip, const char *name, Type type, const void *data,
+                       size_t count) {
+    const Array array = {.type = type, .rank = 1, .shape = {(int64_t)count}};
+    char header[NPY_HEADER_ROOM];
+    const size_t size = npy_header_write(&array, header);
+    return zip_add(zip, name, header, size, data, array_bytes(&array));
+}
+
+// The coordinate format. `room` can hold an 8-byte number for each entry.
+static bool add_sparse(ZipWriter *zip, const Sparse *sparse, void *room) {
+    static const char format[] = "\x93NUMPY\x01\x00\x36\x00"
+                                 "{'descr':'|S3','fortran_order':False,'shape':()}     \n";
+    const SparseEntry *entries = sparse->entries;
+    bool added = zip_add(zip, "format.npy", format, sizeof format - 1, "coo", 3) &&
+                 add_vector(zip, "shape.npy", TYPE_I64, (int64_t[]){sparse->rows, sparse->cols}, 2);
+    for (int axis = 0; added && axis < 2; axis++) {
+        for (size_t i = 0; i < sparse->count; i++) {
+            ((int32_t *)room)[i] = axis == 0 ? entries[i].row : entries[i].col;
+        }
+        added = add_vector(zip, axis == 0 ? "row.npy" : "col.npy", TYPE_I32, room, sparse->count);
+    }
+    for (size_t i = 0; i < sparse->count; i++) {
+        store_exactly(sparse->type, room, (int64_t)i, entries[i].value);
+    }
+    return added && add_vector(zip, "data.npy", sparse->type, room, sparse->count) &&
+           zip_finish(zip);
+}
+
+static bool write_sparse(const char *path, const Sparse *sparse, Error *error) {
+    void *room = allocate(sparse->count, sizeof(Widest), error);
+    if (!room) {
+        return false;
+    }
+    ZipWriter zip = {.file = fopen(path, "wb")};
+    bool written = zip.file && add_sparse(&zip, sparse, room);
+    written = zip.file && fclose(zip.file) == 0 && written;
+    written = written || fail_errno(error, CAUSE_SYSTEM, "write", path);
+    free(zip.directory);
+    free(room);
+    return written;
+}
+
 bool array_file_write(const char *path, const LoadedArray *array, bool gzip, Error *error) {
+    if (array->sparse) {
+        return write_sparse(path, array->sparse, error);
+    }
     errno = ENOMEM; // zlib leaves errno alone when it runs out
     gzFile file = gzopen(path, gzip ? "wbe" : "wbeT");
     bool written = file && write_header(file, array) &&

@@ -1,4 +1,5 @@
-// A loaded matrix as a .npy file, which loads as the same matrix and holds nothing else.
+// A loaded matrix as a .npy file, or a sparse one as SciPy saves it, which loads as the same matrix
+// and holds nothing else.
 #pragma once
 #include "language/workunit.h"
 

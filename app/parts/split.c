@@ -91,14 +91,17 @@ static bool is_worth_gzip(const LoadedArray *array) {
     enum { SMALL_BYTES = 64 << 10 };
     uint64_t bytes = matrix_bytes(array->matrix);
     bytes /= array->boolean ? (uint64_t)type_size(array->matrix->type) : 1;
-    return bytes > SMALL_BYTES && bytes > file_size(array->path);
+    return !array->sparse && bytes > SMALL_BYTES && bytes > file_size(array->path);
 }
 
 static const char *name_array(Split *split, size_t array) {
     ArrayFile *file = &split->array_files[array];
     const FileName stem = stem_of(split->arrays[array].name);
     file->gzip = is_worth_gzip(&split->arrays[array]);
-    const char *extension = file->gzip ? ".npy.gz" : ".npy";
+    // As .npz, merge would take a sparse matrix for a result.
+    const char *extension = split->arrays[array].sparse ? ".sparse"
+                            : file->gzip                ? ".npy.gz"
+                                                        : ".npy";
     snprintf(file->name.text, NAME_ROOM, "%s%s", stem.text, extension);
     for (int number = 2; is_taken(split, array, file->name.text); number++) {
         snprintf(file->name.text, NAME_ROOM, "%s-%d%s", stem.text, number, extension);

@@ -46,6 +46,19 @@ static void print_action(const Instruction *instruction, FILE *to) {
         fputs(" @ ", to);
         print_view('a', &instruction->product.right, "k", "j", to);
         break;
+    case ACTION_SPARSE:
+        fprintf(to, "sparse a%" PRId64 ", a%" PRId64 " @ ", instruction->sparse.structure,
+                instruction->sparse.values);
+        print_view('a', &instruction->sparse.right, "k", "j", to);
+        break;
+    case ACTION_MERGE:
+        fprintf(to, "merge runs of %" PRId64 " in ", instruction->merge.run);
+        print_view('a', &instruction->merge.view, "i", "k", to);
+        break;
+    case ACTION_SCATTER:
+        fprintf(to, "a%" PRId64 " <- %s", instruction->scatter.array,
+                instruction->scatter.adds ? "add at" : "put");
+        break;
     case ACTION_STORE: fprintf(to, "a%" PRId64 " <-", instruction->view.array); break;
     case ACTION_REDUCE:
         fprintf(to, "a%" PRId64 " <- %s%s", instruction->reduce.array,
@@ -59,7 +72,7 @@ static void print_code(const Kernel *kernel, const Stage *stage, int indent, FIL
     for (int32_t i = 0; i < stage->count; i++) {
         const Instruction *instruction = &kernel->instructions[stage->first + i];
         fprintf(to, "%*s", indent + 2, "");
-        if (instruction->action != ACTION_STORE && instruction->action != ACTION_REDUCE) {
+        if (!instruction_is_sink(instruction)) {
             fprintf(to, "%%%d %s = ", (int)i, type_name(instruction->type));
         }
         print_action(instruction, to);

@@ -15,7 +15,7 @@ void kernel_free(Kernel *kernel) {
 }
 
 int64_t instruction_cost(const Instruction *instruction) {
-    enum { WORD_COST = 15, NORMAL_COST = 30, MEMORY_COST = 4 };
+    enum { WORD_COST = 15, NORMAL_COST = 30, MEMORY_COST = 4, STEP_COST = 12 };
     const int64_t words = type_size(instruction->type) / 4;
     switch ((Action)instruction->action) {
     case ACTION_CONSTANT:
@@ -36,8 +36,58 @@ int64_t instruction_cost(const Instruction *instruction) {
                : instruction->draw.distribution == DRAW_NORMAL ? (WORD_COST + NORMAL_COST) * words
                                                                : WORD_COST * words;
     case ACTION_PRODUCT: return instruction->product.depth * words;
+    case ACTION_SPARSE: { // one long row holds up the rows round it
+        const SparseShape *shape = &instruction->sparse.shape;
+        return STEP_COST * (1 + larger(shape->mean_length, shape->longest / 16));
+    }
+    case ACTION_MERGE: return STEP_COST * (int64_t)(1 + merge_steps(instruction->merge.run));
+    case ACTION_SCATTER: return STEP_COST * words;
     }
     return 0;
+}
+
+int64_t instruction_code(const Instruction *instruction) {
+    enum { UNROLLED_TERMS = 16, SEARCH_CODE = 50 };
+    const Action action = instruction->action;
+    const int64_t cost = instruction_cost(instruction);
+    return action == ACTION_PRODUCT                            ? smaller(cost, UNROLLED_TERMS)
+           : action == ACTION_SPARSE || action == ACTION_MERGE ? SEARCH_CODE
+                                                               : cost;
+}
+
+int instruction_whole_reads(Instruction *instruction, int64_t *arrays[MOST_WHOLE_READS]) {
+    if (instruction->action == ACTION_PRODUCT) {
+        arrays[0] = &instruction->product.left.array;
+        arrays[1] = &instruction->product.right.array;
+        return 2;
+    }
+    if (instruction->action == ACTION_SPARSE) {
+        arrays[0] = &instruction->sparse.structure;
+        arrays[1] = &instruction->sparse.values;
+        arrays[2] = &instruction->sparse.right.array;
+        return 3;
+    }
+    arrays[0] = &instruction->merge.view.array;
+    return instruction->action == ACTION_MERGE;
+}
+
+bool instruction_reads_whole(const Instruction *instruction, int64_t array) {
+    Instruction copy = *instruction;
+    int64_t *arrays[MOST_WHOLE_READS];
+    int count = instruction_whole_reads(&copy, arrays);
+    while (count > 0 && *arrays[count - 1] != array) {
+        count--;
+    }
+    return count > 0;
+}
+
+bool kernel_has_action(const Kernel *kernel, Action action) {
+    for (int32_t i = 0; i < kernel->instruction_count; i++) {
+        if (kernel->instructions[i].action == action) {
+            return true;
+        }
+    }
+    return false;
 }
 
 static double count_work(const Kernel *kernel) {

@@ -54,7 +54,7 @@ typedef enum Action {
     ACTION_ROUND,       // i64: of the loop at `depth`, from 0; for `trials`, that of lane 0
     ACTION_FIRST_TRIAL, // i64: the number of the trial in round 0 of `trials`
 
-    ACTION_ARITHMETIC, // `opcode` of a and b, which have the instruction's type
+    ACTION_ARITHMETIC, // `opcode` of its operands, which have the instruction's type
     ACTION_CAST,       // of a, by the language's rules
     ACTION_SELECT,     // b where a is not 0, and else c; a may have any type
 
@@ -63,12 +63,30 @@ typedef enum Action {
     ACTION_DRAW,    // this element of the draw number a (i64) of the stream b (i32); only b may
                     // differ between lanes, and neither differs between elements
     ACTION_PRODUCT, // entry (row, col) of left @ right, with a depth of at most PRODUCT_RUN
+    ACTION_SPARSE,  // entry (row, col) of a sparse matrix @ right; see SparseShape
+
+    // i32: the column from which (row, col) is filled, when each row of a view is taken as sorted
+    // runs, and each pair of those is merged. Of equal values, the first run's come first.
+    ACTION_MERGE,
 
     // These give no value. They are a stage's last instructions, and so come after all its reads.
     ACTION_STORE,  // view(row, col) = a; b, if there is one, is an i64 that adds to the offset: a
                    // multiple of the stage's elements, and the same for all elements and lanes
     ACTION_REDUCE, // reduces a over the tile; see Tiling
+
+    // Sets element b (i64) of an array to a, or adds the integer a to it, unless there is no such
+    // element. No two elements set the same one. Its kernel has this one stage.
+    ACTION_SCATTER,
 } Action;
+
+// A sparse matrix lies in two arrays. The i32 `structure` has the first entry of each row and the
+// end of the last, and then each entry's column; `values` has the entries. Whatever they hold, no
+// row reads more than `longest` entries or goes outside an array.
+typedef struct SparseShape {
+    int32_t depth; // its columns
+    int32_t longest, mean_length;
+    int32_t adds_runs; // a total starts from -0, which changes no term, in place of +0
+} SparseShape;
 
 // Every byte is set, unused ones to 0, so that equal kernels are equal in memory.
 typedef struct Instruction {
@@ -79,6 +97,19 @@ typedef struct Instruction {
             View left, right;
             int64_t depth;
         } product;
+        struct {
+            View right;
+            int64_t structure, values;
+            SparseShape shape;
+        } sparse;
+        struct {
+            View view;
+            int64_t run; // a power of two, below the stage's columns
+        } merge;
+        struct {
+            int64_t array;
+            bool adds;
+        } scatter;
         View view;
         uint64_t bits; // of a constant; 32-bit types use the low half
         int depth;
@@ -169,3 +200,23 @@ bool view_is_identity(const View *view, const KernelArray *array, int64_t rows, 
 
 // Roughly the machine instructions for one element.
 int64_t instruction_cost(const Instruction *instruction);
+
+// The same for the length of its code, where a loop counts once.
+int64_t instruction_code(const Instruction *instruction);
+
+static inline bool instruction_is_sink(const Instruction *instruction) {
+    return instruction->action >= ACTION_STORE;
+}
+
+// The arrays of which an instruction reads whole rows or columns: those of a product, a sparse
+// product or a merge. Gives their number, and where it holds each.
+enum { MOST_WHOLE_READS = 3 };
+int instruction_whole_reads(Instruction *instruction, int64_t *arrays[MOST_WHOLE_READS]);
+bool instruction_reads_whole(const Instruction *instruction, int64_t array);
+
+// The halvings that find a place among two runs.
+static inline int merge_steps(int64_t run) {
+    return 1 + __builtin_ctzll((uint64_t)run);
+}
+
+bool kernel_has_action(const Kernel *kernel, Action action);

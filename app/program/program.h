@@ -72,7 +72,8 @@ typedef struct SourceLoop {
     uint64_t draws_per_round; // 0 for `trials`, as each has a stream of its own
 } SourceLoop;
 
-// Every statement of the source has an entry, in order, `lockstep`, `param` and `end` included.
+// Every statement of the source has an entry, in order, `lockstep`, `param` and `end` included. A
+// call stands written out before the statement that holds it.
 typedef struct Statement {
     uint64_t draws; // made in the current stream before it, with every open loop in round 0
     int32_t loop;   // the innermost that is open before it, or NONE
@@ -90,6 +91,8 @@ typedef struct Preset {
 // variables that only name a preset, have no entry. Two variables may share a buffer.
 typedef struct Variable {
     const char *name;
+    int32_t call;      // for a function's own variable, which call it belongs to, from 1; else 0
+    int32_t statement; // that assigns it
     Type type;
     int64_t rows, cols;
     bool per_lane; // each lane has its own, and they follow each other without gaps

@@ -47,6 +47,23 @@ FUNCTION T scalar_maximum(T a, T b) {
     return -scalar_minimum(-a, -b);
 }
 
+// From 2^FRACTION_BITS on every float is whole, so a sum with that rounds the fraction away.
+FUNCTION T scalar_rint(T a) {
+    const T size = real_abs(a);
+    const T whole = (size + POWER_OF_TWO(FRACTION_BITS)) - POWER_OF_TWO(FRACTION_BITS);
+    return size < POWER_OF_TWO(FRACTION_BITS) ? real_of(bits_of(whole) | (bits_of(a) & SIGN_BIT))
+                                              : a;
+}
+
+FUNCTION T scalar_floor(T a) {
+    const T nearest = scalar_rint(a);
+    return nearest > a ? nearest - 1 : nearest;
+}
+
+FUNCTION T scalar_ceil(T a) {
+    return -scalar_floor(-a);
+}
+
 FUNCTION T scalar_from_f32(float value) {
     return (T)value;
 }
@@ -119,6 +136,18 @@ FUNCTION T scalar_minimum(T a, T b) {
 
 FUNCTION T scalar_maximum(T a, T b) {
     return a > b ? a : b;
+}
+
+#define scalar_rint(a) (a)
+#define scalar_floor(a) (a)
+#define scalar_ceil(a) (a)
+
+FUNCTION T scalar_shift_left(T a, T count) {
+    return (Bits)count < 8 * ELEMENT_BYTES ? (T)((Bits)a << (count & (8 * ELEMENT_BYTES - 1))) : 0;
+}
+
+FUNCTION T scalar_shift_right(T a, T count) {
+    return a >> ((Bits)count < 8 * ELEMENT_BYTES ? count : 8 * ELEMENT_BYTES - 1);
 }
 
 // Truncates and saturates; a NaN gives 0. The lowest integer is exact in either float type.

@@ -8,14 +8,14 @@
 
 #include <assert.h>
 
-uint64_t APPLY(Opcode opcode, uint64_t a, uint64_t b);
+uint64_t APPLY(Opcode opcode, uint64_t a, uint64_t b, uint64_t c);
 
-uint64_t APPLY(Opcode opcode, uint64_t a, uint64_t b) {
+uint64_t APPLY(Opcode opcode, uint64_t a, uint64_t b, uint64_t c) {
 #define FUNCTION_ENTRY(name, word, operands, domain, ...)                                          \
     IN_##domain([OPCODE_##name] = apply_##name, )
-    static T (*const functions[])(T, T) = {OPCODES(FUNCTION_ENTRY)};
+    static T (*const functions[])(T, T, T) = {OPCODES(FUNCTION_ENTRY)};
     assert(opcode < sizeof functions / sizeof *functions && functions[opcode]);
-    T value = functions[opcode](scalar_from_bits(a), scalar_from_bits(b));
+    T value = functions[opcode](scalar_from_bits(a), scalar_from_bits(b), scalar_from_bits(c));
     Bits bits = 0;
     memcpy(&bits, &value, sizeof bits);
     return bits;

@@ -69,24 +69,29 @@
     DEFINE_SWEEP(sweep_##name, 2, 0, formula_##name)                                               \
     DEFINE_SWEEP(sweep_##name##_splat_a, 2, 1, formula_##name)                                     \
     DEFINE_SWEEP(sweep_##name##_splat_b, 2, 2, formula_##name)
+#define DEFINE_SWEEPS_3(name)                                                                      \
+    DEFINE_SWEEP(sweep_##name, 3, 0, formula_##name)                                               \
+    DEFINE_SWEEP(sweep_##name##_splat_a, 3, 1, formula_##name)                                     \
+    DEFINE_SWEEP(sweep_##name##_splat_b, 3, 2, formula_##name)                                     \
+    DEFINE_SWEEP(sweep_##name##_splat_ab, 3, 3, formula_##name)                                    \
+    DEFINE_SWEEP(sweep_##name##_splat_c, 3, 4, formula_##name)                                     \
+    DEFINE_SWEEP(sweep_##name##_splat_ac, 3, 5, formula_##name)                                    \
+    DEFINE_SWEEP(sweep_##name##_splat_bc, 3, 6, formula_##name)
 #define DEFINE_SWEEPS(name, word, operands, domain, ...)                                           \
-    IN_##domain(DEFINE_FORMULA(formula_##name, T, apply_##name(a, b))                              \
+    IN_##domain(DEFINE_FORMULA(formula_##name, T, apply_##name(a, b, c))                           \
                     DEFINE_SWEEPS_##operands(name))
 OPCODES(DEFINE_SWEEPS)
 
 #define SWEEPS_1(name) sweep_##name
 #define SWEEPS_2(name) sweep_##name, sweep_##name##_splat_a, sweep_##name##_splat_b
+#define SWEEPS_3(name)                                                                             \
+    SWEEPS_2(name), sweep_##name##_splat_ab, sweep_##name##_splat_c, sweep_##name##_splat_ac,      \
+        sweep_##name##_splat_bc
 #define ARITHMETIC_ENTRY(name, word, operands, domain, ...)                                        \
     IN_##domain([OPCODE_##name] = {SWEEPS_##operands(name)}, )
 
 DEFINE_FORMULA(formula_select, T, a != 0 ? b : c)
-DEFINE_SWEEP(select_0, 3, 0, formula_select)
-DEFINE_SWEEP(select_1, 3, 1, formula_select)
-DEFINE_SWEEP(select_2, 3, 2, formula_select)
-DEFINE_SWEEP(select_3, 3, 3, formula_select)
-DEFINE_SWEEP(select_4, 3, 4, formula_select)
-DEFINE_SWEEP(select_5, 3, 5, formula_select)
-DEFINE_SWEEP(select_6, 3, 6, formula_select)
+DEFINE_SWEEPS_3(select)
 
 // A cast has one row. Its result may lie over its operand, so memcpy keeps the two in order.
 #define DEFINE_CAST(name, From)                                                                    \

@@ -12,14 +12,16 @@
 #include "cpu/gather.h"
 #include "cpu/gemm.h"
 #include "cpu/gemv.h"
+#include "cpu/order.h"
 #include "cpu/reduce.h"
 #include "cpu/small_gemm.h"
+#include "cpu/sparse.h"
 #include "cpu/strips.h"
 
 const Routines ROUTINES = {
     .vector_length = VECTOR_LENGTH,
     .arithmetic = {OPCODES(ARITHMETIC_ENTRY)},
-    .select = {select_0, select_1, select_2, select_3, select_4, select_5, select_6},
+    .select = {SWEEPS_3(select)},
     .cast_from = {[TYPE_F32] = cast_from_f32,
                   [TYPE_F64] = cast_from_f64,
                   [TYPE_I32] = cast_from_i32,
@@ -46,6 +48,9 @@ const Routines ROUTINES = {
     .gather = gather_elements,
     .draw = draw_elements,
     .fold = fold_array,
+    .merge = merge_runs,
+    .scatter = scatter_elements,
+    .sparse_gemm = multiply_sparse,
     .small_gemm = small_gemm,
     .lane_gemm = lane_gemm,
     .blocking = {MICRO_ROWS, MICRO_COLS, TILE_ROWS, TILE_DEPTH, sizeof(PackedLeft)},

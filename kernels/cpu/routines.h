@@ -109,6 +109,35 @@ typedef struct Fold {
     Reduction reduction;
 } Fold;
 
+// `count` elements of ACTION_MERGE from the place `first` on, in each of some lines of `length`.
+typedef struct Merge {
+    int32_t *to;
+    const void *from;
+    int64_t to_stride, from_stride, to_line_stride, from_line_stride;
+    int64_t lines, length, run, first, count;
+    bool any_order; // each is searched for, as on a GPU, which agrees even if the runs are unsorted
+} Merge;
+
+// `count` elements of ACTION_SCATTER, into one array of `length`.
+typedef struct Scatter {
+    void *to;
+    const void *values;
+    const int64_t *places;
+    int64_t to_stride, stride, length, count;
+    bool adds, is_shared; // with other threads
+} Scatter;
+
+// `rows` rows of ACTION_SPARSE from `first_line` on, whose `cols` entries lie side by side.
+typedef struct SparseGemm {
+    void *to;
+    const int32_t *structure;
+    const void *values;
+    MatrixRef right;
+    SparseShape shape;
+    int64_t lines, entries; // of the whole sparse matrix
+    int64_t to_stride, first_line, rows, cols;
+} SparseGemm;
+
 // Terms of a product, all of one run.
 typedef struct Gemm {
     MatrixRef to, left, right;
@@ -127,7 +156,7 @@ typedef struct Routines {
     int vector_length;
 
     // The last index has bit i set if operand i is a splat. Not all operands can be.
-    SweepFunction *arithmetic[OPCODE_LIMIT][3];
+    SweepFunction *arithmetic[OPCODE_LIMIT][7];
     SweepFunction *select[7]; // its condition is compared with 0 as a value of this type
     SweepFunction *cast_from[TYPE_COUNT];
     SweepFunction *floor_divide_by_splat, *modulo_by_splat; // faster than those in `arithmetic`
@@ -139,6 +168,9 @@ typedef struct Routines {
     void (*gather)(const Gather *gather);
     void (*draw)(const Draw *draw);
     void (*fold)(const Fold *fold);
+    void (*merge)(const Merge *merge);
+    void (*scatter)(const Scatter *scatter);
+    void (*sparse_gemm)(const SparseGemm *gemm);
 
     // A product that lies in the cache, with any strides. It needs SMALL_GEMM_SCRATCH.
     void (*small_gemm)(const Gemm *gemm);

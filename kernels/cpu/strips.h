@@ -85,7 +85,7 @@ FUNCTION void finish_step(STEP_PARAMETERS) {
     X(name, A, S, z) X(name, M, S, z)
 #define FORMS_1(X, name) X(name, A, A, A) X(name, M, A, A)
 #define FORMS_2(X, name) ANY_TWO(X, name, A)
-#define FORMS_OF_SELECT(X, name) ANY_TWO(X, name, A) ANY_TWO(X, name, M) ANY_TWO(X, name, S) \
+#define FORMS_3(X, name) ANY_TWO(X, name, A) ANY_TWO(X, name, M) ANY_TWO(X, name, S) \
     X(name, S, S, A) X(name, S, S, M)
 #define FORMS_WITH_PRODUCT(X, name) ANY_FIRST(X, name, A, A) ANY_FIRST(X, name, M, A) \
     ANY_FIRST(X, name, S, A) ANY_FIRST(X, name, M, M) ANY_FIRST(X, name, S, M)
@@ -95,11 +95,12 @@ FUNCTION void finish_step(STEP_PARAMETERS) {
     IN_##domain(DEFINE_STEPS(name, FORMS_##operands))
 OPCODES(DEFINE_OPCODE_STEPS)
 
-// No vector unit divides integers. The compiler drops the steps that the table leaves out.
+// Few vector units divide integers or count their bits. The compiler drops the steps that the table
+// leaves out.
 #define OPCODE_STEPS_ENTRY(name, word, operands, domain, cost, ...)                                \
     IN_##domain([OPCODE_##name] = ELEMENT_IS_FLOAT || (cost) < 10 ? steps_##name : NULL, )
 
-DEFINE_STEPS(select, FORMS_OF_SELECT)
+DEFINE_STEPS(select, FORMS_3)
 
 #if ELEMENT_IS_FLOAT
 DEFINE_FORMULA(formula_add_product, T, scalar_add(a, scalar_multiply(b, c)))

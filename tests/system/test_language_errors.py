@@ -1,14 +1,16 @@
 """What the language leaves undefined is refused, with the place, the line and the fix."""
 import re
 
+import numpy as np
 import pytest
 
-from support import lockstep, write_workunit
+from support import lockstep, run_workunit, write_workunit
 
 # In each body, $ stands just before the place that the message must point to.
 REFUSALS = [
     # Words and signs
-    ("x = 2 $^ 3", "write **"),
+    ("x = 2.0 $^ 3", "**"),
+    ("x = [1.0] $& 1", "needs integers"),
     ("x = $2x", "is not a number"),
     ("x = $1_000", "is not a number"),
     ("x = $0x10", "is not a number"),
@@ -29,16 +31,14 @@ REFUSALS = [
     ("x = $+1", "leading +"),
     ("x = 1 < 2 $< 3", "do not chain"),
     ("x = [1 $2]", "commas"),
-    ("x = 1\nx $+= 1", "write 'x = x + ...'"),
-    ("X = [1]\nX$[0, 0] = 5", "where(mask, new, X)"),
     ("x = [1, 2][:, :$:-1]", "fliplr"),
     ("x = [1, 2][0$]", "two indices"),
     ("x = [1, 2]$.sum()", "write sum(A)"),
     ("x = $eye(3)", "identity(n)"),
-    ("x = $expm([1.0])", "no factorisations or matrix functions"),
+    ("x = $expm([1.0])", "build it from solve"),
     ("x = $log2(8)", "log(x) / log(2)"),
-    ("x = $sinh(1)", "from exp"),
-    ("x = [1.0]$.std()", "mean((A - mean(A)) ** 2)"),
+    ("x = $sinh(1)", "exp(x) + exp(-x)"),
+    ("x = [1.0]$.std()", "write std(A)"),
     ("x = $unifrom(2, 2)", "did you mean 'uniform'?"),
     ("x = zeros(2, 2, $dtype=f32)", "leave out 'dtype='"),
     ("$for i in range(3)", "repeat COUNT as i"),
@@ -59,7 +59,7 @@ REFUSALS = [
     ("n = 1\nparam $n = 2", "already a variable"),
     ("output a = 1\noutput $a = 2", "already an output, on line 2"),
     ('x = $"text"', "a string is not a value"),
-    ("x = $f32 + 1", "a cast is f32(A)"),
+    ("x = $f32 + 1", "a cast is astype(A, f32)"),
     # Types
     ("A = ones(2, 2, f32)\nx = A $+ ones(2, 2)", "write f64(A)"),
     ("A = ones(2, 2, i32)\nx = ones(2, 2, f32) $@ A", "write f32(A)"),
@@ -86,14 +86,14 @@ REFUSALS = [
     ("x = ones(4, 4)$[[0, 1], [0, 1, 2]]", "a column of indices"),
     ("x = [[1, 2], $[3]]", "the first has 2"),
     ("x = [[1], $2]", "expected a row"),
-    ("x = [[$[1]]]", "must be a constant"),
+    ("x = [[$[1, 2]]]", "must be a scalar"),
     ("x = $[]", "empty"),
     # Calls
     ("x = max([1], $0)", "maximum(A, B)"),
-    ("x = sum([1], axis=$2)", "0 (giving a row)"),
+    ("x = sum([1], axis=$2)", "0 (down the columns)"),
     ("x = trace([1], $axis=0)", "write trace(A)"),
     ("x = $zeros(3)", "zeros(rows, cols[, TYPE])"),
-    ("x = zeros(3, 3, $float32)", "TYPE is f32"),
+    ("x = zeros(3, 3, $float32)", "the types are f32"),
     ("x = randint(1, 1, 5, $5)", "above low"),
     ("x = randint(1, 1, -1, $4294967296)", "at most 2^32"),
     ("x = randint(1, 1, -9223372036854775808, $9223372036854775807)", "at most 2^32"),
@@ -113,12 +113,46 @@ REFUSALS = [
     ("x = $sqrt(-1)", "negative"),
     ("x = $log(0)", "not positive"),
     ("x = [2] ** $65", "from 0 to 64"),
-    ("x = [2.0] ** $0.5", "sqrt(x), or exp(p * log(x))"),
+    ("x = [2.0] ** $0.5", "write power([2.0], 0.5)"),
     ("x = ones($8 / 2, 1)", "// divides integers"),
     ("x = ones($i64(4), 1)", "must be a constant"),
     ("n = 1\nn = 2\nx = ones(1 + $n, 1)", "'n' is assigned more than once"),
     ("repeat 2 as i\nx = [1, 2][:, 0:$i + 1]\nend", "must be a constant"),
     ("param A = $[1]", "a constant or a string"),
+    ("x = 1 $<< 63", "loses bits"),
+    ("x = $floor(1e19)", "i64"),
+    # Joins, orders and the library
+    ("x = hstack([1], $[[1], [2]])", "the same number of rows"),
+    ("x = $hstack([1], [1.0])", "one type"),
+    ("x = $sort(ones(2, 2))", "which way?"),
+    ("x = $sin([1])", "needs floats"),
+    ("x = solve($ones(2, 3), ones(2, 1))", "a square matrix"),
+    ("x = solve(ones(2, 2), $ones(1, 2))", "is a .T missing?"),
+    ("a, b = fft($ones(1, 6), ones(1, 6))", "a power of two"),
+    ("a, b = fft($ones(4, 1), ones(4, 1))", ".T makes a row"),
+    ("x = $qr(ones(2, 2))", "gives 2 results"),
+    ("x = quantile([1.0], $95)", "from 0 to 1"),
+    ("x = bincount($[0, 3], 3)", "0 to n - 1"),
+    ("x = choice($[1, -1], 3)", "cannot be negative"),
+    ("x = histogram([1.0], 3, 2, $1)", "below its low"),
+    ("x = $two_sum(1.0, 2.0)", "unknown function"),
+    ("x = where($~([1] > 0), 1, 2)", "-1 or -2"),
+    # Assignment
+    ("X = [1, 2]\nX[0, $2] = 5", "out of range"),
+    ("X = [1, 2]\nX[0, $X > 1] = 5", "X = where(mask, new, X)"),
+    ("X = [1, 2]\nX[0, :] = $X.T", "is a .T missing?"),
+    ("X = [1, 2]\nX[0, 0] = $0.5", "cannot hold this"),
+    ("X = [1.0]\nX[0, 0] = $[1]", "write f64([1])"),
+    ("X = [1]\ntrials 2\n$X[0, 0] = 1\nend", "trials are independent"),
+    # Functions
+    ("def f(x)\nreturn $f(x)\nend", "itself"),
+    ("y = 1\ndef f(x)\nreturn $y\nend", "pass 'y' as an argument"),
+    ("def f(x)\nreturn x\nend\ny = $f(1, 2)", "takes 1 argument, not 2"),
+    ("def f(x)\n$output y = x\nreturn x\nend", "def"),
+    ("def f(x)\ny = x\n$end", "return"),
+    ("def f(x, $x)\nreturn x\nend", "twice"),
+    ("repeat 2\n$def f(x)\nreturn x\nend\nend", "loop"),
+    ("$return 1", "def"),
     # Statements
     ("$lockstep 1", "only once"),
     ("seed 1\n$seed 2", "only one"),
@@ -185,8 +219,10 @@ def test_control_characters_do_not_reach_the_terminal(tmp_path):
     ("n", "NAME=VALUE"),
     ("n=", "is an integer"),
     ("n=2.5", "is an integer"),
-    ("n=1e3", "is an integer"),
-    ("n=9223372036854775808", "so large"),
+    ("n=1e-3", "is an integer"),
+    ("n=1.00000000000000000001", "is an integer"),
+    ("n=1e19", "that i64 holds"),
+    ("n=9223372036854775808", "that i64 holds"),
     ("n=0", "at least 1"),
     ("x=0,5", "is a float"),
     ("x=nan", "is a float"),
@@ -197,3 +233,24 @@ def test_bad_setting(setting, cause, tmp_path):
     workunit = write_workunit(
         tmp_path, 'param n = 1\nparam x = 0.5\nparam file = "a.csv"\noutput y = x * ones(n, 1)')
     assert cause in lockstep("check", workunit, "--set", setting, code=2).stderr
+
+
+def test_an_integer_param_takes_an_exponent(tmp_path):
+    for value, want in [("1e4", 10**4), ("-2.5e1", -25), ("9.007199254740993e15", 2**53 + 1),
+                        ("1200e-2", 12), ("7.", 7), ("0e999", 0), ("-9223372036854775808", -2**63)]:
+        assert run_workunit(tmp_path, "param n = 1\noutput y = n", "--set", f"n={value}") == \
+            {"y": want}
+
+
+x = np.array([[-0.75, 0.25, 0.5]])
+
+
+@pytest.mark.parametrize("name, meaning", [
+    ("tan", np.tan(x)), ("arctan", np.arctan(x)), ("asin", np.arcsin(x)), ("acos", np.arccos(x)),
+    ("sinh", np.sinh(x)), ("cosh", np.cosh(x)), ("square", x * x), ("isnan", 0 * x),
+    ("trunc", np.trunc(x)), ("round", np.round(x)), ("ravel", x), ("transpose", x.T)])
+def test_the_hint_for_another_name_means_that_function(name, meaning, tmp_path):
+    message = lockstep("check", write_workunit(tmp_path, f"y = {name}(1)"), code=2).stderr
+    hint = re.search("write (.*?)(, which.*)?$", message, re.M)[1]
+    outputs = run_workunit(tmp_path, f"x = {x.tolist()}\nA = x\noutput y = {hint}")
+    assert outputs["y"] == pytest.approx(meaning, rel=1e-15)

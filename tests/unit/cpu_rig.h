@@ -64,7 +64,7 @@ static inline void rig_run(Rig *rig, const Op *op, int variant) {
         int64_t units = plan.steps[step].units;
         int64_t most = rig->launch_units ? rig->launch_units : units;
         for (int64_t first = 0; first < units; first += most) {
-            Launch launch = {op, &plan, step, first, smaller(most, units - first), {0}, 1};
+            Launch launch = {op, &plan, step, first, smaller(most, units - first), {0}, 1, false};
             Slice slice = {.buffers = rig->buffers, .launches = &launch, .count = 1};
             assert_true(cpu_backend.submit(rig->device, &slice, 0, &error));
             assert_true(cpu_backend.wait(rig->device, 0, &error));

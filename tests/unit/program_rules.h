@@ -29,12 +29,10 @@ static inline const char *judge_view(const View *view, int64_t rows, int64_t col
     return NULL;
 }
 
-static inline bool is_sink(const Instruction *instruction) {
-    return instruction->action == ACTION_STORE || instruction->action == ACTION_REDUCE;
-}
-
 static inline int64_t sink_array(const Instruction *sink) {
-    return sink->action == ACTION_STORE ? sink->view.array : sink->reduce.array;
+    return sink->action == ACTION_STORE    ? sink->view.array
+           : sink->action == ACTION_REDUCE ? sink->reduce.array
+                                           : sink->scatter.array;
 }
 
 // Of the instructions from the first up to the end, the first that writes over an array; or NULL.
@@ -42,7 +40,7 @@ static inline const Instruction *find_write(const Op *op, int32_t first, int32_t
                                             int64_t array) {
     for (int32_t i = first; i < end; i++) {
         const Instruction *sink = &op->kernel->instructions[i];
-        if (is_sink(sink) && sink_array(sink) == array) {
+        if (instruction_is_sink(sink) && sink_array(sink) == array) {
             return sink;
         }
     }
@@ -86,6 +84,11 @@ static inline const char *judge_sink(const Op *op, const Stage *stage, const Ins
                view_is_identity(&sink->view, array, stage->rows, stage->cols));
         return judge_view(&sink->view, stage->rows, stage->cols, array_length(array));
     }
+    if (sink->action == ACTION_SCATTER) {
+        DEMAND(kernel->stage_count == 1 && !array->local);
+        DEMAND(!sink->scatter.adds || !type_is_float(sink->type));
+        return NULL;
+    }
     const Axis axis = sink->reduce.axis;
     const int64_t rows = axis == AXIS_ALONG_ROWS ? stage->rows : kernel->tiling.down;
     const int64_t cols = axis == AXIS_DOWN_COLUMNS ? stage->cols : kernel->tiling.across;
@@ -112,9 +115,10 @@ static inline bool varies(const Instruction *code, int place, bool by_lane) {
 
 static inline const char *judge_arithmetic(const Instruction *code, const Instruction *at) {
     const OpcodeRule *rule = &opcode_rules[at->opcode];
-    DEMAND(has_type(code, at->operands[0], at->type));
-    DEMAND(rule->operands == 1 ? at->operands[1] == NO_OPERAND
-                               : has_type(code, at->operands[1], at->type));
+    for (int k = 0; k < 3; k++) {
+        DEMAND(k < rule->operands ? has_type(code, at->operands[k], at->type)
+                                  : at->operands[k] == NO_OPERAND);
+    }
     DEMAND(rule->domain != (type_is_float(at->type) ? INTEGERS_ONLY : FLOATS_ONLY));
     return NULL;
 }
@@ -149,6 +153,18 @@ static inline const char *judge_instruction(const Op *op, const Stage *stage,
         JUDGE(judge_factor(op, stage, at->type, &at->product.left, stage->rows, at->product.depth));
         return judge_factor(op, stage, at->type, &at->product.right, at->product.depth,
                             stage->cols);
+    case ACTION_SPARSE:
+        JUDGE(judge_read(op, stage, TYPE_I32, at->sparse.structure, false));
+        JUDGE(judge_read(op, stage, at->type, at->sparse.values, false));
+        return judge_factor(op, stage, at->type, &at->sparse.right, at->sparse.shape.depth,
+                            stage->cols);
+    case ACTION_MERGE:
+        DEMAND(at->type == TYPE_I32 && at->merge.run < stage->cols);
+        return judge_factor(op, stage, op->kernel->arrays[at->merge.view.array].type,
+                            &at->merge.view, stage->rows, stage->cols);
+    case ACTION_SCATTER:
+        DEMAND(has_type(code, a, at->type) && has_type(code, b, TYPE_I64));
+        return judge_sink(op, stage, at);
     case ACTION_STORE:
         DEMAND(has_type(code, a, at->type));
         DEMAND(b == NO_OPERAND || (has_type(code, b, TYPE_I64) && !varies(code, b, true)));
@@ -163,13 +179,13 @@ static inline const char *judge_code(const Op *op, const Stage *stage, int64_t e
     const bool tiled = kernel->tiling.kind != TILES_NONE;
     const Instruction *code = &kernel->instructions[stage->first];
     DEMAND(tiled || stage->rows * stage->cols <= TILE_ELEMENTS);
-    DEMAND(stage->count > 0 && is_sink(&code[stage->count - 1]));
+    DEMAND(stage->count > 0 && instruction_is_sink(&code[stage->count - 1]));
     for (const Instruction *at = code; at < code + stage->count; at++) {
         for (int k = 0; k < 3; k++) {
             DEMAND(at->operands[k] >= NO_OPERAND && at->operands[k] < at - code);
-            DEMAND(at->operands[k] == NO_OPERAND || !is_sink(&code[at->operands[k]]));
+            DEMAND(at->operands[k] == NO_OPERAND || !instruction_is_sink(&code[at->operands[k]]));
         }
-        DEMAND(at == code || is_sink(at) || !is_sink(at - 1));
+        DEMAND(at == code || instruction_is_sink(at) || !instruction_is_sink(at - 1));
         JUDGE(judge_instruction(op, stage, at));
         if (at->action == ACTION_REDUCE) {
             exchanged_bytes +=

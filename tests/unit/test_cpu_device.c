@@ -120,7 +120,7 @@ TEST(slices_run_in_order_whatever_their_fences) {
     Launch launches[MAX_FENCES];
     int32_t expected = 0;
     for (int i = 0; i < MAX_FENCES; i++) {
-        launches[i] = (Launch){op, &plan, 0, 0, plan.steps[0].units, {i}, 1};
+        launches[i] = (Launch){op, &plan, 0, 0, plan.steps[0].units, {i}, 1, false};
         Slice slice = {.buffers = rig.buffers, .launches = &launches[i], .count = 1};
         assert_true(cpu_backend.submit(rig.device, &slice, MAX_FENCES - 1 - i, &error));
         expected = 2 * expected + i;
@@ -183,7 +183,7 @@ static void run_passes(Rig *rig) {
     }
     for (int i = 0; i < COUNT_OF(launches); i++) {
         const Plan *plan = &plans[i % OPS];
-        launches[i] = (Launch){&ops[i % OPS], plan, 0, 0, plan->steps[0].units, {0}, 1};
+        launches[i] = (Launch){&ops[i % OPS], plan, 0, 0, plan->steps[0].units, {0}, 1, false};
     }
     const Slice slice = {
         .buffers = rig->buffers, .launches = launches, .count = COUNT_OF(launches)};
@@ -233,7 +233,7 @@ TEST(a_plan_outlives_another_of_the_same_kernel) {
     Plan first = rig_plan(&rig, op, ANY_VARIANT);
     Plan second = rig_plan(&rig, op, ANY_VARIANT);
     device_discard(rig.device, &first);
-    Launch launch = {op, &second, 0, 0, 1, {0}, 1};
+    Launch launch = {op, &second, 0, 0, 1, {0}, 1, false};
     assert_true(cpu_backend.submit(
         rig.device, &(Slice){.buffers = rig.buffers, .launches = &launch, .count = 1}, 0, &error));
     assert_true(cpu_backend.wait(rig.device, 0, &error));

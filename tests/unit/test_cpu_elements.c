@@ -335,12 +335,12 @@ static void check_division(Rig *rig, Opcode opcode, Type type, uint64_t divisor)
         const uint64_t anywhere =
             i < 9 ? lowest - (uint64_t)(i < 6) : next_word() >> next_word() % 64;
         const uint64_t multiple =
-            opcode_apply(OPCODE_FLOOR_DIVIDE, type, anywhere, divisor) * divisor;
+            opcode_apply(OPCODE_FLOOR_DIVIDE, type, anywhere, divisor, 0) * divisor;
         const uint64_t dividend = (i < 3   ? anywhere
                                    : i % 2 ? multiple
                                            : -multiple) +
                                   (uint64_t)(i % 3 - 1);
-        const uint64_t result = opcode_apply(opcode, type, dividend, divisor);
+        const uint64_t result = opcode_apply(opcode, type, dividend, divisor, 0);
         memcpy(dividends + i * size, &dividend, (size_t)size);
         memcpy(expected + i * size, &result, (size_t)size);
     }

@@ -52,7 +52,7 @@ static int operand_before(int count) {
 static Opcode random_opcode(Type type) {
     const Opcode common[] = {OPCODE_ADD, OPCODE_SUBTRACT, OPCODE_MULTIPLY, OPCODE_MULTIPLY};
     for (;;) {
-        const Opcode opcode = pick(3) ? common[pick(4)] : (Opcode)pick(OPCODE_SHIFT_RIGHT + 1);
+        const Opcode opcode = pick(3) ? common[pick(4)] : (Opcode)pick(OPCODE_MATCHES + 1);
         if (opcode_rules[opcode].domain != (type_is_float(type) ? INTEGERS_ONLY : FLOATS_ONLY)) {
             return opcode;
         }
@@ -72,7 +72,10 @@ static void add_operation(Formula *formula, int count) {
                    operand_before(count));
     } else {
         const Opcode opcode = random_opcode(type);
-        sketch_apply(sketch, opcode, type, a, opcode_rules[opcode].operands > 1 ? b : NO_OPERAND);
+        const int operands = opcode_rules[opcode].operands;
+        sketch_add(sketch, (Instruction){ACTION_ARITHMETIC, type, .opcode = opcode}, a,
+                   operands > 1 ? b : NO_OPERAND,
+                   operands > 2 ? operand_before(count) : NO_OPERAND);
     }
 }
 
@@ -116,7 +119,8 @@ static uint64_t plain_value(const Formula *formula, const Instruction *instructi
     return instruction->action == ACTION_CONSTANT
                ? instruction->bits
                : opcode_apply(instruction->opcode, formula->type, values[operands[0]],
-                              operands[1] == NO_OPERAND ? 0 : values[operands[1]]);
+                              operands[1] == NO_OPERAND ? 0 : values[operands[1]],
+                              operands[2] == NO_OPERAND ? 0 : values[operands[2]]);
 }
 
 // The bits of a NaN are not defined.

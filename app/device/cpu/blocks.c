@@ -54,6 +54,7 @@ static bool has_room(const BlockOp *op) {
     case BLOCK_ROUND:
     case BLOCK_FIRST_TRIAL:
     case BLOCK_STORE:
+    case BLOCK_SCATTER:
     case BLOCK_SWAP:
     case BLOCK_REDUCE:
     case BLOCK_FINISH: return false;
@@ -64,6 +65,8 @@ static bool has_room(const BlockOp *op) {
     case BLOCK_SHIFTED_LOAD:
     case BLOCK_GATHER:
     case BLOCK_DRAW:
+    case BLOCK_SPARSE:
+    case BLOCK_MERGE:
     case BLOCK_PRODUCT: break;
     }
     return true;

@@ -23,9 +23,8 @@ static int accesses(const Kernel *kernel, const Stage *first, const Stage *end, 
                 count += action == ACTION_STORE && instruction->view.array == array &&
                          view_is_identity(&instruction->view, &kernel->arrays[array], stage->rows,
                                           stage->cols);
-            } else if (action == ACTION_PRODUCT) {
-                count += instruction->product.left.array == array ||
-                         instruction->product.right.array == array;
+            } else if (instruction_reads_whole(instruction, array)) {
+                count++;
             } else {
                 count += (action == ACTION_LOAD || action == ACTION_GATHER) &&
                          instruction->view.array == array;
@@ -148,12 +147,8 @@ static bool translate(Bytecode *code, const Kernel *kernel, Error *error) {
 
 // Flat tiles mean nothing to a single stage without reductions, and they cut its rows.
 static bool can_merge_tiles(const Kernel *kernel) {
-    bool can = kernel->tiling.kind == TILES_FLAT && kernel->stage_count == 1 &&
-               kernel->array_count == kernel->buffer_count;
-    for (int32_t i = 0; can && i < kernel->instruction_count; i++) {
-        can = kernel->instructions[i].action != ACTION_REDUCE;
-    }
-    return can;
+    return kernel->tiling.kind == TILES_FLAT && kernel->stage_count == 1 &&
+           kernel->array_count == kernel->buffer_count && !kernel_has_action(kernel, ACTION_REDUCE);
 }
 
 Bytecode *bytecode_create(const Kernel *kernel, const Routines *const *routines, int64_t group,

@@ -31,7 +31,10 @@ typedef enum BlockAction {
     BLOCK_GATHER,
     BLOCK_DRAW,
     BLOCK_PRODUCT,
+    BLOCK_SPARSE,
+    BLOCK_MERGE,
     BLOCK_STORE,
+    BLOCK_SCATTER,
     BLOCK_SWAP,   // of two local arrays, in place of a copy from one that is not read again
     BLOCK_REDUCE, // to partial results, which are subtrees of the pairwise sum
     BLOCK_FINISH, // reduces those, and stores the totals
@@ -91,6 +94,7 @@ typedef struct BlockOp {
             int64_t wraps[2];  // the first row and column of a shifted load that have wrapped round
             int64_t jumps[2];  // what that adds to their place
         } access;
+        Instruction lookup; // a sparse product, a merge or a scatter, as the kernel has it
         int32_t swapped[2];
         Draw draw;
         struct {

@@ -4,8 +4,9 @@
 
 enum {
     LARGEST_GROUP = 512,
-    GROUP_ARRAY_BYTES = 192 << 10, // the most for a group's arrays
-    LONGEST_COPIED = 1024,         // elements of a lane's array that a group interleaves
+    GROUP_ARRAY_BYTES = 192 << 10,   // the most for a group's arrays
+    SPILLED_ARRAY_BYTES = 768 << 10, // or if its gathers repay the slower cache, as an FFT's do
+    LONGEST_COPIED = 1024,           // elements of a lane's array that a group interleaves
 };
 
 // Rough costs on a fast core, in cycles.
@@ -56,6 +57,10 @@ static double gain_of_group(const Kernel *kernel, const Stage *stage,
     case ACTION_DRAW:
     case ACTION_REDUCE: return plain + 4 * DISPATCH_CYCLES;
     case ACTION_GATHER: return plain + DISPATCH_CYCLES * (double)stage->rows / 2;
+    case ACTION_MERGE: return DISPATCH_CYCLES + (stage->rows < SMALLEST_GROUP ? 8 * elements : 0);
+    case ACTION_SCATTER: return DISPATCH_CYCLES; // it takes one lane at a time either way
+    case ACTION_SPARSE:
+        return stage->cols == 1 ? elements * (double)instruction->sparse.shape.mean_length : 0;
     case ACTION_LOAD:
     case ACTION_STORE: {
         const KernelArray *array = &kernel->arrays[instruction->view.array];
@@ -71,6 +76,24 @@ static double gain_of_group(const Kernel *kernel, const Stage *stage,
     return 0;
 }
 
+// Cycles that a lane saves on gathers whose places no lane changes, as a group copies vectors
+// there.
+static double gain_of_shared_places(const Kernel *kernel, const Stage *stage) {
+    const Instruction *code = &kernel->instructions[stage->first];
+    bool by_lane[INT16_MAX];
+    int gathers = 0;
+    for (int32_t i = 0; i < stage->count; i++) {
+        const Action action = code[i].action;
+        by_lane[i] = false;
+        for (int k = 0; k < 3 && code[i].operands[k] != NO_OPERAND; k++) {
+            by_lane[i] |= by_lane[code[i].operands[k]];
+        }
+        gathers += action == ACTION_GATHER && !by_lane[i];
+        by_lane[i] |= action == ACTION_LANE || action >= ACTION_LOAD;
+    }
+    return (double)(gathers * stage->rows * stage->cols) * (stage->cols > 1);
+}
+
 static int64_t best_group(const Kernel *kernel) {
     enum { LIVE_VALUES = 4 }; // a guess, beside the arrays
     if (kernel->tiling.kind != TILES_NONE) {
@@ -78,10 +101,12 @@ static int64_t best_group(const Kernel *kernel) {
     }
     Repeats repeats = {{1}, 0};
     double gain = 0;
+    double shared = 0;
     int64_t value_bytes = 0;
     for (const Stage *stage = kernel->stages; stage < kernel->stages + kernel->stage_count;
          stage++) {
         const double times = times_of(&repeats, stage);
+        shared += times > 0 ? times * gain_of_shared_places(kernel, stage) : 0;
         for (int32_t i = stage->first; times > 0 && i < stage->first + stage->count; i++) {
             const Instruction *instruction = &kernel->instructions[i];
             gain += times * gain_of_group(kernel, stage, instruction);
@@ -96,8 +121,11 @@ static int64_t best_group(const Kernel *kernel) {
             array_bytes += array_length(array) * type_size(array->type);
         }
     }
-    if (gain <= 0 || array_bytes * SMALLEST_GROUP > GROUP_ARRAY_BYTES) {
+    if (gain <= 0 || array_bytes * SMALLEST_GROUP > SPILLED_ARRAY_BYTES) {
         return 1;
+    }
+    if (array_bytes * SMALLEST_GROUP > GROUP_ARRAY_BYTES) {
+        return shared > (double)array_bytes / 2 ? SMALLEST_GROUP : 1;
     }
     // The interpreter costs a small group more than the level 2 cache costs a large one.
     int64_t group = LARGEST_GROUP;

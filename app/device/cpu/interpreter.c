@@ -1,50 +1,13 @@
 #include "device/cpu/interpreter.h"
 
 #include "base/numbers.h"
+#include "device/cpu/machine.h"
 
 #include <assert.h>
 #include <string.h>
 
-// Where an array lies during one run. Element e of the run's lane l is `origin + e * scale +
-// l * lane_stride` elements from the base.
-typedef struct ArrayPlace {
-    char *base;
-    int64_t origin, scale, lane_stride;
-} ArrayPlace;
-
-// A block's elements in memory.
-typedef struct Brick {
-    char *at;
-    int64_t strides[DIMENSIONS];
-} Brick;
-
-typedef struct Rectangle {
-    int64_t row, col, rows, cols;
-} Rectangle;
-
-typedef struct Machine {
-    const Bytecode *code;
-    char *workspace;
-    void **values;      // of the stage's operations, after a spare entry for NO_OPERAND
-    ArrayPlace *places; // of the kernel's arrays
-    int64_t rounds[MAX_LOOP_DEPTH], first_trial;
-
-    // The run.
-    int64_t tile, tiles; // the first, and how many are merged
-    Rectangle bounds;    // of a rectangular tile, or of the whole stage
-
-    // The block.
-    const BlockStage *stage;
-    int64_t corner[DIMENSIONS], sizes[DIMENSIONS];
-    int64_t counts[DIMENSION_SETS]; // elements of a value that varies in those dimensions
-} Machine;
-
 int64_t interpreter_table_bytes(int32_t array_count) {
     return array_count * (int64_t)sizeof(ArrayPlace);
-}
-
-static inline const Routines *routines_for(const Machine *machine, const BlockOp *op) {
-    return machine->code->routines[op->type];
 }
 
 static inline void *scratch_of(const Machine *machine) {
@@ -65,15 +28,6 @@ static inline void set_block(Machine *machine, Rectangle block) {
 
 // Memory
 
-static inline Brick brick_at(const Machine *machine, const View *view, Type type, int64_t row,
-                             int64_t col) {
-    const ArrayPlace *place = &machine->places[view->array];
-    int64_t element = view->offset + row * view->row_stride + col * view->col_stride;
-    return (Brick){
-        place->base + (place->origin + element * place->scale) * type_size(type),
-        {view->row_stride * place->scale, view->col_stride * place->scale, place->lane_stride}};
-}
-
 static inline Brick accessed_brick(const Machine *machine, const BlockOp *op) {
     return brick_at(machine, &op->access.view, op->type, machine->corner[DIMENSION_ROW],
                     machine->corner[DIMENSION_COL]);
@@ -89,13 +43,6 @@ static inline Brick stored_brick(const Machine *machine, const BlockOp *store) {
     return brick;
 }
 
-static inline Brick dense_brick(const Machine *machine, void *at, int varies) {
-    return (Brick){at,
-                   {varies & BY_ROW ? machine->counts[varies & ~BY_ROW] : 0,
-                    varies & BY_COL ? machine->counts[varies & BY_LANE] : 0,
-                    varies & BY_LANE ? 1 : 0}};
-}
-
 static inline bool is_dense(const Machine *machine, const Brick *brick, int varies) {
     const int64_t *counts = machine->counts;
     return (counts[varies & BY_LANE] == 1 || brick->strides[DIMENSION_LANE] == 1) &&
@@ -103,14 +50,6 @@ static inline bool is_dense(const Machine *machine, const Brick *brick, int vari
             brick->strides[DIMENSION_COL] == counts[varies & BY_LANE]) &&
            (counts[varies & BY_ROW] == 1 ||
             brick->strides[DIMENSION_ROW] == counts[varies & ~BY_ROW]);
-}
-
-// The matrix that two dimensions of a brick span, at `index` along the third.
-static inline MatrixRef plane_of(const Brick *brick, Type type, Dimension down, Dimension across,
-                                 int64_t index) {
-    const int third = DIMENSION_ROW + DIMENSION_COL + DIMENSION_LANE - down - across;
-    return (MatrixRef){brick->at + index * brick->strides[third] * type_size(type),
-                       brick->strides[down], brick->strides[across]};
 }
 
 static inline void copy_plane(const Routines *routines, Type type, MatrixRef to, MatrixRef from,
@@ -599,6 +538,9 @@ static void run_ops(Machine *machine, Cadence cadence) {
         case BLOCK_GATHER: *value = run_gather(machine, op); break;
         case BLOCK_DRAW: *value = run_draw(machine, op); break;
         case BLOCK_PRODUCT: *value = run_product(machine, op); break;
+        case BLOCK_SPARSE: *value = run_sparse(machine, op, destination(machine, op)); break;
+        case BLOCK_MERGE: *value = run_merge(machine, op, destination(machine, op)); break;
+        case BLOCK_SCATTER: run_scatter(machine, op); break;
         case BLOCK_STORE: run_store(machine, op); break;
         case BLOCK_SWAP: run_swap(machine, op); break;
         case BLOCK_REDUCE: run_reduce(machine, op); break;
@@ -743,6 +685,7 @@ void interpret(const Bytecode *code, char *const *addresses, int64_t first_trial
                        .workspace = workspace,
                        .places = workspace,
                        .first_trial = first_trial,
+                       .any_order = launch->any_order,
                        .counts = {1}};
     for (int32_t i = 0; i < code->stage_count; i++) {
         enter_stage(&machine, &code->stages[i]);

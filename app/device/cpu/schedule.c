@@ -30,7 +30,8 @@ static Cadence cadence_of(const Translator *translator, const BlockOp *op) {
 static void mark_needed(Translator *translator) {
     for (int32_t i = translator->count - 1; i >= 0; i--) {
         const BlockOp *op = &translator->ops[i];
-        translator->notes[i].is_needed |= op->action == BLOCK_STORE || op->action == BLOCK_FINISH;
+        translator->notes[i].is_needed |=
+            op->action == BLOCK_STORE || op->action == BLOCK_SCATTER || op->action == BLOCK_FINISH;
         for (int k = 0; translator->notes[i].is_needed && k < 3; k++) {
             if (op->operands[k] != NO_OPERAND) {
                 translator->notes[op->operands[k]].is_needed = true;
@@ -147,6 +148,8 @@ static bool may_overwrite(const Translator *translator, const BlockOp *store, co
 static bool reads_array(const BlockOp *op, int64_t array) {
     return ((op->action == BLOCK_GATHER || op->action == BLOCK_SHIFTED_LOAD) &&
             op->access.view.array == array) ||
+           ((op->action == BLOCK_SPARSE || op->action == BLOCK_MERGE) &&
+            instruction_reads_whole(&op->lookup, array)) ||
            (op->action == BLOCK_PRODUCT &&
             (op->product.left.array == array || op->product.right.array == array));
 }

@@ -129,23 +129,23 @@ static Shift shift_after(const Translator *translator, Opcode opcode, int32_t a,
 }
 
 static int32_t emit_arithmetic(Translator *translator, Opcode opcode, Type type, int32_t a,
-                               int32_t b) {
+                               int32_t b, int32_t c) {
     const Routines *routines = translator->code->routines[type];
     SweepFunction *const *plain = routines->arithmetic[opcode];
-    SweepFunction *const functions[] = {plain[0], plain[1],
-                                        opcode == OPCODE_MODULO ? routines->modulo_by_splat
-                                        : opcode == OPCODE_FLOOR_DIVIDE
-                                            ? routines->floor_divide_by_splat
-                                            : plain[2]};
-    const int32_t value =
-        emit_sweep(translator, type, functions, routines->strips.arithmetic[opcode], a,
-                   opcode_rules[opcode].operands > 1 ? b : NO_OPERAND, NO_OPERAND);
+    SweepFunction *const by_splat = opcode == OPCODE_MODULO ? routines->modulo_by_splat
+                                    : opcode == OPCODE_FLOOR_DIVIDE
+                                        ? routines->floor_divide_by_splat
+                                        : NULL;
+    SweepFunction *const dividing[] = {plain[0], plain[1], by_splat};
+    const int32_t value = emit_sweep(translator, type, by_splat ? dividing : plain,
+                                     routines->strips.arithmetic[opcode], a, b, c);
     if (opcode_rules[opcode].operands == 2) {
         translator->notes[value].shift = shift_after(translator, opcode, a, b);
     }
     translator->notes[value].is_flag = opcode == OPCODE_LESS || opcode == OPCODE_LESS_EQUAL ||
                                        opcode == OPCODE_GREATER || opcode == OPCODE_GREATER_EQUAL ||
-                                       opcode == OPCODE_EQUAL || opcode == OPCODE_NOT_EQUAL;
+                                       opcode == OPCODE_EQUAL || opcode == OPCODE_NOT_EQUAL ||
+                                       opcode == OPCODE_MATCHES;
     return value;
 }
 
@@ -172,7 +172,7 @@ static int32_t emit_select(Translator *translator, Type type, int32_t condition,
     const Type own = translator->ops[condition].type;
     if (own != type && !translator->notes[condition].is_flag) {
         condition = emit_arithmetic(translator, OPCODE_NOT_EQUAL, own, condition,
-                                    emit_constant(translator, own, 0));
+                                    emit_constant(translator, own, 0), NO_OPERAND);
     }
     if (type_size(own) != type_size(type)) {
         const Type narrow = type_is_float(own) ? TYPE_F32 : TYPE_I32;
@@ -265,6 +265,22 @@ static int32_t emit_product(Translator *translator, const Instruction *instructi
                                            .product = {left, right, instruction->product.depth}});
 }
 
+// `array` is the one that may differ between lanes.
+static BlockOp lookup_op(const Translator *translator, BlockAction action,
+                         const Instruction *instruction, int64_t array) {
+    return (BlockOp){action, instruction->type,
+                     .varies = translator->elements | lanes_of(translator, array),
+                     .lookup = *instruction};
+}
+
+static int32_t emit_scatter(Translator *translator, const Instruction *instruction, int32_t value,
+                            int32_t place) {
+    const BlockOp op =
+        lookup_op(translator, BLOCK_SCATTER, instruction, instruction->scatter.array);
+    value = expanded(translator, value, op.varies);
+    return emit(translator, op, value, expanded(translator, place, op.varies), NO_OPERAND);
+}
+
 static int32_t emit_reduction(Translator *translator, const Instruction *instruction,
                               int32_t value) {
     const int32_t array = (int32_t)instruction->reduce.array;
@@ -296,7 +312,8 @@ static int32_t translate_instruction(Translator *translator, const Instruction *
         return emit_leaf(translator, (BlockOp){BLOCK_ROUND, type, .depth = instruction->depth});
     case ACTION_FIRST_TRIAL:
         return emit_leaf(translator, (BlockOp){.action = BLOCK_FIRST_TRIAL, .type = type});
-    case ACTION_ARITHMETIC: return emit_arithmetic(translator, instruction->opcode, type, a, b);
+    case ACTION_ARITHMETIC:
+        return emit_arithmetic(translator, instruction->opcode, type, a, b, operands[2]);
     case ACTION_CAST: return emit_cast(translator, type, a);
     case ACTION_SELECT: return emit_select(translator, type, a, b, operands[2]);
     case ACTION_LOAD: return emit_load(translator, type, placed(translator, instruction->view));
@@ -312,6 +329,13 @@ static int32_t translate_instruction(Translator *translator, const Instruction *
                     NO_OPERAND);
     }
     case ACTION_PRODUCT: return emit_product(translator, instruction);
+    case ACTION_SPARSE:
+        return emit_leaf(translator, lookup_op(translator, BLOCK_SPARSE, instruction,
+                                               instruction->sparse.right.array));
+    case ACTION_MERGE:
+        return emit_leaf(translator, lookup_op(translator, BLOCK_MERGE, instruction,
+                                               instruction->merge.view.array));
+    case ACTION_SCATTER: return emit_scatter(translator, instruction, a, b);
     case ACTION_STORE: {
         const View view = placed(translator, instruction->view);
         const int varies = translator->elements | lanes_of(translator, view.array);
@@ -332,6 +356,8 @@ static bool ignores_rows(const Instruction *instruction, const Stage *stage) {
     switch ((Action)instruction->action) {
     case ACTION_ROW:
     case ACTION_COL:
+    case ACTION_SPARSE:
+    case ACTION_MERGE:
     case ACTION_PRODUCT: return false;
     case ACTION_LOAD:
     case ACTION_STORE:
@@ -346,6 +372,7 @@ static bool ignores_rows(const Instruction *instruction, const Stage *stage) {
     case ACTION_CAST:
     case ACTION_SELECT:
     case ACTION_GATHER:
+    case ACTION_SCATTER:
     case ACTION_DRAW: break;
     }
     return true;

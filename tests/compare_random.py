@@ -110,7 +110,7 @@ class Comparison:
 def loop_end(lines, start):
     depth = 0
     for place in range(start, len(lines)):
-        depth += bool(re.match(r"(repeat|trials) ", lines[place])) - (lines[place] == "end")
+        depth += bool(re.match(r"(repeat|trials|def) ", lines[place])) - (lines[place] == "end")
         if depth == 0:
             return place
 
@@ -142,10 +142,9 @@ def with_simpler_statement(lines, place):
         for count in sorted({1, 2, 3, int(loop[2]) // 2}):
             if 0 < count < int(loop[2]):
                 yield before + [f"{loop[1]} {count}{loop[3]}"] + after
-    elif " = " in line:
-        target, text = line.split(" = ", 1)
-        for shorter in simpler_expressions(text):
-            yield before + [f"{target} = {shorter}"] + after
+    elif assignment := re.match(r"(.*? [-+*]?= |return )(.*)", line):
+        for shorter in simpler_expressions(assignment[2]):
+            yield before + [assignment[1] + shorter] + after
 
 
 def shrink(lines, fails, seconds):

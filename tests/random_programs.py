@@ -21,6 +21,10 @@ SPECIAL = {
 }
 
 
+def special_values():
+    return [f"special_{type} = {type}({row})" for type, row in SPECIAL.items()]
+
+
 def operation(sign, operand):
     """The constant 0 is refused as an integer divisor."""
     return f"{sign} {3 if sign in ('//', '%') and operand == '0' else operand}"
@@ -41,8 +45,10 @@ class Generator:
         self.last_values = {}  # of the loops' indices
         self.types, self.most_elements = TYPES, math.inf
         self.forms = {"binary": 8, "unary": 3, "where": 2, "cast": 2, "view": 3, "gather": 1.5,
-                      "product": 1.5, "reduction": 4}
-        self.output_chance = 0.5
+                      "product": 1.5, "reduction": 4, "ternary": 1, "join": 1, "sequence": 1.5,
+                      "library": 0.7, "call": 1}
+        self.defs = []  # (name, the types and shapes of its arguments, those of its result)
+        self.output_chance, self.in_def = 0.5, False
 
     def chance(self, probability):
         return self.random.random() < probability
@@ -160,13 +166,24 @@ class Generator:
         if self.chance(0.12):
             return f"{self.pick(['minimum', 'maximum'])}({a}, {b})"
         sign = self.pick(COMPARISONS) if self.chance(0.08) else self.operator(type)
+        if type in INTEGERS and self.chance(0.25):
+            sign = self.pick(["&", "|", "^", "<<", ">>"])
+            if sign in ("<<", ">>") and self.chance(0.7):
+                a, b = self.expression(type, shape, depth), self.between(0, 31)
         return f"({a} {operation(sign, b)})"
+
+    def ternary(self, type, shape, depth):
+        operands = self.operands(type, shape, depth) + [self.operands(type, shape, 0)[0]]
+        return f"{'fma' if type in FLOATS else 'mulmod'}({', '.join(operands)} + {type}(0))"
 
     def unary(self, type, shape, depth):
         forms = ["(-{})", "abs({})", f"(({{}}) ** {self.pick([0, 1, 2, 2, 2, 3, 3, 5, 13, 64])})"]
         if type in FLOATS:  # mostly within their domains, as NaNs would hide other faults
             forms += ["sqrt(abs({}))", "log(abs({}) + 0.01)", "exp(-abs({}))", "sinpi({})",
                       "cospi({})", self.pick(["sqrt({})", "log({})", "exp({})"])]
+        else:
+            forms += ["(~(-{}))", "bit_count({})", "bit_length({})"]
+        forms.append(self.pick(["floor", "ceil", "rint"]) + "({} * 3)")
         return self.pick(forms).format(self.expression(type, shape, depth))
 
     def where(self, type, shape, depth):
@@ -179,7 +196,8 @@ class Generator:
     def cast(self, type, shape, depth):
         origin = self.pick(TYPES)
         spread = " * 1000" if origin in FLOATS and type in INTEGERS else ""
-        return f"{type}({self.expression(origin, shape, depth)}{spread})"
+        form = self.pick(["{1}({0})"] * 3 + ["astype({0}, {1})", "astype({0}, special_{1}.dtype)"])
+        return form.format(self.expression(origin, shape, depth) + spread, type)
 
     def view(self, type, shape, depth):
         kind = self.pick(["T", "flipud", "fliplr", "reshape", "window"]) if shape else "window"
@@ -225,6 +243,8 @@ class Generator:
                          + ["trace"] * (shape == SCALAR and type != "i32"))
         if type == "i64" and name in ("sum", "trace"):
             type = self.pick(INTEGERS)
+        elif type == "i64" and self.chance(0.6):
+            name, type = f"arg{name}", self.pick(TYPES)
         if shape == SCALAR:
             whole = self.matrix_shape()
             whole = (min(whole),) * 2 if name == "trace" else whole
@@ -234,10 +254,48 @@ class Generator:
             return f"{name}({self.expression(type, (size, shape[1]), depth)}, axis=0)"
         return f"{name}({self.expression(type, (shape[0], size), depth)}, axis=1)"
 
+    def join(self, type, shape, depth):
+        rows, cols = shape
+        if rows * cols <= 6 and self.chance(0.6):
+            entries = [self.expression(type, SCALAR, depth)] + [
+                self.operands(type, SCALAR, 0)[0] for _ in range(rows * cols - 1)]
+            return "[{}]".format(", ".join(f"[{', '.join(entries[i:i + cols])}]"
+                                           for i in range(0, len(entries), cols)))
+        axis = self.between(0, 1)
+        cuts = sorted({0, shape[axis], *(self.between(0, shape[axis]) for _ in range(2))})
+        parts = [self.expression(type, (rows, b - a) if axis else (b - a, cols), depth)
+                 for a, b in zip(cuts, cuts[1:])]
+        return f"{'hstack' if axis else 'vstack'}({', '.join(parts)})"
+
+    def sequence(self, type, shape, depth):
+        name = self.pick(["sort"] + ["cumsum"] * (type != "i32") + ["argsort"] * (type == "i64"))
+        type = self.pick({"argsort": TYPES, "cumsum": INTEGERS}.get(name, [type])) \
+            if type == "i64" else type
+        axis = "" if 1 in shape and self.chance(0.5) else f", axis={self.between(0, 1)}"
+        return f"{name}({self.expression(type, shape, depth)}{axis})"
+
+    def library(self, type, shape, depth):
+        forms = ["sign({})", "clip({}, -2, 3)"] + ["tanh({})", "atan2(1.5, {})"] * (type in FLOATS)
+        if shape:
+            forms += [f"roll({{}}, {self.position(5)}{axis})" for axis in ("", ", axis=1")]
+        if shape and type == "i64":
+            forms += ["searchsorted([-5, 0, 0, 2, 9], {})", "({0} + bincount({0} % 3, 3)[0, 1])"]
+        if shape and type in FLOATS:
+            forms += ["({0} - median({0}, axis=0))", "({0} * std({0}))"]
+        return self.pick(forms).format(self.expression(type, shape, depth))
+
+    def call(self, type, shape, depth):
+        fitting = [each for each in self.defs if each[2] == (type, shape)]
+        if not fitting:
+            return self.binary(type, shape, depth)
+        name, arguments, _ = self.pick(fitting)
+        return f"{name}({', '.join(self.expression(*each, depth) for each in arguments)})"
+
     def expression(self, type, shape, depth):
         if depth <= 0 or self.chance(0.1):
             return self.leaf(type, shape)
-        possible = {"product": shape != SCALAR, "reduction": shape == SCALAR or 1 in shape}
+        possible = {"reduction": shape == SCALAR or 1 in shape,
+                    **dict.fromkeys(["product", "join", "sequence"], shape != SCALAR)}
         form = self.weighted({form: weight * possible.get(form, True)
                               for form, weight in self.forms.items()})
         return getattr(self, form)(type, shape, depth - 1)
@@ -277,7 +335,8 @@ class Generator:
         return f"{prefix}{len(self.lines)}"
 
     def output(self, text):
-        self.lines.append(f"output {self.new_name('o')} = {text}")
+        target = self.new_name("unused") if self.in_def else f"output {self.new_name('o')}"
+        self.lines.append(f"{target} = {text}")
 
     def assign(self, name, type, shape, text):
         if type in FLOATS and self.chance(0.8) and not text.isidentifier():
@@ -315,6 +374,51 @@ class Generator:
         text = self.pick(self.updates(shape)).format(name, self.any_expression(type, shape), *shape)
         self.assign(name, type, shape, text)
 
+    def subscripts(self, whole):
+        """Two indices into a matrix, and the shape of the part that they pick."""
+        rows, cols = shape = tuple(self.between(1, size) for size in whole)
+        kind = self.pick(["block", "row", "column", "element", "rows", "columns", "any", "any"])
+        if kind == "any":
+            shape = self.matrix_shape()
+            return [self.index(each, 2) for each in self.broadcast_shapes(shape)], shape
+        cuts, places = list(map(self.cut, whole, shape)), list(map(self.position, whole))
+        return {"block": (cuts, shape), "element": (places, SCALAR),
+                "row": ([places[0], cuts[1]], (1, cols)),
+                "column": ([cuts[0], places[1]], (rows, 1)),
+                "rows": ([self.index((rows, 1), 1), cuts[1]], shape),
+                "columns": ([cuts[0], self.index((1, cols), 1)], shape)}[kind]
+
+    def modify(self):
+        """Assigns to a part of a variable, or with an operator."""
+        name = self.pick(self.writable)
+        type, shape = self.variables[name]
+        target, sign = name, self.pick(["+=", "-=", "*="])
+        if shape and self.chance(0.8):
+            indices, shape = self.subscripts(shape)
+            target, sign = f"{name}[{', '.join(indices)}]", self.pick(["=", "=", "+=", "+=", "-="])
+        self.lines.append(f"{target} {sign} {self.operands(type, shape, 1)[0]}")
+        if self.chance(self.output_chance):
+            self.output(name)
+
+    def function(self):
+        """A def that gives a value like its first argument, and perhaps a call with two results."""
+        name, outside = self.new_name("step"), (self.variables, self.writable)
+        kinds = [(self.pick(self.types), self.shape()) for _ in range(self.between(1, 3))]
+        self.variables = {f"a{place}": kind for place, kind in enumerate(kinds)}
+        self.writable, self.in_def = list(self.variables), True
+        self.lines += [f"def {name}({', '.join(self.variables)})", *special_values()]
+        for _ in range(self.between(0, 3)):
+            self.pick([self.update, self.modify, self.exchange, self.repeat])()
+        results = kinds[:self.pick([1, 1, 2])]
+        self.lines += [f"return {', '.join(self.expression(*each, 2) for each in results)}", "end"]
+        (self.variables, self.writable), self.in_def = outside, False
+        names = [f"{name}_{place}" for place in range(len(results))]
+        arguments = ", ".join(self.expression(*each, 1) for each in kinds)
+        self.lines.append(f"{', '.join(names)} = {name}({arguments})")
+        self.variables |= dict(zip(names, results))
+        self.writable += names
+        self.defs += [(name, kinds, kinds[0])] * (len(results) == 1)
+
     def exchange(self):
         """Makes two variables trade values through a third, or one outlive the other's change."""
         first = self.pick(self.writable)
@@ -343,6 +447,7 @@ class Generator:
         for _ in range(length):
             self.weighted({
                 self.define: 4, self.update: 4 * bool(self.writable),
+                self.modify: 2 * bool(self.writable), self.function: 0.7 * (not self.indices),
                 self.exchange: 0.7 * bool(self.writable), self.repeat: len(self.indices) < 3,
                 lambda: self.output(self.any_expression(self.pick(TYPES), self.shape())): 3,
             })()
@@ -350,7 +455,7 @@ class Generator:
     def start(self):
         self.lines += ["lockstep 1", f"param count = {self.between(2, 9)}", "param scale = 0.7",
                        f"seed {self.random.getrandbits(self.pick([8, 63]))}"]
-        self.lines += [f"special_{type} = {type}({row})" for type, row in SPECIAL.items()]
+        self.lines += special_values()
 
     def program(self, length):
         self.start()
@@ -391,7 +496,7 @@ class Ensemble(Generator):
         self.sizes = [1] + self.random.sample(sizes, min(len(sizes), self.between(1, 3))) * 2
         self.shapes = [Generator.shape(self) for _ in range(self.between(1, 3))]
         self.types = self.random.sample(TYPES, self.pick([1, 1, 2, 4]))
-        self.forms = {form: weight * (form == "binary" or self.chance(0.6))
+        self.forms = {form: weight * (form == "binary" or self.chance(0.5))
                       for form, weight in self.forms.items()}
         self.output_chance = self.pick([0, 0, 0.03, 0.2])
         self.depth = self.between(1, 3)
@@ -471,7 +576,8 @@ class Ensemble(Generator):
         for _ in range(length):
             self.weighted({
                 self.define: 2, self.update: 6 * has_state, self.exchange: has_state,
-                self.alias: 1, self.multiply: 2 * has_state * bool(self.forms["product"]),
+                self.modify: 2 * has_state * self.crosses_elements, self.alias: 1,
+                self.multiply: 2 * has_state * bool(self.forms["product"]),
                 self.repeat: 1.5 * (len(self.indices) < 4 and self.runs_left > 0),
                 self.crowd: 0.03 * (self.runs_left > 0),
                 lambda: self.output(self.any_expression(self.pick(self.types), self.shape())):
@@ -501,6 +607,8 @@ class Ensemble(Generator):
 
     def program(self):
         self.start()
+        if self.forms["call"]:
+            self.function()
         has_trials = self.chance(0.8)
         if not has_trials or self.chance(0.25):
             self.simulation()

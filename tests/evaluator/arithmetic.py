@@ -1,4 +1,5 @@
 """The operations whose bits NumPy does not give as it stands."""
+import collections
 import ctypes
 import functools
 
@@ -55,12 +56,45 @@ def product(a, b):
     return functools.reduce(np.add, map(run, range(0, a.shape[1], PRODUCT_RUN)))
 
 
+def sparse_product(a, b):
+    """As `product`, but the zeros of a are not there."""
+    result = np.zeros((a.shape[0], b.shape[1]), a.dtype)
+    for row in np.flatnonzero((a != 0).any(axis=1)):
+        stored = a[row] != 0
+        result[row] = product(a[row:row + 1, stored], b[stored])
+    return result
+
+
 def pairwise(combine, rows):
     """Combines neighbouring rows, level by level, until one is left."""
     while len(rows) > 1:
         paired = len(rows) // 2 * 2
         rows = np.concatenate([combine(rows[0:paired:2], rows[1:paired:2]), rows[paired:]])
     return rows
+
+
+def running_sums(rows):
+    """Sklansky's scan: the second half of each block gains the first half's total."""
+    rows, places = rows.astype(rows.dtype if is_float(rows) else np.int64), np.arange(len(rows))
+    for level in range(len(rows).bit_length()):
+        later = places[places >> level & 1 == 1]
+        rows[later] += rows[(later >> level << level) - 1]
+    return rows
+
+
+def order(rows):
+    """NumPy's stable order has NaNs last, but takes the two zeros for equal."""
+    return np.lexsort(((rows == 0) & ~np.signbit(rows), rows), axis=0)
+
+
+def assigned(matrix, places, values, adds):
+    """A copy with new values, or sums, at these places of the row-major order."""
+    flat, groups = matrix.flatten(), collections.defaultdict(list)
+    for place, value in zip(places.ravel().tolist(), values.ravel()):
+        groups[place].append(value)
+    for place, group in groups.items():
+        flat[place] = flat[place] + pairwise(np.add, np.array(group))[0] if adds else group[-1]
+    return flat.reshape(matrix.shape)
 
 
 def minimum(a, b):
@@ -78,6 +112,34 @@ def floor_divide(a, b):
 
 def modulo(a, b):
     return a % np.where((b == 0) | (b == -1), np.ones_like(b), b)
+
+
+def shift_left(a, count):
+    fits = (count >= 0) & (count < 8 * a.itemsize)
+    return (a << count * fits) * fits
+
+
+def shift_right(a, count):
+    last = 8 * a.itemsize - 1
+    return a >> np.where((count >= 0) & (count < last), count, np.full_like(count, last))
+
+
+def in_python(function, *operands):
+    """With integers of any size."""
+    whole = (operand.astype(object) for operand in operands)
+    return np.frompyfunc(function, len(operands), 1)(*whole).astype(operands[0].dtype)
+
+
+def bit_count(a):
+    return in_python(int.bit_count, bits(a)).astype(a.dtype)
+
+
+def bit_length(a):
+    return in_python(int.bit_length, bits(a)).astype(a.dtype)
+
+
+def mulmod(a, b, modulus):
+    return in_python(lambda x, y, m: m and x * y % m, a, b, modulus)
 
 
 def power(a, exponent):

@@ -1,112 +1,27 @@
-"""Runs the text of a valid workunit. Python's own parser reads the expressions.
-
-A constant is a Python int or float, a scalar an array with no axes, and a matrix one with two.
-"""
+"""Runs the text of a valid workunit. Python's own parser reads the expressions."""
 import ast
 import collections
 import functools
 import re
+from pathlib import Path
 
 import numpy as np
 
-from . import arithmetic, functions
-from .arithmetic import as_stored, cast, is_float, pairwise
+from . import arithmetic
+from .arithmetic import as_stored, cast
 from .draws import Draw
+from .forms import (FUNCTIONS, OPERATORS, TYPES, as_array, as_matrix, common_type, convert,
+                    elementwise, is_constant, joined)
 
-TYPES = {"f32": np.float32, "f64": np.float64, "i32": np.int32, "i64": np.int64}
+# This text is the library's definition, and not an implementation of it.
+LIBRARY = Path(__file__).parents[2] / "app/language/library.wu"
+ELEMENTWISE_TEXTS = {"sin", "cos", "tanh", "atan2", "power", "clip", "sign"}
+TEXTS_FOR_INTEGERS = {"clip", "sign", "roll", "diag", "bincount", "searchsorted", "choice"}
+# The places of the arguments that share one type, if that is not all of them.
+VALUE_PLACES = {"roll": [0], "quantile": [0], "bincount": [0], "choice": [0], "permutation": [],
+                "histogram": [0, 2, 3]}
 
-
-def comparison(compare):
-    return lambda a, b: compare(a, b).astype(a.dtype)
-
-
-OPERATORS = {
-    ast.Add: np.add, ast.Sub: np.subtract, ast.Mult: np.multiply, ast.Div: np.divide,
-    ast.FloorDiv: arithmetic.floor_divide, ast.Mod: arithmetic.modulo, ast.USub: np.negative,
-    ast.Lt: comparison(np.less), ast.LtE: comparison(np.less_equal),
-    ast.Gt: comparison(np.greater), ast.GtE: comparison(np.greater_equal),
-    ast.Eq: comparison(np.equal), ast.NotEq: comparison(np.not_equal),
-}
-FLOAT_FUNCTIONS = {"sqrt": np.sqrt, "exp": functions.exp, "log": functions.log,
-                   "sinpi": functions.sinpi, "cospi": functions.cospi}
-ELEMENTWISE = {"abs": np.abs, "minimum": arithmetic.minimum, "maximum": arithmetic.maximum,
-               **FLOAT_FUNCTIONS}
-
-
-def is_constant(value):
-    return type(value) in (int, float)
-
-
-def as_array(value):
-    return np.array(value, np.float64 if type(value) is float else np.int64) \
-        if is_constant(value) else np.asarray(value)
-
-
-def as_matrix(value):
-    return np.atleast_2d(as_array(value))
-
-
-def elementwise(function, *operands):
-    types = {value.dtype.type for value in operands if not is_constant(value)}
-    assert len(types) <= 1, "operands of different types"
-    floating = float in map(type, operands) or function in (np.divide, *FLOAT_FUNCTIONS.values())
-    dtype = next(iter(types), np.float64 if floating else np.int64)
-    result = function(*(as_matrix(value).astype(dtype) for value in operands))
-    assert result.dtype == dtype
-    if not types:
-        return result.item()
-    return result if any(map(np.ndim, operands)) else result.reshape(())
-
-
-def where(condition, a, b):
-    chosen = np.where(as_array(condition) != 0, elementwise(lambda x, _: x, a, b),
-                      elementwise(lambda _, y: y, a, b))
-    return chosen.item() if all(map(is_constant, (condition, a, b))) else chosen
-
-
-def reduction(combine, value, axis=None):
-    matrix = as_matrix(value)
-    if axis is None:
-        return pairwise(combine, matrix.ravel()).reshape(())
-    return pairwise(combine, matrix) if axis == 0 else pairwise(combine, matrix.T).T
-
-
-def total(value, axis=None):
-    matrix = as_matrix(value)
-    return reduction(np.add, matrix if is_float(matrix) else matrix.astype(np.int64), axis)
-
-
-def mean(value, axis=None):
-    matrix = as_matrix(value)
-    count = matrix.size if axis is None else matrix.shape[axis]
-    return elementwise(np.divide, total(matrix, axis), count)
-
-
-def convert(dtype, value):
-    return cast(as_matrix(value), dtype).reshape(np.shape(value))
-
-
-FUNCTIONS = {
-    **{name: functools.partial(elementwise, each) for name, each in ELEMENTWISE.items()},
-    **{name: functools.partial(convert, dtype) for name, dtype in TYPES.items()},
-    "where": where,
-    "rows": lambda a: as_matrix(a).shape[0],
-    "cols": lambda a: as_matrix(a).shape[1],
-    "zeros": lambda r, c, dtype=np.float64: np.zeros((r, c), dtype),
-    "ones": lambda r, c, dtype=np.float64: np.ones((r, c), dtype),
-    "identity": lambda n, dtype=np.float64: np.eye(n, dtype=dtype),
-    "row_index": lambda r, c, dtype=np.int64: np.indices((r, c))[0].astype(dtype),
-    "col_index": lambda r, c, dtype=np.int64: np.indices((r, c))[1].astype(dtype),
-    "flipud": np.flipud,
-    "fliplr": np.fliplr,
-    "reshape": lambda a, r, c: as_matrix(a).reshape(r, c),
-    "sum": total,
-    "min": functools.partial(reduction, arithmetic.minimum),
-    "max": functools.partial(reduction, arithmetic.maximum),
-    "mean": mean,
-    "norm": lambda a, axis=None: elementwise(np.sqrt, total(elementwise(np.multiply, a, a), axis)),
-    "trace": lambda a: total(np.diagonal(as_matrix(a))),
-}
+Sparse = collections.namedtuple("Sparse", "dense shape")
 
 
 def statements(text):
@@ -121,23 +36,74 @@ def statements(text):
 
 
 def nested(lines):
-    """Statements up to the next `end`, each with its body if it is a loop."""
-    return [(line, nested(lines) if re.match(r"(repeat|trials)\b", line) else None)
+    """Statements up to the next `end`, each with its body if it is a loop or a def."""
+    return [(line, nested(lines) if re.match(r"(repeat|trials)\b|def \w+\(", line) else None)
             for line in iter(lambda: next(lines, "end"), "end")]
 
 
-class Interpreter:
-    def __init__(self, text, params, inputs):
-        self.params, self.inputs = params, inputs
-        self.lines = list(statements(text))
-        self.assignments = collections.Counter(line.split("=")[0].strip() for line in self.lines)
-        self.names = dict(TYPES)
+@functools.cache
+def parsed(text):
+    return ast.parse(text.strip()).body[0]
+
+
+def is_assignment(line):
+    return not re.match(r"(lockstep|param|seed|output|repeat|trials)\b|return [^=]|def \w+\(", line)
+
+
+def targets(statement):
+    target = statement.target if isinstance(statement, ast.AugAssign) else statement.targets[0]
+    return target.elts if isinstance(target, ast.Tuple) else [target]
+
+
+def assigned_names(block):
+    """Once for each assignment, but for those in defs."""
+    for line, body in block:
+        if is_assignment(line):
+            yield from (getattr(target, "value", target).id for target in targets(parsed(line)))
+        elif body and not line.startswith("def"):
+            yield from assigned_names(body)
+
+
+def product(left, right):
+    if isinstance(left, Sparse):
+        return arithmetic.sparse_product(left.dense, as_matrix(right))
+    if isinstance(right, Sparse):
+        return arithmetic.sparse_product(right.dense.T, as_matrix(left).T).T
+    return arithmetic.product(as_matrix(left), as_matrix(right))
+
+
+class Job:
+    """What the workunit and all its calls share."""
+
+    def __init__(self, params, inputs):
+        self.settings, self.inputs, self.params = params, inputs, {}
         self.seed = self.stream = self.draws = 0
-        self.functions = {**FUNCTIONS, "load": self.load, "uniform": self.uniform,
-                          "normal": self.normal, "randint": self.randint}
+        self.built_in = {**FUNCTIONS, "load": self.load, "load_sparse": self.load_sparse,
+                         "uniform": self.uniform, "normal": self.normal, "randint": self.randint}
+        library = Scope(self, self.built_in, nested(statements(LIBRARY.read_text())))
+        library.run(library.block)
+        self.texts = library.functions
+        self.functions = {name: functools.partial(self.call_library, name)
+                          for name in self.texts} | self.built_in
+
+    def call_library(self, name, *arguments, axis=None):
+        places = VALUE_PLACES.get(name, range(len(arguments)))
+        values = [arguments[place] for place in places]
+        folds = all(map(is_constant, values))
+        dtype = np.float64 if folds and name not in TEXTS_FOR_INTEGERS else common_type(values)
+        suffix = (f"_axis{axis}" if axis is not None else
+                  "_vector" * (1 in as_matrix(values[0]).shape) if name == "diag" else
+                  {np.float32: "_f32", np.float64: ""}.get(dtype, "_integer"))
+        result = self.texts.get(name + suffix, self.texts[name])(*(
+            convert(dtype, each) if place in places else each
+            for place, each in enumerate(arguments)))
+        return result.item() if folds and name in ELEMENTWISE_TEXTS else result
 
     def load(self, name, dtype=None):
         return cast(self.inputs[name], dtype or self.inputs[name].dtype)
+
+    def load_sparse(self, name, dtype=None):
+        return Sparse(self.load(name, dtype), self.inputs[name].shape)
 
     def next_draw(self):
         self.draws += 1
@@ -152,11 +118,30 @@ class Interpreter:
     def randint(self, r, c, low, high, dtype=np.int64):
         return self.next_draw().randint(r * c, low, high).astype(dtype).reshape(r, c)
 
+
+class Scope:
+    """The variables of the workunit, or of one call."""
+
+    def __init__(self, job, functions, block, arguments={}):
+        self.job, self.functions, self.block = job, functions, block
+        self.names = TYPES | job.params
+        self.assignments = collections.Counter([*arguments, *assigned_names(block)])
+        for name, value in arguments.items():
+            self.bind(name, value)
+
+    def bind(self, name, value):
+        self.names[name] = value if self.assignments[name] == 1 else as_array(value)
+
     def indices(self, node, length, shape):
         if not isinstance(node, ast.Slice):
             return as_array(self.value(node)).astype(np.int64) % length
         ends = (end and self.value(end) for end in (node.lower, node.upper))
         return np.arange(length)[slice(*ends)].reshape(shape)
+
+    def places(self, matrix, subscripts):
+        r, c = subscripts.elts
+        return (self.indices(r, matrix.shape[0], (-1, 1)),
+                self.indices(c, matrix.shape[1], (1, -1)))
 
     def value(self, node):
         match node:
@@ -164,13 +149,19 @@ class Interpreter:
                 return value
             case ast.Name(name):
                 return self.names[name]
+            case ast.Tuple(items):
+                return tuple(map(self.value, items))
             case ast.List(items):
-                return np.array([self.value(item) for item in items]).reshape(
-                    len(items) if isinstance(items[0], ast.List) else 1, -1)
+                rows = items if isinstance(items[0], ast.List) else [node]
+                return joined([list(map(self.value, row.elts)) for row in rows])
+            case ast.Attribute(operand, "dtype"):
+                return as_array(self.value(operand)).dtype.type
             case ast.Attribute(operand, "T"):
-                return self.value(operand).T
+                value = self.value(operand)
+                return Sparse(value.dense.T, value.shape[::-1]) if isinstance(value, Sparse) else \
+                    value if is_constant(value) else as_matrix(value).T
             case ast.BinOp(left, ast.MatMult(), right):
-                return arithmetic.product(as_matrix(self.value(left)), as_matrix(self.value(right)))
+                return product(self.value(left), self.value(right))
             case ast.BinOp(left, ast.Pow(), right):
                 return elementwise(lambda a: arithmetic.power(a, self.value(right)),
                                    self.value(left))
@@ -178,17 +169,46 @@ class Interpreter:
                 return elementwise(OPERATORS[type(operator)], self.value(left), self.value(right))
             case ast.UnaryOp(operator, operand):
                 return elementwise(OPERATORS[type(operator)], self.value(operand))
-            case ast.Subscript(operand, ast.Tuple([r, c])):
+            case ast.Subscript(operand, subscripts):
                 matrix = as_matrix(self.value(operand))
-                return np.asarray(matrix[self.indices(r, matrix.shape[0], (-1, 1)),
-                                         self.indices(c, matrix.shape[1], (1, -1))])
+                return np.asarray(matrix[self.places(matrix, subscripts)])
             case ast.Call(ast.Name(name), arguments, keywords):
                 return self.functions[name](*map(self.value, arguments),
                                             **{k.arg: self.value(k.value) for k in keywords})
         raise SyntaxError(ast.unparse(node))
 
     def expression(self, text):
-        return self.value(ast.parse(text.strip(), mode="eval").body)
+        return self.value(parsed(text).value)
+
+    def assign_part(self, target, operator, expression):
+        matrix = self.names[target.value.id]
+        rows, cols = map(as_matrix, self.places(matrix, target.slice))
+        places = rows * matrix.shape[1] + cols
+        values = self.value(expression)
+        if isinstance(operator, ast.Sub):
+            values = elementwise(np.negative, values)
+        values = np.broadcast_to(convert(matrix.dtype, values), places.shape)
+        self.bind(target.value.id, arithmetic.assigned(matrix, places, values, bool(operator)))
+
+    def assign(self, statement):
+        first, *others = targets(statement)
+        operator = getattr(statement, "op", None)
+        if isinstance(first, ast.Subscript):
+            return self.assign_part(first, operator, statement.value)
+        value = self.value(ast.BinOp(first, operator, statement.value) if operator else
+                           statement.value)
+        for target, each in zip([first, *others], value if others else [value]):
+            self.bind(target.id, each)
+
+    def define(self, header, body):
+        name, *names = re.findall(r"\w+", header)[1:]
+        above = self.functions
+
+        def call(*arguments):
+            scope = Scope(self.job, above, body, dict(zip(names, arguments, strict=True)))
+            scope.run(body[:-1])
+            return scope.expression(body[-1][0].removeprefix("return"))
+        self.functions = above | {name: call}
 
     def loop(self, header, body):
         kind, count, first, index = re.fullmatch(
@@ -196,38 +216,39 @@ class Interpreter:
         first, rounds = self.expression(first or "0"), []
         for number in range(first, first + self.expression(count)):
             if kind == "trials":
-                self.stream, self.draws = number + 1, 0
+                self.job.stream, self.job.draws = number + 1, 0
             self.names[index] = as_array(number)
-            rounds.append(self.block(body))
+            rounds.append(self.run(body))
         return {name: np.stack([outputs[name] for outputs in rounds]) for name in rounds[0]}
 
-    def block(self, block):
+    def run(self, block):
         """Runs statements, and gives their outputs by name."""
         outputs = {}
         for line, body in block:
             target, _, text = line.partition("=")
             match target.split():
+                case _ if is_assignment(line):
+                    self.assign(parsed(line))
                 case ["lockstep", "1"]:
                     pass
-                case ["repeat" | "trials", *_]:
-                    outputs |= self.loop(line, body)
+                case ["def", *_]:
+                    self.define(line, body)
                 case ["seed", *_]:
-                    self.seed = self.expression(line.removeprefix("seed"))
+                    self.job.seed = self.expression(line.removeprefix("seed"))
                 case ["param", name]:
                     default = self.expression(text)
-                    self.names[name] = type(default)(self.params.get(name, default))
+                    self.names[name] = self.job.params[name] = \
+                        type(default)(self.job.settings.get(name, default))
                 case ["output", name]:
                     outputs[name] = as_stored(as_array(self.expression(text)))
-                case [name]:
-                    value = self.expression(text)
-                    self.names[name] = value if self.assignments[name] == 1 else as_array(value)
                 case _:
-                    raise SyntaxError(line)
+                    outputs |= self.loop(line, body)
         return outputs
 
 
 def evaluate(text, params=None, inputs=None):
     """A workunit's outputs by name. `inputs` holds the matrix of each file that it loads."""
-    interpreter = Interpreter(text, params or {}, inputs or {})
+    job = Job(params or {}, inputs or {})
+    workunit = Scope(job, job.functions, nested(statements(text)))
     with np.errstate(all="ignore"):
-        return interpreter.block(nested(iter(interpreter.lines)))
+        return workunit.run(workunit.block)

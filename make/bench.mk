@@ -1,6 +1,7 @@
 # make bench                              times Lockstep beside its peers, and whole jobs beside JAX
 # make bench BENCH='cuda-f32 --no-check'  some rows alone; BENCH=--help lists the options
 # make bench-jobs JOBS='--backend cpu'    the whole jobs alone; JAX_PYTHON names a Python with JAX
+# make bench-examples                     examples on the CPU, beside NumPy and SciPy
 # make bench-programs                     only builds $(BUILD)/bench/, which runs on other hosts too
 # A peer whose library is missing is left out, and its rows say so.
 
@@ -11,13 +12,16 @@ CLBLAST = $(wildcard $(shell $(CC) -print-file-name=libclblast.a))
 BENCH_PEERS = $(strip $(if $(NVCC),peer_cuda) $(if $(CLBLAST),peer_clblast))
 TEST_PROGRAMS += $(BUILD)/bench/engine $(BUILD)/bench/lockstep
 
-.PHONY: bench bench-jobs bench-programs
+.PHONY: bench bench-jobs bench-examples bench-programs
 bench: bench-programs
 	$(PYTHON) tests/bench/bench.py --programs $(BUILD)/bench $(BENCH)
-	@$(if $(BENCH),,$(MAKE) bench-jobs)
+	@$(if $(BENCH),,$(MAKE) -j1 bench-jobs bench-examples)
 
 bench-jobs: $(BUILD)/lockstep
 	$(JAX_PYTHON) tests/bench/whole_jobs.py --lockstep $< $(JOBS)
+
+bench-examples: $(BUILD)/lockstep
+	$(PYTHON) tests/bench/numpy_twins.py --lockstep $<
 
 # The peers are left to a second make, which sees what `make setup bench` has installed.
 bench-programs: $(BUILD)/bench/engine $(BUILD)/bench/lockstep

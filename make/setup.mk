@@ -3,13 +3,14 @@
 
 BUILD_PACKAGES = gcc g++ libc6-dev zlib1g-dev libjansson-dev nettle-dev \
                  libdeflate-dev opencl-c-headers libboinc-app-dev python3
-TEST_PACKAGES = libcmocka-dev libmpfr-dev python3-numpy python3-pytest python3-pytest-xdist \
+TEST_PACKAGES = libcmocka-dev libmpfr-dev python3-numpy python3-scipy python3-mpmath \
+                python3-pytest python3-pytest-xdist \
                 ocl-icd-libopencl1 pocl-opencl-icd oclgrind boinc-client iproute2
 LINT_PACKAGES = clang-format clang-tidy flake8 mypy mingw-w64-x86-64-dev
 EMULATORS_windows = wine wine64
 EMULATORS_arm64 = qemu-user
 FUZZ_PACKAGES = clang libclang-rt-14-dev
-BENCH_PACKAGES = libopenblas-dev libclblast-dev ocl-icd-opencl-dev
+BENCH_PACKAGES = python3-scipy libopenblas-dev libclblast-dev ocl-icd-opencl-dev
 
 goal = $(filter $(1),$(MAKECMDGOALS))
 PACKAGES = $(BUILD_PACKAGES) $(TARGET_PACKAGES) \
@@ -17,7 +18,7 @@ PACKAGES = $(BUILD_PACKAGES) $(TARGET_PACKAGES) \
            $(if $(call goal,test emulated),$(EMULATORS_$(TARGET))) \
            $(if $(call goal,test-vendors),python3-pip) \
            $(if $(call goal,lint),$(LINT_PACKAGES) $(BENCH_PACKAGES)) \
-           $(if $(call goal,fuzz),$(FUZZ_PACKAGES)) $(if $(call goal,bench),$(BENCH_PACKAGES))
+           $(if $(call goal,fuzz),$(FUZZ_PACKAGES)) $(if $(call goal,bench bench-%),$(BENCH_PACKAGES))
 
 .PHONY: setup
 setup:

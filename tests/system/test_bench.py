@@ -67,6 +67,14 @@ def test_whole_jobs_are_timed_without_jax():
     assert list(rates) == [job.stem for job in BENCH_JOBS] and min(map(float, rates.values())) > 0
 
 
+def test_examples_and_their_numpy_twins_answer_alike():
+    output = call(sys.executable, ROOT / "tests/bench/numpy_twins.py", "--lockstep", LOCKSTEP,
+                  "--shrink", 20).stdout
+    answers = re.findall(r"(\S+), (\S+)$", output, re.M)
+    assert len(answers) == 7
+    assert all(float(ours) == pytest.approx(float(theirs), rel=0.5) for ours, theirs in answers)
+
+
 @pytest.mark.parametrize("job", BENCH_JOBS, ids=lambda path: path.stem)
 def test_a_whole_job_gives_the_evaluators_bits(job, device, tmp_path):
     text = job.read_text()

@@ -3,8 +3,9 @@ import hashlib
 
 import numpy as np
 import pytest
+import scipy.stats
 
-from agreement import differences, is_gpu, variant_options
+from agreement import compiles_slowly, differences, is_gpu, variant_options
 from evaluator import evaluate
 from evaluator.draws import Draw
 from support import CPU, EXAMPLES, ROOT, device_options, load_outputs, lockstep
@@ -14,13 +15,22 @@ NAMES = sorted(path.stem for path in EXAMPLES.glob("*.wu"))
 # For the evaluator, and for each variant on a CPU, where the plainest kernels are slow.
 SMALLER = {"blocks": ["size=40"], "even_odd": ["n=10000"], "integer_product": ["n=150"],
            "ising": ["warmup=2", "sweeps=5"], "matrix_add": ["n=200"],
-           "max_t": ["voxels=300", "flips=30"], "purification": ["L=4"], "wigner": ["n=50"]}
+           "max_t": ["voxels=300", "flips=30"], "purification": ["L=4"], "wigner": ["n=50"],
+           "bootstrap": ["resamples=50", "samples=3"], "pendulum": ["steps=5", "samples=3"],
+           "rank_test": ["samples=40"], "soliton": ["n=32", "steps=3", "samples=2"],
+           "spacings": ["n=12", "samples=2"], "wieferich": ["samples=2"]}
 
 
 def run_example(name, result, *options, settings=()):
     lockstep("run", EXAMPLES / f"{name}.wu", "-o", result, *options,
              *(word for setting in settings for word in ("--set", setting)))
     return result
+
+
+def is_slow(name, device, options):
+    """OpenCL on a CPU also takes long over the examples that sort or use the library."""
+    uses_library = name in ("bootstrap", "pendulum", "rank_test", "soliton", "spacings")
+    return not is_gpu(device) and (options or uses_library and compiles_slowly(device))
 
 
 @pytest.fixture(scope="module")
@@ -102,6 +112,44 @@ def test_triangles_of_the_paley_graph_and_of_a_users_graph(answer, tmp_path):
     assert answer("triangles", f"file={graph}") == {"edges": 15, "triangles": 20}
 
 
+def test_spacings_show_level_repulsion(answer):
+    outputs = answer("spacings")
+    assert outputs["ratio"].mean() == pytest.approx(0.5307, abs=0.005)
+    counts = outputs["counts"].sum(axis=0).ravel()
+    assert counts.sum() == 30 * 1000 and counts[0] < counts[5] / 3
+
+
+def test_bootstrap_intervals_cover_the_median(answer):
+    assert answer("bootstrap")["covers"].mean() == pytest.approx(0.95, abs=0.03)
+
+
+def test_rank_test_gives_the_exact_p_value(answer):
+    exact = scipy.stats.mannwhitneyu(np.arange(20) + 3.5, np.arange(20), alternative="greater",
+                                     method="exact").pvalue
+    assert answer("rank_test")["as_large"].mean() == pytest.approx(exact, abs=0.0006)
+
+
+def test_pendulums_return_with_an_error_of_the_fourth_order(answer):
+    coarse, fine = (answer("pendulum", f"steps={n}")["miss"] for n in (200, 400))
+    assert coarse.max() < 1e-5 and np.median(coarse / fine) == pytest.approx(16, rel=0.1)
+
+
+def test_solitons_keep_their_shape_to_the_first_order(answer):
+    coarse, fine = (answer("soliton", *each)["miss"] for each in ([], ["steps=800", "dt=0.0025"]))
+    assert coarse.max() < 0.003 and coarse / fine == pytest.approx(2, rel=0.1)
+
+
+def test_pagerank_of_a_tree(answer):
+    heights = 4 - np.log2(np.arange(1, 32)).astype(int)
+    want = 1.7 ** (heights + 1) - 1
+    assert answer("pagerank")["ranks"].ravel() == pytest.approx(want / want.sum(), rel=1e-6)
+
+
+def test_wieferich_primes(answer):
+    found = answer("wieferich")["found"]
+    assert found[found > 0].tolist() == [1093, 3511]
+
+
 @pytest.mark.parametrize("name", SMALLER)
 def test_example_equals_the_evaluator(name, answer):
     params = dict(setting.split("=") for setting in SMALLER[name])
@@ -120,7 +168,7 @@ def test_golden_digest(name, on_cpu):
 def test_same_file_on_every_device_with_every_variant(name, device, on_cpu, tmp_path):
     has_product = "@" in (EXAMPLES / f"{name}.wu").read_text()
     for options in variant_options(device) if has_product else [[]]:
-        settings = SMALLER.get(name, []) if options and not is_gpu(device) else []
+        settings = SMALLER.get(name, []) if is_slow(name, device, options) else []
         want = on_cpu(name, *settings)
         got = run_example(name, tmp_path / "result.npz", *device, *options, settings=settings)
         assert differences(load_outputs(got), load_outputs(want)) == [], options

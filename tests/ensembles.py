@@ -14,5 +14,16 @@ end
 output last = X
 """
 
+# The forms whose accesses follow the data, and the longest integer arithmetic.
+LOOKUPS = """
+X = randint({n}, {n}, 0, 50, {type})
+K = argsort(X, axis=1)
+X[K, K[:, 0] % 2] += {type}(cumsum(sort(X, axis=0), axis=1))
+X[argmax(X), :] = hstack(X[:1, 1:], floor(X[:1, :1]))
+counts = bincount(mulmod(K << 40, K, 7 + bit_count(K)), 9)
+output last = X
+output tally = counts
+"""
+
 # From a trial in one thread to one in a whole group. The counts of trials fill no group evenly.
 SIZES_AND_TRIALS = [(2, 131), (5, 37), (9, 5), (16, 3), (37, 2)]

@@ -40,6 +40,15 @@ def test_format_1_resumes_from_every_statement(tmp_path, device):
             assert resume(tmp_path, *device) == (STORED / "nested.npz").read_bytes(), name
 
 
+@pytest.mark.parametrize("number", [1, 2, 3])
+def test_format_2_resumes_inside_calls(number, tmp_path):
+    """So calls are written out, and their variables named, as they were when these were stored."""
+    stored = STORED.with_name("format2")
+    shutil.copyfile(stored / "calls.wu", tmp_path / "job.wu")
+    shutil.copyfile(stored / f"calls-{number}.ckpt", tmp_path / "job.npz.ckpt")
+    assert resume(tmp_path, *CPU) == (stored / "calls.npz").read_bytes()
+
+
 BATCHED = """
 seed 3
 param rounds = 20

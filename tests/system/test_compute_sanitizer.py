@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from agreement import Cases, each_type, variant_options
-from ensembles import ROUNDS, SIZES_AND_TRIALS
+from ensembles import LOOKUPS, ROUNDS, SIZES_AND_TRIALS
 from support import (CPU, EXAMPLES, LOCKSTEP, call, device_options, lockstep, skip_unless_required,
                      write_workunit)
 from test_examples import NAMES, SMALLER
@@ -55,6 +55,13 @@ def test_examples(name, tool, cuda, tmp_path):
 @pytest.mark.parametrize("n, trials", SIZES_AND_TRIALS)
 def test_loops_whatever_team_holds_a_trial(n, trials, tool, cuda, tmp_path):
     body = f"trials {trials}{ROUNDS.format(n=n, type='f32')}end"
+    check(tool, tmp_path, [write_workunit(tmp_path, body)], [cuda])
+
+
+@pytest.mark.parametrize("tool", MEMORY_TOOLS + BARRIER_TOOLS)
+@pytest.mark.parametrize("n, type", [(5, "f32"), (20, "i32"), (65, "i64")])
+def test_sorts_and_assignments(n, type, tool, cuda, tmp_path):
+    body = f"trials 3{LOOKUPS.format(n=n, type=type)}end"
     check(tool, tmp_path, [write_workunit(tmp_path, body)], [cuda])
 
 

@@ -42,6 +42,23 @@ repeat 1
 end
 """
 
+FUNCTIONS = ('def abs(x, T)\nx[0, :] += ~x << 1\nreturn astype(x, T), ones(1, 1, x.dtype)\nend\n'
+             'S = load_sparse("s.mtx")\nx = [1]\nx *= 2\nx[0, 0] = 3\nx[0, 0] -= 4\n'
+             'a, b = abs(x, f32)\ny = sin(a)')
+CANONICAL_FUNCTIONS = """lockstep 1
+def abs x T
+= x (add_at x 0 (slice . .) (<< (~ x) 1))
+return (astype x T) (ones 1 1 (.dtype x))
+end
+= S (load_sparse {})
+= x (list 1)
+= x (* x 2)
+= x (put x 0 0 3)
+= x (add_at x 0 0 (- 4))
+= a b (call abs x f32)
+= y (sin a)
+"""
+
 
 @pytest.fixture
 def digest(tmp_path):
@@ -98,3 +115,11 @@ def test_a_file_counts_by_its_shape_and_type_too(digest, tmp_path):
         np.save(tmp_path / "a.npy", values)
         digests.add(digest('output x = load("a.npy")'))
     assert len(digests) == 3
+
+
+def test_digest_of_functions_assignments_and_sparse_matrices(digest, tmp_path):
+    (tmp_path / "s.mtx").write_text(
+        "%%MatrixMarket matrix coordinate real general\n2 3 3\n2 1 0.5\n1 1 0\n1 3 7\n")
+    entries = np.array([(0, 2, 7), (1, 0, 0.5)], "<i4, <i4, <f8").tobytes()
+    canonical = CANONICAL_FUNCTIONS.format(sha256(b"sparse f64 2 3\n" + entries))
+    assert digest(FUNCTIONS) == sha256(canonical.encode())

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from ensembles import ROUNDS, SIZES_AND_TRIALS
+from ensembles import LOOKUPS, ROUNDS, SIZES_AND_TRIALS
 from support import BUILD, call, write_workunit
 
 OPERANDS = "A = randint(19, 21, -99, 99, $)\nB = randint(21, 13, -99, 99, $)\n"
@@ -79,6 +79,11 @@ def test_nor_in_stages_of_several_tiles(tmp_path, oclgrind, type):
 def test_nor_in_loops_whatever_team_holds_a_trial(tmp_path, oclgrind, n, trials):
     body = ROUNDS.format(n=n, type="$")
     assert simulate(tmp_path, oclgrind, body, "f32", trials=trials) == ("", True)
+
+
+@pytest.mark.parametrize("n, type", [(5, "f32"), (20, "i32"), (65, "i64")])
+def test_nor_in_sorts_and_assignments(tmp_path, oclgrind, n, type):
+    assert simulate(tmp_path, oclgrind, LOOKUPS.format(n=n, type="$"), type, trials=2) == ("", True)
 
 
 @pytest.mark.parametrize("body", [LONG, THIN], ids=["long", "thin"])

@@ -5,9 +5,9 @@ import shutil
 import pytest
 
 from agreement import each_type
-from ensembles import BENCH_JOBS
+from ensembles import BENCH_JOBS, LOOKUPS
 from random_programs import random_ensemble
-from support import BUILD, call, skip_unless_required
+from support import BUILD, EXAMPLES, call, skip_unless_required, write_workunit
 from test_kernel_elementwise import directed_cases, each_kind
 
 
@@ -40,6 +40,15 @@ def test_whole_jobs_assemble_with_no_spill(ptxas, job, tmp_path):
 def test_random_ensembles_assemble(ptxas, seed, tmp_path):
     (tmp_path / "job.wu").write_text(random_ensemble(seed))
     for file in printed_kernels(tmp_path / "job.wu", tmp_path):
+        assert "Used" in assemble(ptxas, file, "-O0")
+
+
+@each_type
+def test_sorts_assignments_and_sparse_products_assemble(ptxas, type, tmp_path):
+    job = write_workunit(tmp_path, LOOKUPS.format(n=70, type=type) + f"""
+        S = load_sparse("{EXAMPLES}/tree31.mtx", {type})
+        output products = hstack(S @ X[:31, :], S.T @ X[:31, 0])""")
+    for file in printed_kernels(job, tmp_path):
         assert "Used" in assemble(ptxas, file, "-O0")
 
 

@@ -23,6 +23,7 @@ INTEL = {"skl": EVERY_ABILITY, "tgllp": SUBNORMALS, "dg2-g10": SUBNORMALS | DIVI
 
 JOB_FOLDERS = [ROOT / "tests/bench/jobs", *filter(None, [os.environ.get("LOCKSTEP_MORE_JOBS")])]
 JOBS = [job for folder in JOB_FOLDERS for job in sorted(Path(folder).glob("*.wu"))]
+JOBS += [EXAMPLES / f"{name}.wu" for name in ("rank_test", "pagerank", "wieferich", "spacings")]
 TYPES = ["f32", "f64", "i32", "i64"]
 
 # Large tiles, which need repacking; a thin product; and runs side by side.

@@ -7,6 +7,7 @@
 
 #include <stddef.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 // Paths, which are UTF-8 on Windows
 
@@ -41,6 +42,9 @@ bool system_create_folder(const char *path);
 
 // Whether both exist and are one file, under whatever names.
 bool same_file(const char *path, const char *other);
+
+// When a file was last written, as finely as the system tells it.
+int64_t system_time_of_change(const struct stat *status);
 
 // Gives a descriptor for close(), or -1.
 int system_open_to_sync(const char *path);

@@ -307,6 +307,10 @@ bool same_file(const char *path, const char *other) {
            a.st_ino == b.st_ino;
 }
 
+int64_t system_time_of_change(const struct stat *status) {
+    return status->st_mtim.tv_sec * INT64_C(1000000000) + status->st_mtim.tv_nsec;
+}
+
 int system_open_to_sync(const char *path) {
     return open(path, O_RDONLY | O_CLOEXEC);
 }

@@ -464,6 +464,10 @@ bool same_file(const char *path, const char *other) {
            a.nFileIndexHigh == b.nFileIndexHigh && a.nFileIndexLow == b.nFileIndexLow;
 }
 
+int64_t system_time_of_change(const struct stat *status) {
+    return status->st_mtime;
+}
+
 int system_open_to_sync(const char *path) {
     return open_patiently(path, GENERIC_WRITE, OPEN_EXISTING);
 }

@@ -29,14 +29,14 @@ static uint64_t at_least_loading(const Workunit *workunit, const Program *progra
 
 // On the CPU the loaded inputs and the buffers share one memory until the work begins.
 static uint64_t peak_bytes(const Workunit *workunit, const Program *program) {
-    return at_least_loading(workunit, program, program->memory_bytes + program->preset_bytes);
+    return at_least_loading(workunit, program, program->memory_bytes + program->preset_bytes + program->gathered_bytes + workunit_series_bytes(workunit));
 }
 
 // Beside a GPU the host holds the inputs and a checkpoint, or the result.
 static uint64_t host_bytes(const Workunit *workunit, const Program *program) {
     return at_least_loading(workunit, program,
                             program->preset_bytes + program->variable_bytes +
-                                program->output_bytes + WORKING_BYTES);
+                                program->output_bytes + program->gathered_bytes + workunit_series_bytes(workunit) + WORKING_BYTES);
 }
 
 // `lines` has the line of each statement.

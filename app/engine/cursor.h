@@ -18,11 +18,17 @@ typedef struct Cursor {
     int64_t pass_rounds;            // that each launch of the operation runs; 0 until it begins
     int64_t lanes;                  // of the batch; 0 outside `trials`
     int64_t full_lanes;             // of each batch that begins with enough trials left
+
+    // With a window, the loop of `trials` takes its trials alone, from round 0, and then ends.
+    int64_t skipped, window; // trials before it and in it; else 0
 } Cursor;
 
 // Moves to the start of operation `op`, or on from there through loop markers. Gives the depth of
 // the outermost loop that began, went round or ended on the way, or NO_LOOP.
 int cursor_enter(Cursor *cursor, const Program *program, int32_t op);
+
+// The rounds of a loop; of `trials`, those in the window.
+int64_t cursor_loop_count(const Cursor *cursor, const Op *marker);
 
 // How many rounds the cursor's pass through an open loop does.
 int64_t cursor_pass_rounds(const Cursor *cursor, const Op *marker);
@@ -47,7 +53,7 @@ Position cursor_position(const Cursor *cursor, const Program *program);
 int32_t boundary_at(const Program *program, const Position *position);
 
 // Puts the cursor on that boundary, which must exist, and gives it. The cursor keeps `full_lanes`.
-// It may then stand on a marker, until cursor_enter moves it on.
+// It has no window, and may stand on a marker, until cursor_enter moves it on.
 int32_t cursor_place(Cursor *cursor, const Program *program, const Position *position);
 
 // Whether the source has this position, whatever boundaries the program has.

@@ -24,6 +24,9 @@ struct Execution {
     Plan *plans; // without steps for markers and cold operations
     int64_t planned_lanes;
     Memory **buffers;
+    bool *is_lent;    // for each buffer
+    Windows *windows; // or NULL
+    bool is_fed;      // the window has its entries
     Mirror mirror;
     Milestone *milestones;
     Pace pace;
@@ -82,14 +85,16 @@ static bool plan_other_lanes(Execution *execution, Error *error) {
                                         cursor->lanes == cursor->full_lanes, error);
 }
 
-static bool allocate_buffers(Execution *execution, Error *error) {
+static bool allocate_buffers(Execution *execution, Memory *const *lent, Error *error) {
     const Program *program = execution->program;
     Device *device = execution->device;
     double start = clock_seconds();
     execution->buffers = allocate((size_t)program->buffer_count, sizeof(Memory *), error);
-    bool allocated = execution->buffers != NULL;
+    bool allocated = execution->buffers &&
+                     (execution->is_lent = allocate((size_t)program->buffer_count, sizeof(bool), error));
     for (int32_t i = 0; allocated && i < program->buffer_count; i++) {
-        execution->buffers[i] = device_allocate(device, program->buffer_bytes[i], error);
+        execution->is_lent[i] = lent && lent[i];
+        execution->buffers[i] = lent && lent[i] ? lent[i] : device_allocate(device, program->buffer_bytes[i], error);
         allocated = execution->buffers[i] != NULL;
     }
     execution->statistics.allocate_seconds = clock_seconds() - start;
@@ -112,7 +117,7 @@ static bool upload_presets(Execution *execution, Error *error) {
     double start = clock_seconds();
     for (int32_t i = 0; i < execution->program->preset_count; i++) {
         const Preset *preset = &execution->program->presets[i];
-        if (!execution_write(execution, preset->buffer, 0, preset->matrix->data,
+        if (!preset->placeholder && !execution_write(execution, preset->buffer, 0, preset->matrix->data,
                              (int64_t)matrix_bytes(preset->matrix), error)) {
             return false;
         }
@@ -138,8 +143,71 @@ static void move_to(Execution *execution, int32_t op) {
     execution->queue.done = execution->cursor;
 }
 
+// Starts a window with the cursor's trial.
+static void place_window(Execution *execution, Cursor *cursor, bool is_in_trials) {
+    const Program *program = execution->program;
+    if (program->window == 0) {
+        return;
+    }
+    if (is_in_trials) {
+        cursor->skipped = cursor->rounds[0];
+        cursor->rounds[0] = 0;
+    }
+    const int64_t length = window_length(program, execution->device, execution->first_trial + cursor->skipped,
+                                         program->trial_count - cursor->skipped, cursor->full_lanes);
+    cursor->window = larger(length, cursor->lanes);
+    execution->is_fed = false;
+}
+
+// The cursor as a program without a window has it.
+static Cursor without_window(const Execution *execution, Cursor cursor) {
+    const Program *program = execution->program;
+    const bool has_ended = cursor_at_end(&cursor, program);
+    cursor.rounds[0] += cursor.skipped + (has_ended ? cursor.window : 0);
+    const bool goes_on = has_ended && cursor.window > 0 && cursor.rounds[0] < program->trial_count;
+    cursor.skipped = cursor.window = 0;
+    if (goes_on) {
+        cursor_enter(&cursor, program, program->trials_op);
+    }
+    return cursor;
+}
+
+static void start_trials_at(Execution *execution, int64_t trial) {
+    execution->cursor = (Cursor){.rounds = {trial}, .full_lanes = execution->cursor.full_lanes};
+    place_window(execution, &execution->cursor, true);
+    move_to(execution, execution->program->trials_op);
+}
+
+// Once all the work of a window is done.
+static bool turn_window(Execution *execution, Error *error) {
+    const Cursor *cursor = &execution->cursor;
+    const int64_t end = cursor->skipped + cursor->window;
+    if (!windows_collect(execution->windows, cursor->skipped, end, error)) {
+        return false;
+    }
+    if (end < execution->program->trial_count) {
+        start_trials_at(execution, end);
+    }
+    return true;
+}
+
+static int64_t first_trial_of_window(const Execution *execution) {
+    return execution->first_trial + execution->cursor.skipped;
+}
+
+static bool open_windows(Execution *execution, Error *error) {
+    return execution->program->window == 0 ||
+           (execution->windows = windows_open(execution->program, execution->device,
+                                              execution->buffers, &execution->settings, error));
+}
+
 Execution *execution_open(const Program *program, Device *device, const Settings *settings,
                           Error *error) {
+    return execution_open_on(program, device, settings, NULL, error);
+}
+
+Execution *execution_open_on(const Program *program, Device *device, const Settings *settings,
+                             Memory *const *lent, Error *error) {
     Execution *execution = allocate(1, sizeof *execution, error);
     if (!execution) {
         return NULL;
@@ -149,14 +217,15 @@ Execution *execution_open(const Program *program, Device *device, const Settings
                              .settings = *settings,
                              .cursor.full_lanes = batch_lanes(device, program, settings),
                              .first_trial = program->first_trial};
-    bool opened = plan_ops(execution, error) && allocate_buffers(execution, error) &&
-                  test_and_clear(execution, error) && upload_presets(execution, error) &&
+    bool opened = plan_ops(execution, error) && allocate_buffers(execution, lent, error) &&
+                  test_and_clear(execution, error) && open_windows(execution, error) && upload_presets(execution, error) &&
                   prepare_queue(execution, error);
     reset_float_modes();
     if (!opened) {
         execution_close(execution);
         return NULL;
     }
+    place_window(execution, &execution->cursor, false);
     move_to(execution, 0);
     return execution;
 }
@@ -170,14 +239,16 @@ void execution_close(Execution *execution) {
     for (int32_t i = 0; execution->plans && i < execution->program->op_count; i++) {
         device_discard(device, &execution->plans[i]);
     }
-    for (int32_t i = 0; execution->buffers && i < execution->program->buffer_count; i++) {
-        device_release(device, execution->buffers[i]);
+    windows_close(execution->windows);
+    for (int32_t i = 0; execution->is_lent && i < execution->program->buffer_count; i++) {
+        device_release(device, execution->is_lent[i] ? NULL : execution->buffers[i]);
     }
     mirror_free(&execution->mirror);
     pace_free(&execution->pace);
     free(execution->cold);
     free(execution->milestones);
     free(execution->buffers);
+    free(execution->is_lent);
     free(execution->plans);
     free(execution);
 }
@@ -188,7 +259,7 @@ static bool run_cold_code(Execution *execution, Until until, Error *error) {
     const double end = clock_seconds() + default_settings.kernel_seconds;
     execution->turns++;
     do {
-        if (!run_cold_op(&execution->mirror, cursor, execution->first_trial, error)) {
+        if (!run_cold_op(&execution->mirror, cursor, first_trial_of_window(execution), error)) {
             return false;
         }
     } while (!cursor_has_reached(cursor, execution->program, until) &&
@@ -200,6 +271,14 @@ static bool run_cold_code(Execution *execution, Until until, Error *error) {
 // Begins some more work, or waits for some to end.
 static bool take_turn(Execution *execution, Until until, Error *error) {
     Queue *queue = &execution->queue;
+    if (cursor_at_end(&execution->cursor, execution->program)) {
+        return queue->count > 0 ? queue_retire(queue, error) : turn_window(execution, error);
+    }
+    if (execution->windows && !execution->is_fed) {
+        execution->is_fed = true;
+        return windows_feed(execution->windows, first_trial_of_window(execution),
+                            execution->cursor.window, error);
+    }
     if (!cursor_can_launch(&execution->cursor, &execution->pace)) {
         return queue->count > 0                        ? queue_retire(queue, error)
                : execution->cold[execution->cursor.op] ? run_cold_code(execution, until, error)
@@ -209,7 +288,7 @@ static bool take_turn(Execution *execution, Until until, Error *error) {
         return queue_retire(queue, error);
     }
     execution->turns++;
-    return queue_submit(queue, &execution->cursor, execution->first_trial, until, error);
+    return queue_submit(queue, &execution->cursor, first_trial_of_window(execution), until, error);
 }
 
 static bool rest(Execution *execution, Error *error) {
@@ -272,7 +351,7 @@ static bool work_until_asked(Execution *execution, const Watcher *watcher, Error
         case REQUEST_ABANDON: return true;
         }
         // Some work comes first, or a watcher that always wants a checkpoint would never get any.
-        if (execution->turns > turns_before &&
+        if (execution->turns > turns_before && until != UNTIL_END &&
             cursor_has_reached(&execution->cursor, execution->program, until)) {
             break;
         }
@@ -288,6 +367,9 @@ bool execution_advance(Execution *execution, const Watcher *watcher, Error *erro
     double cpu_start = process_cpu_seconds();
     bool advanced =
         work_until_asked(execution, watcher, error) && queue_drain(&execution->queue, error);
+    if (advanced && cursor_at_end(&execution->cursor, program) && !execution_finished(execution)) {
+        advanced = turn_window(execution, error);
+    }
     if (advanced && !execution_finished(execution) && execution_is_whole(execution)) {
         move_to(execution, program->boundaries[program->ops[execution->cursor.op].boundary].op);
     }
@@ -298,7 +380,9 @@ bool execution_advance(Execution *execution, const Watcher *watcher, Error *erro
 }
 
 bool execution_finished(const Execution *execution) {
-    return cursor_at_end(&execution->cursor, execution->program);
+    const Program *program = execution->program;
+    return cursor_at_end(&execution->cursor, program) &&
+           (!execution->windows || windows_collected(execution->windows) == program->trial_count);
 }
 
 bool execution_is_whole(const Execution *execution) {
@@ -319,7 +403,8 @@ bool execution_overwrites_next(const Execution *execution) {
 }
 
 static double fraction_at(const Execution *execution, const Cursor *cursor) {
-    return fraction_before(cursor, execution->program, execution->milestones, execution->plans);
+    const Cursor place = without_window(execution, *cursor);
+    return fraction_before(&place, execution->program, execution->milestones, execution->plans);
 }
 
 double execution_fraction_done(const Execution *execution) {
@@ -328,7 +413,7 @@ double execution_fraction_done(const Execution *execution) {
 
 double execution_fraction_after_batch(const Execution *execution) {
     const Program *program = execution->program;
-    Cursor cursor = execution->cursor;
+    Cursor cursor = without_window(execution, execution->cursor);
     if (!cursor_between_batches(&cursor, program) && cursor.lanes > 0) {
         cursor = (Cursor){
             .rounds = {cursor.rounds[0]}, .lanes = cursor.lanes, .full_lanes = cursor.full_lanes};
@@ -341,8 +426,20 @@ const Statistics *execution_statistics(const Execution *execution) {
     return &execution->statistics;
 }
 
+// A batch that has not begun must end with the window.
+static void place_window_at(Execution *execution, Cursor *cursor, const Position *position) {
+    const int64_t lanes = cursor->lanes;
+    cursor->lanes = position->lanes;
+    place_window(execution, cursor, statement_is_in_trials(execution->program, position->statement));
+    cursor->lanes = cursor->window ? smaller(lanes, cursor->window) : lanes;
+    if (execution->windows) {
+        windows_resume(execution->windows, cursor->skipped);
+    }
+}
+
 void execution_seek(Execution *execution, const Position *position) {
     cursor_place(&execution->cursor, execution->program, position);
+    place_window_at(execution, &execution->cursor, position);
     move_to(execution, execution->cursor.op);
 }
 
@@ -361,6 +458,12 @@ static bool run_op(Execution *execution, const Cursor *place, int32_t op, Error 
 bool execution_run_op(Execution *execution, int32_t op, const int64_t *rounds, Error *error) {
     Cursor place = {.lanes = execution->program->ops[op].per_lane, .full_lanes = 1};
     memcpy(place.rounds, rounds, sizeof place.rounds);
+    if (execution->windows) { // of one trial
+        place.skipped = op > execution->program->trials_op ? rounds[0] : 0;
+        place.rounds[0] -= place.skipped;
+        place.window = 1;
+        execution->is_fed &= place.skipped == execution->cursor.skipped && execution->cursor.window == 1;
+    }
     return run_op(execution, &place, op, error) && queue_drain(&execution->queue, error);
 }
 
@@ -383,6 +486,7 @@ bool execution_resume(Execution *execution, const Position *position, Restore re
     const Program *program = execution->program;
     Cursor place = execution->cursor;
     int32_t boundary = cursor_place(&place, program, position);
+    place_window_at(execution, &place, position);
     bool resumed = run_preambles(execution, &place, program->boundaries[boundary].preamble, restore,
                                  context, error) &&
                    restore(context, error);
@@ -396,7 +500,10 @@ void execution_repeat_trials(Execution *execution, int64_t first_trial) {
     assert(execution_finished(execution));
     if (execution->program->trials_op != NONE) {
         execution->first_trial = first_trial;
-        move_to(execution, execution->program->trials_op);
+        start_trials_at(execution, 0);
+    }
+    if (execution->windows) {
+        windows_resume(execution->windows, 0);
     }
 }
 
@@ -422,4 +529,30 @@ bool execution_write(Execution *execution, int32_t buffer, int64_t offset, const
 void *execution_host_address(Execution *execution, int32_t buffer) {
     const Backend *backend = execution->device->info.backend;
     return backend->host_address ? backend->host_address(execution->buffers[buffer]) : NULL;
+}
+
+Windows *execution_windows(Execution *execution) {
+    return execution->windows;
+}
+
+bool execution_collect(Execution *execution, int64_t *slot, Error *error) {
+    const Cursor *cursor = &execution->cursor;
+    *slot = cursor->lanes > 0 ? cursor->rounds[0] : 0;
+    return !execution->windows ||
+           windows_collect(execution->windows, cursor->skipped, cursor->skipped + *slot, error);
+}
+
+void *execution_output_address(Execution *execution, int32_t output) {
+    const Output *own = &execution->program->outputs[output];
+    return output_has_window(execution->program, own) ? windows_result(execution->windows, output)
+                                                      : execution_host_address(execution, own->buffer);
+}
+
+bool execution_read_output(Execution *execution, int32_t output, void *to, Error *error) {
+    const Output *own = &execution->program->outputs[output];
+    if (!output_has_window(execution->program, own)) {
+        return execution_read(execution, own->buffer, 0, to, output_bytes(own), error);
+    }
+    memcpy(to, windows_result(execution->windows, output), (size_t)output_bytes(own));
+    return true;
 }

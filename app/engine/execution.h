@@ -3,6 +3,7 @@
 #include "device/device.h"
 #include "engine/cursor.h"
 #include "engine/settings.h"
+#include "engine/windows.h"
 
 typedef struct Execution Execution;
 
@@ -41,6 +42,10 @@ int64_t batch_lanes(const Device *device, const Program *program, const Settings
 // and uploads the presets. Starts at the first statement.
 Execution *execution_open(const Program *program, Device *device, const Settings *settings,
                           Error *error);
+
+// The same, where each buffer that `lent` has stays the caller's. Placeholders are left as they are.
+Execution *execution_open_on(const Program *program, Device *device, const Settings *settings,
+                             Memory *const *lent, Error *error);
 void execution_close(Execution *execution);
 
 // Runs to the end, or until the watcher, which may be NULL, asks to return. The device is then
@@ -92,3 +97,14 @@ bool execution_write(Execution *execution, int32_t buffer, int64_t offset, const
 
 // The buffer itself if it lies in host memory, to use while the device is idle; else NULL.
 void *execution_host_address(Execution *execution, int32_t buffer);
+
+// The host's side of a program with a window, or NULL.
+Windows *execution_windows(Execution *execution);
+
+// At a position: has the windows take in all finished trials. Gives the place, in the buffers of
+// the outputs, of the first trial that is not finished.
+bool execution_collect(Execution *execution, int64_t *slot, Error *error);
+
+// Once finished: the whole of an output, and where that lies if it is in host memory.
+bool execution_read_output(Execution *execution, int32_t output, void *to, Error *error);
+void *execution_output_address(Execution *execution, int32_t output);

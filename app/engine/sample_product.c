@@ -99,8 +99,8 @@ static void describe_program(SampleProduct *sample, Type type, ProductShape shap
     sample->boundaries[0] = (Boundary){.op = 0, .preamble = NONE};
     sample->boundaries[1] = (Boundary){.op = 1, .preamble = NONE};
     sample->boundaries[2] = (Boundary){.op = 3, .preamble = NONE};
-    sample->presets[LEFT] = (Preset){LEFT, &sample->factors[LEFT]};
-    sample->presets[RIGHT] = (Preset){RIGHT, &sample->factors[RIGHT]};
+    sample->presets[LEFT] = (Preset){LEFT, &sample->factors[LEFT], NULL};
+    sample->presets[RIGHT] = (Preset){RIGHT, &sample->factors[RIGHT], NULL};
     sample->output = (Output){
         .type = type, .rank = 3, .shape = {shape.count, shape.rows, shape.cols}, .buffer = OUT};
 }

@@ -190,14 +190,12 @@ static void select_all(Selection *selection) {
     }
 }
 
-static bool add_output(Execution *execution, const Output *output, uint32_t *crc, Error *error) {
-    int64_t elements = 1;
-    for (int axis = 0; axis < output->rank; axis++) {
-        elements *= output->shape[axis];
-    }
-    int64_t bytes = elements * type_size(output->type);
+static bool add_output(Execution *execution, const Program *program, int32_t index, uint32_t *crc, Error *error) {
+    const Output *output = &program->outputs[index];
+    const int64_t elements = output_elements(output);
+    const int64_t bytes = output_bytes(output);
     void *data = allocate((size_t)bytes, 1, error);
-    bool read = data && execution_read(execution, output->buffer, 0, data, bytes, error);
+    bool read = data && execution_read_output(execution, index, data, error);
     if (read) {
         canonicalize_nans(output->type, data, elements);
         *crc = (uint32_t)crc32_z(*crc, data, (size_t)bytes);
@@ -209,7 +207,7 @@ static bool add_output(Execution *execution, const Output *output, uint32_t *crc
 bool checksum_outputs(Execution *execution, const Program *program, uint32_t *crc, Error *error) {
     *crc = 0;
     for (int32_t i = 0; i < program->output_count; i++) {
-        if (!add_output(execution, &program->outputs[i], crc, error)) {
+        if (!add_output(execution, program, i, crc, error)) {
             return false;
         }
     }

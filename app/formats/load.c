@@ -23,7 +23,7 @@ static Format format_of(Span head, const char *name) {
     Span text = {head.start + strspn(head.start, BYTE_ORDER_MARK " \t\r\n"), head.end};
     bool has_banner =
         span_starts_with(text, "%%MatrixMarket") || span_starts_with(text, "%MatrixMarket");
-    return span_starts_with(head, "\x93NUMPY")         ? FORMAT_NPY
+    return span_starts_with(head, NPY_MARK)         ? FORMAT_NPY
            : has_banner || has_extension(name, ".mtx") ? FORMAT_MTX
            : has_extension(name, ".npy")               ? FORMAT_NPY
                                                        : FORMAT_TABLE;
@@ -34,6 +34,11 @@ static bool read_file(Lines *lines, const Type *type, const TableOptions *option
     Span head;
     if (!source_peek(lines->source, &head, error)) {
         return false;
+    }
+    if (span_starts_with(head, ZIP_MARK)) {
+        return fail(error, CAUSE_INPUT,
+                    "this is a zip, as an .npz or .xlsx is. Name an array of an .npz, as in "
+                    "load(file, \"x\"), and save a spreadsheet as CSV");
     }
     const Format format = format_of(head, lines->name);
     if (options && format != FORMAT_TABLE) {
@@ -81,7 +86,7 @@ static bool read_sparse_file(Lines *lines, const char *path, Sparse *sparse, Err
     if (!source_peek(lines->source, &head, error)) {
         return false;
     }
-    if (span_starts_with(head, "PK")) {
+    if (span_starts_with(head, ZIP_MARK)) {
         return scipy_read(path, sparse, error);
     }
     return format_of(head, lines->name) == FORMAT_MTX

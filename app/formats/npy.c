@@ -13,12 +13,6 @@
 // Items converted at a time. Column-major data needs many columns at once to fill cache lines.
 enum { PIECE_ITEMS = 1 << 19 };
 
-static bool read_exactly(void *source, void *to, size_t size, Error *error) {
-    size_t got = 0;
-    return source_read(source, to, size, &got, error) &&
-           (got == size || fail(error, CAUSE_INPUT, "the file is cut short"));
-}
-
 static double half_value(uint64_t bits) {
     int exponent = (int)(bits >> 10 & 31);
     double fraction = (double)(bits & 1023);
@@ -82,13 +76,20 @@ static bool convert_piece(NpyHeader header, const char *bytes, Piece piece, Matr
     return true;
 }
 
+bool npy_convert(const NpyHeader *header, const char *bytes, Matrix *matrix, Error *error) {
+    NpyHeader in_order = *header;
+    in_order.fortran_order = false;
+    return convert_piece(in_order, bytes, (Piece){0, 1, 0, matrix->rows * matrix->cols}, matrix,
+                         error);
+}
+
 static bool read_converting(ReadExactly *read, void *context, const NpyHeader *header,
                             Matrix *matrix, Error *error) {
     int64_t runs = header->fortran_order ? matrix->cols : 1; // row-major data is one long run
     int64_t length = matrix->rows * matrix->cols / runs;
     int64_t room = smaller(runs * length, PIECE_ITEMS);
     int64_t runs_at_once = larger(room / length, 1);
-    char *bytes = allocate((size_t)room + 8, (size_t)header->item_size, error);
+    char *bytes = allocate((size_t)room + NPY_SPARE_ITEMS, (size_t)header->item_size, error);
     bool done = bytes != NULL;
     for (int64_t run = 0; done && run < runs; run += runs_at_once) {
         for (int64_t item = 0; done && item < length; item += room) {
@@ -103,7 +104,7 @@ static bool read_converting(ReadExactly *read, void *context, const NpyHeader *h
     return done;
 }
 
-static bool expect_end(Source *source, Error *error) {
+bool npy_expect_end(Source *source, Error *error) {
     char byte;
     size_t got = 0;
     return source_read(source, &byte, 1, &got, error) &&
@@ -135,10 +136,10 @@ bool npy_read_values(ReadExactly *read, void *context, const NpyHeader *header, 
 
 bool npy_read(Source *source, const Type *type, Matrix *matrix, FileTraits *traits, Error *error) {
     NpyHeader header;
-    if (!npy_header_read(read_exactly, source, &header, error)) {
+    if (!npy_header_read(source_read_exactly, source, &header, error)) {
         return false;
     }
     *traits = (FileTraits){.one_dimensional = header.rank == 1, .boolean = header.kind == 'b'};
-    return npy_read_values(read_exactly, source, &header, type, matrix, error) &&
-           expect_end(source, error);
+    return npy_read_values(source_read_exactly, source, &header, type, matrix, error) &&
+           npy_expect_end(source, error);
 }

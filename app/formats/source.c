@@ -45,6 +45,12 @@ bool source_read(Source *source, void *to, size_t size, size_t *got, Error *erro
     }
 }
 
+bool source_read_exactly(void *source, void *to, size_t size, Error *error) {
+    size_t got = 0;
+    return source_read(source, to, size, &got, error) &&
+           (got == size || fail(error, CAUSE_INPUT, "the file is cut short"));
+}
+
 bool source_peek(Source *source, Span *start, Error *error) {
     size_t got = 0;
     bool done = source_read(source, source->head, sizeof source->head - 1, &got, error);

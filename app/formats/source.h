@@ -22,6 +22,9 @@ bool source_rewind(Source *source, Error *error);
 // Gives fewer than `size` bytes only at the end, by which time a gzip's checksum has been verified.
 bool source_read(Source *source, void *to, size_t size, size_t *got, Error *error);
 
+// For a Source: fails at the end.
+bool source_read_exactly(void *source, void *to, size_t size, Error *error);
+
 // Gives the first bytes of a file that has just been opened, with a NUL after them. They are read
 // again without a rewind, which a pipe would refuse.
 bool source_peek(Source *source, Span *start, Error *error);

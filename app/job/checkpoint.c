@@ -11,18 +11,25 @@
 #include <stdlib.h>
 #include <string.h>
 
-// Where an array of a checkpoint lies on the device: in pieces of equal length, one for each lane.
+// An array lies in a buffer, or else with the host's side of an output's window.
+typedef enum Home { IN_BUFFER, IN_RESULT, IN_PARTIALS, IN_SCORES } Home;
+
+// Where an array of a checkpoint lies: in pieces of equal length, one for each lane.
 typedef struct Spread {
-    int32_t buffer;
+    int32_t buffer;         // or the output
     int64_t offset, stride; // in bytes
     int64_t pieces, piece_bytes;
+    Home home;
 } Spread;
+
+enum { ARRAYS_OF_OUTPUT = 5 }; // at most
 
 // The arrays that a position has, without data, and the place of each. The variables come first.
 typedef struct Contents {
     Archive outline;
     Spread *spreads;
     size_t variable_count;
+    int64_t slot; // the caller's to set: the first trial in flight, in the buffers of the outputs
 } Contents;
 
 static int64_t elements_from_axis(const Output *output, int axis) {
@@ -33,7 +40,7 @@ static int64_t elements_from_axis(const Output *output, int axis) {
     return count;
 }
 
-// Of the finished trials and the first one in flight, which together are the front of the output.
+// Of an output from outside `trials`; or of one trial, if its round is given as 0.
 static int64_t elements_so_far(const Program *program, const Output *output,
                                const Position *position) {
     int32_t shared = program->statements[position->statement].loop;
@@ -46,7 +53,28 @@ static int64_t elements_so_far(const Program *program, const Output *output,
     for (int axis = 0; axis < axes; axis++) {
         count = count * output->shape[axis] + position->rounds[axis];
     }
-    return (count + (output->statement < position->statement)) * elements_from_axis(output, axes);
+    return (count + (output->statement < position->statement)) * elements_from_axis(output, axes) / larger(1, output->top);
+}
+
+// The elements that a position has of an output.
+typedef struct Shares {
+    int64_t front;     // of the result
+    int64_t partials;  // entries of the unfinished block
+    int64_t in_flight; // of each lane
+} Shares;
+
+static Shares shares_of(const Program *program, const Output *output, Position position) {
+    if (!output->in_trials) {
+        return (Shares){.front = elements_so_far(program, output, &position)};
+    }
+    if (!statement_is_in_trials(program, position.statement)) {
+        return (Shares){0};
+    }
+    const int64_t done = position.rounds[0];
+    const int64_t block = output->summary ? program->block : 1;
+    position.rounds[0] = 0;
+    return (Shares){done / block * elements_from_axis(output, 1), summary_partials(output, done % block),
+                    position.lanes > 0 ? elements_so_far(program, output, &position) : 0};
 }
 
 static bool declare(Contents *contents, const char *kind, const char *name, Type type, int rank,
@@ -63,7 +91,7 @@ static bool list_variable(const Variable *variable, const Position *position, Co
     const int64_t shape[] = {larger(1, position->lanes), variable->rows, variable->cols};
     const int64_t bytes = variable->rows * variable->cols * type_size(variable->type);
     const int rank = variable->per_lane ? 3 : 2;
-    const Spread spread = {variable->buffer, 0, bytes, variable->per_lane ? shape[0] : 1, bytes};
+    const Spread spread = {variable->buffer, 0, bytes, variable->per_lane ? shape[0] : 1, bytes, IN_BUFFER};
     char kind[32] = "variable";
     if (variable->call > 0) {
         snprintf(kind, sizeof kind, "call.%d", (int)variable->call);
@@ -72,34 +100,54 @@ static bool list_variable(const Variable *variable, const Position *position, Co
                    error);
 }
 
-static bool list_output(const Program *program, const Output *output, const Position *position,
+static bool list_flat(Contents *contents, const char *kind, const Output *output, Type type,
+                      int64_t count, Spread spread, Error *error) {
+    spread.pieces = 1;
+    spread.stride = spread.piece_bytes = count * type_size(type);
+    return count == 0 || declare(contents, kind, output->name, type, 1, &count, spread, error);
+}
+
+// So many of each lane's elements, of which a finished trial has `whole`.
+static bool list_in_flight(Contents *contents, const char *kind, const Output *output, Type type,
+                           const int64_t shape[2], int64_t whole, int32_t buffer, Error *error) {
+    const int64_t size = type_size(type);
+    const Spread spread = {buffer, contents->slot * whole * size, whole * size, shape[0], shape[1] * size, IN_BUFFER};
+    return shape[1] == 0 || declare(contents, kind, output->name, type, 2, shape, spread, error);
+}
+
+static bool list_output(const Program *program, int32_t index, const Position *position,
                         int format, Contents *contents, Error *error) {
-    const int64_t size = type_size(output->type);
-    const int64_t per_trial = elements_from_axis(output, 1);
-    const int64_t so_far = elements_so_far(program, output, position);
-    const bool in_flight = output->in_trials && position->lanes > 0 && format > 1;
-    const int64_t front = in_flight ? position->rounds[0] * per_trial : so_far;
-    const int64_t shape[] = {position->lanes, so_far - front};
-    const Spread of_front = {output->buffer, 0, front * size, 1, front * size};
-    const Spread of_lanes = {output->buffer, front * size, per_trial * size, shape[0],
-                             shape[1] * size};
-    return (front == 0 ||
-            declare(contents, "output", output->name, output->type, 1, &front, of_front, error)) &&
-           (shape[1] == 0 ||
-            declare(contents, "in_flight", output->name, output->type, 2, shape, of_lanes, error));
+    const Output *output = &program->outputs[index];
+    Shares shares = shares_of(program, output, *position);
+    if (format == 1) {
+        shares = (Shares){.front = shares.front + shares.in_flight};
+    }
+    const Spread front = output_has_window(program, output) ? (Spread){index, .home = IN_RESULT}
+                                                            : (Spread){.buffer = output->buffer};
+    const int64_t values[] = {position->lanes, shares.in_flight};
+    const int64_t scores[] = {position->lanes, shares.in_flight > 0 && output->score_buffer != output->buffer};
+    return list_flat(contents, "output", output, output->type, shares.front, front, error) &&
+           list_flat(contents, "block", output, output->type, shares.partials * output->trial_elements,
+                     (Spread){index, .home = IN_PARTIALS}, error) &&
+           list_flat(contents, "block_scores", output, output->score_type, output->top ? shares.partials : 0,
+                     (Spread){index, .home = IN_SCORES}, error) &&
+           list_in_flight(contents, "in_flight", output, output->trial_type, values, output->trial_elements,
+                          output->buffer, error) &&
+           list_in_flight(contents, "in_flight_scores", output, output->score_type, scores, 1,
+                          output->score_buffer, error);
 }
 
 static bool is_live(const Variable *variable, int32_t boundary) {
     return variable->first_boundary <= boundary && boundary <= variable->last_boundary;
 }
 
-// The contents start as {0}, and the caller frees them even on failure.
+// The contents start as {0} but for their slot, and the caller frees them even on failure.
 static bool list_contents(const Program *program, const Position *position, int format,
                           Contents *contents, Error *error) {
     const int32_t boundary = boundary_at(program, position);
     assert(boundary != NONE);
     contents->spreads = allocate(
-        (size_t)program->variable_count + 2 * (size_t)program->output_count, sizeof(Spread), error);
+        (size_t)program->variable_count + ARRAYS_OF_OUTPUT * (size_t)program->output_count, sizeof(Spread), error);
     bool listed = contents->spreads != NULL;
     for (int32_t i = 0; listed && i < program->variable_count; i++) {
         listed = !is_live(&program->variables[i], boundary) ||
@@ -107,7 +155,7 @@ static bool list_contents(const Program *program, const Position *position, int 
     }
     contents->variable_count = contents->outline.count;
     for (int32_t i = 0; listed && i < program->output_count; i++) {
-        listed = list_output(program, &program->outputs[i], position, format, contents, error);
+        listed = list_output(program, i, position, format, contents, error);
     }
     return listed;
 }
@@ -164,14 +212,36 @@ static bool has_gaps(Spread spread) {
     return spread.pieces > 1 && spread.piece_bytes < spread.stride;
 }
 
+// Of its first byte, if that lies in host memory; else NULL.
+static char *address_of(Execution *execution, Spread spread) {
+    Windows *windows = execution_windows(execution);
+    switch (spread.home) {
+    case IN_RESULT: return windows_result(windows, spread.buffer);
+    case IN_PARTIALS: return windows_summarizer(windows, spread.buffer)->partials;
+    case IN_SCORES: return windows_summarizer(windows, spread.buffer)->scores;
+    case IN_BUFFER: break;
+    }
+    char *start = execution_host_address(execution, spread.buffer);
+    return start ? start + spread.offset : NULL;
+}
+
 // Pieces with gaps come in one transfer, as there may be a million of them.
-static bool capture_array(Execution *execution, Spread spread, Array *array, Error *error) {
-    if (!has_gaps(spread)) {
-        return borrow_array(execution, spread.buffer, spread.offset, array, error);
+static bool capture_array(Execution *execution, Spread spread, bool may_borrow, Array *array, Error *error) {
+    Windows *windows = execution_windows(execution);
+    char *address = address_of(execution, spread);
+    if (spread.home == IN_PARTIALS) {
+        summary_pause(windows_summarizer(windows, spread.buffer));
+    }
+    if (address && !has_gaps(spread) && may_borrow) {
+        array->data = address;
+        array->borrowed = true;
+        return true;
     }
     char *span = array->data = allocate_bulk((size_t)span_bytes(spread), error);
-    if (!span ||
-        !execution_read(execution, spread.buffer, spread.offset, span, span_bytes(spread), error)) {
+    if (span && address) {
+        memcpy(span, address, (size_t)span_bytes(spread));
+    } else if (!span || !execution_read(execution, spread.buffer, spread.offset, span,
+                                        span_bytes(spread), error)) {
         return false;
     }
     for (int64_t i = 1; i < spread.pieces; i++) {
@@ -184,10 +254,13 @@ static bool capture_array(Execution *execution, Spread spread, Array *array, Err
 bool checkpoint_capture(LoweredJob lowered, Execution *execution, Archive *archive, Error *error) {
     const Position position = execution_position(execution);
     Contents contents = {0};
-    bool done = list_contents(lowered.program, &position, CHECKPOINT_FORMAT, &contents, error);
+    bool done = execution_collect(execution, &contents.slot, error) && list_contents(lowered.program, &position, CHECKPOINT_FORMAT, &contents, error);
     *archive = contents.outline;
     for (size_t i = 0; done && i < archive->count; i++) {
-        done = capture_array(execution, contents.spreads[i], &archive->arrays[i], error);
+        // The next window, or the end of this one, changes all else that an output has.
+        const bool may_borrow = i < contents.variable_count || lowered.program->window == 0 ||
+                                contents.spreads[i].home == IN_RESULT;
+        done = capture_array(execution, contents.spreads[i], may_borrow, &archive->arrays[i], error);
     }
     free(contents.spreads);
     return done && describe(lowered, &position, execution_fraction_done(execution), archive, error);
@@ -377,9 +450,9 @@ static bool take_pieces(ArchiveReader *reader, const char *name, Spread spread, 
 static bool restore_array(Restoring *restoring, size_t index, Error *error) {
     const Spread spread = restoring->contents.spreads[index];
     const char *name = restoring->contents.outline.arrays[index].name;
-    char *address = execution_host_address(restoring->execution, spread.buffer);
+    char *address = address_of(restoring->execution, spread);
     if (address) {
-        return take_pieces(restoring->reader, name, spread, address + spread.offset, error);
+        return take_pieces(restoring->reader, name, spread, address, error);
     }
     char *span = allocate((size_t)span_bytes(spread), 1, error);
     bool done = span && take_pieces(restoring->reader, name, spread, span, error) &&
@@ -406,10 +479,15 @@ bool checkpoint_restore(const Checkpoint *checkpoint, const Program *program, Ex
                         Error *error) {
     Restoring restoring = {.reader = checkpoint->reader, .execution = execution};
     Contents *contents = &restoring.contents;
+    contents->slot = program->window ? 0 : checkpoint->position.rounds[0];
     bool done =
         list_contents(program, &checkpoint->position, checkpoint->format, contents, error) &&
         execution_resume(execution, &checkpoint->position, restore_variables, &restoring, error) &&
         restore_arrays(&restoring, contents->variable_count, contents->outline.count, error);
+    if (done && program->window) {
+        Windows *windows = execution_windows(execution);
+        windows_resume(windows, windows_collected(windows));
+    }
     contents_free(contents);
     return done;
 }
@@ -427,11 +505,9 @@ uint64_t checkpoint_data_bytes(const Program *program, const Position *position)
     }
     for (int32_t i = 0; i < program->output_count; i++) {
         const Output *output = &program->outputs[i];
-        int64_t count = elements_so_far(program, output, position);
-        if (output->in_trials && position->lanes > 1) {
-            count += (lanes - 1) * (count - position->rounds[0] * elements_from_axis(output, 1));
-        }
-        bytes += count * type_size(output->type);
+        const Shares shares = shares_of(program, output, *position);
+        bytes += (shares.front + shares.partials * output->trial_elements) * type_size(output->type) +
+                 lanes * shares.in_flight * type_size(output->trial_type);
     }
     return bytes;
 }
@@ -448,7 +524,10 @@ bool checkpoint_size_limit(LoweredJob lowered, uint64_t *bytes, Error *error) {
         *bytes += MEMBER_HEADERS + 2 * strlen(program->variables[i].name);
     }
     for (int32_t i = 0; i < program->output_count; i++) {
-        *bytes += MEMBER_HEADERS + 2 * strlen(program->outputs[i].name); // for `in_flight.NAME`
+        const Output *output = &program->outputs[i];
+        const int64_t entries = summary_room(output, program->block) + program->most_lanes;
+        *bytes += (output->summary ? ARRAYS_OF_OUTPUT : 1) * (MEMBER_HEADERS + 2 * strlen(output->name));
+        *bytes += output->summary ? entries * (output->trial_elements + 1) * sizeof(int64_t) : 0;
     }
     return known;
 }

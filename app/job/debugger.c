@@ -69,12 +69,7 @@ static Seen see(const Debugger *debugger, const Node *node) {
 static Number element_of(const Seen *seen, int64_t row, int64_t col) {
     const Shape shape = seen->shape;
     const int64_t at = (shape.rows == 1 ? 0 : row) * shape.cols + (shape.cols == 1 ? 0 : col);
-    if (!seen->data) {
-        return seen->constant;
-    }
-    return number_of_bits(shape.type, type_size(shape.type) == 4
-                                          ? ((const uint32_t *)seen->data)[at]
-                                          : ((const uint64_t *)seen->data)[at]);
+    return seen->data ? number_at(shape.type, seen->data, at) : seen->constant;
 }
 
 // An operation is to blame for a result that is worse than all its operands.
@@ -202,7 +197,7 @@ static Health worst_operand(const Debugger *debugger, const Node *node, int64_t 
 static bool finds_fault(const Debugger *debugger, int32_t statement, Error *error) {
     const Node *node = debugger->clauses[statement].value;
     const Seen result = see_assignment(debugger, statement);
-    if (node->meaning == MEANING_MATRIX || worst_in(&result) == FINITE ||
+    if (node->meaning == MEANING_MATRIX || node->meaning == MEANING_ENTRY || worst_in(&result) == FINITE ||
         is_spelt_out(debugger, node)) {
         return false;
     }

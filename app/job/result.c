@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/numbers.h"
 #include "base/version.h"
 #include "formats/difference.h"
 
@@ -11,15 +12,32 @@ static bool note_trial_axes(const Program *program, json_t *manifest, Error *err
     bool noted = json_object_set_new(manifest, "per_trial", per_trial) == 0;
     for (int32_t i = 0; noted && i < program->output_count; i++) {
         const Output *output = &program->outputs[i];
-        noted = json_object_set_new(per_trial, output->name, json_boolean(output->in_trials)) == 0;
+        noted = json_object_set_new(per_trial, output->name, json_boolean(output->in_trials && !output->summary)) == 0;
     }
+    return noted || fail(error, CAUSE_NO_MEMORY, "out of memory: cannot describe the result");
+}
+
+// {"size", "outputs": {NAME: its summary}}, if the trials have blocks.
+static bool note_blocks(const Program *program, json_t *manifest, Error *error) {
+    json_t *outputs = json_object();
+    bool noted = outputs != NULL;
+    for (const Output *output = program->outputs;
+         noted && output < program->outputs + program->output_count; output++) {
+        noted = !output->summary || json_object_set_new(outputs, output->name,
+                                                        json_string(summary_words[output->summary])) == 0;
+    }
+    if (noted && (program->block > 1 || json_object_size(outputs) > 0)) {
+        noted = json_object_set_new(manifest, "blocks",
+                                    json_pack("{sI sO}", "size", (json_int_t)program->block, "outputs", outputs)) == 0;
+    }
+    json_decref(outputs);
     return noted || fail(error, CAUSE_NO_MEMORY, "out of memory: cannot describe the result");
 }
 
 bool result_outline(const Workunit *workunit, const Program *program, Archive *outline,
                     Error *error) {
     outline->manifest = workunit_manifest(workunit, program, error);
-    bool done = outline->manifest && note_trial_axes(program, outline->manifest, error);
+    bool done = outline->manifest && note_trial_axes(program, outline->manifest, error) && note_blocks(program, outline->manifest, error);
     for (int32_t i = 0; done && i < program->output_count; i++) {
         const Output *output = &program->outputs[i];
         done = archive_declare(outline, output->name, output->type, output->rank, output->shape,
@@ -69,6 +87,20 @@ bool result_is_per_trial(const Archive *result, const Array *array) {
         json_object_get(json_object_get(result->manifest, "per_trial"), array->name));
 }
 
+const char *result_summary(const Archive *result, const Array *array) {
+    const json_t *blocks = json_object_get(result->manifest, "blocks");
+    return json_string_value(json_object_get(json_object_get(blocks, "outputs"), array->name));
+}
+
+int64_t result_block(const Archive *result) {
+    const json_t *blocks = json_object_get(result->manifest, "blocks");
+    return larger(1, json_integer_value(json_object_get(blocks, "size")));
+}
+
+int64_t result_trials_per_row(const Archive *result, const Array *array) {
+    return result_summary(result, array) ? result_block(result) : result_is_per_trial(result, array);
+}
+
 static bool has_trials(const Archive *result, const WrittenTrials *written) {
     const json_t *trials = json_object_get(result->manifest, "trials");
     if (!written->present) {
@@ -86,9 +118,9 @@ static bool is_well_formed(const Archive *result, int64_t trials) {
         json_object_size(per_trial) == result->count;
     for (const Array *array = result->arrays; formed && array < result->arrays + result->count;
          array++) {
-        formed =
-            json_is_boolean(json_object_get(per_trial, array->name)) &&
-            (!result_is_per_trial(result, array) || (array->rank > 0 && array->shape[0] == trials));
+        const int64_t each = result_trials_per_row(result, array);
+        formed = json_is_boolean(json_object_get(per_trial, array->name)) &&
+                 (each == 0 || (array->rank > 0 && trials % each == 0 && array->shape[0] == trials / each));
     }
     return formed;
 }
@@ -110,18 +142,6 @@ ArchiveReader *result_open_alone(const char *path, const WrittenTrials *trials, 
     return reader;
 }
 
-bool borrow_array(Execution *execution, int32_t buffer, int64_t offset, Array *array,
-                  Error *error) {
-    char *address = execution_host_address(execution, buffer);
-    if (address) {
-        array->data = address + offset;
-        array->borrowed = true;
-        return true;
-    }
-    return array_allocate(array, error) && execution_read(execution, buffer, offset, array->data,
-                                                          (int64_t)array_bytes(array), error);
-}
-
 void canonicalize_archive(Archive *archive) {
     for (Array *array = archive->arrays; array < archive->arrays + archive->count; array++) {
         canonicalize_nans(array->type, array->data, array_elements(array));
@@ -132,7 +152,11 @@ bool result_borrow(const Workunit *workunit, const Program *program, Execution *
                    Archive *result, Error *error) {
     bool done = result_outline(workunit, program, result, error);
     for (int32_t i = 0; done && i < program->output_count; i++) {
-        done = borrow_array(execution, program->outputs[i].buffer, 0, &result->arrays[i], error);
+        Array *array = &result->arrays[i];
+        array->data = execution_output_address(execution, i);
+        array->borrowed = array->data != NULL;
+        done = array->borrowed || (array_allocate(array, error) &&
+                                   execution_read_output(execution, i, array->data, error));
     }
     if (done) {
         canonicalize_archive(result);

@@ -25,15 +25,19 @@ ArchiveReader *result_open_alone(const char *path, const WrittenTrials *trials, 
 // Whether the array's first axis is the trial.
 bool result_is_per_trial(const Archive *result, const Array *array);
 
+// The word of the array's summary, such as "sum", if its first axis is the block; else NULL.
+const char *result_summary(const Archive *result, const Array *array);
+
+// The trials in a block, which is 1 without `by`.
+int64_t result_block(const Archive *result);
+
+// The trials that each index of the first axis stands for, or 0 for an output from outside them.
+int64_t result_trials_per_row(const Archive *result, const Array *array);
+
 // The outputs of a finished execution. The archive starts as {0}, and the caller frees it even on
 // failure. Buffers that lie in host memory are not copied, so the arrays hold only until the
 // execution goes on or is closed.
 bool result_borrow(const Workunit *workunit, const Program *program, Execution *execution,
                    Archive *result, Error *error);
-
-// Gives an array without data the bytes of a buffer from `offset` on, NaNs as the device made them.
-// A buffer in host memory is not copied, so that a job on the CPU never needs its memory twice: the
-// array then comes back `borrowed`, and changes as the buffer does.
-bool borrow_array(Execution *execution, int32_t buffer, int64_t offset, Array *array, Error *error);
 
 void canonicalize_archive(Archive *archive);

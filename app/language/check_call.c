@@ -11,8 +11,9 @@ static bool refuse_arguments(Checker *checker, const Node *node, int32_t at) {
                                                      : "";
     const char *hint = node->form == FORM_MIN   ? "; minimum(A, B) compares two values"
                        : node->form == FORM_MAX ? "; maximum(A, B) compares two values"
-                       : node->form == FORM_LOAD
-                           ? "; a table's arguments, such as header=1, come last"
+                       : form_loads_dense(node->form)
+                           ? "; the name of an array in an .npz comes before the TYPE, and a "
+                             "table's arguments, such as header=1, come last"
                            : "";
     return refuse(checker, at, "wrong arguments: write %s(%s%s)%s%s", rule->word, rule->params,
                   option, rule->option == FORM_TYPE ? ", where TYPE is f32, f64, i32 or i64" : "",
@@ -23,22 +24,43 @@ bool check_argument_count(Checker *checker, const Node *node) {
     const FormRule *rule = &form_rules[node->form];
     const Node *argument = node->operands;
     for (int place = 0; place < rule->operands; place++, argument = argument->next) {
-        if (!argument || argument->form == FORM_TYPE || argument->form == FORM_AXIS ||
-            argument->form == FORM_KEYWORD) {
+        if (!argument || argument->form == FORM_TYPE || argument->form == FORM_AXIS) {
             return refuse_arguments(checker, node, argument ? argument->start : node->at);
         }
     }
-    if (argument && rule->option && argument->form != FORM_KEYWORD &&
+    if (argument && rule->option &&
         (argument->form == FORM_AXIS) == (rule->option == FORM_AXIS)) {
         argument = argument->next;
     }
     if (rule->family == FAMILY_JOIN) {
         return true;
     }
-    while (argument && argument->form == FORM_KEYWORD) {
-        argument = argument->next;
-    }
     return !argument || refuse_arguments(checker, node, argument->start);
+}
+
+// The file, then perhaps the name of one of its arrays, a TYPE, and a table's arguments.
+static bool check_load_arguments(Checker *checker, Node *node) {
+    Node *argument = node->operands;
+    if (!argument || argument->form == FORM_KEYWORD || argument->form == FORM_AXIS) {
+        return refuse_arguments(checker, node, argument ? argument->start : node->at);
+    }
+    Meaning last = MEANING_COMPUTED;
+    for (argument = argument->next; argument; argument = argument->next) {
+        if (argument->form == FORM_KEYWORD) {
+            last = MEANING_TYPE;
+            continue;
+        }
+        if (argument->form != FORM_AXIS && !check_expression(checker, argument)) {
+            return false;
+        }
+        const bool may_be_name = last == MEANING_COMPUTED && form_loads_dense(node->form);
+        if (argument->meaning == MEANING_TEXT ? !may_be_name
+                                              : argument->meaning != MEANING_TYPE || last == MEANING_TYPE) {
+            return refuse_arguments(checker, node, argument->start);
+        }
+        last = argument->meaning;
+    }
+    return true;
 }
 
 // The TYPE or `axis=` that ends a call, or NULL.
@@ -48,7 +70,7 @@ static Node *option_of(const Node *call) {
 
 static bool check_type_option(Checker *checker, const Node *call) {
     Node *option = option_of(call);
-    if (form_rules[call->form].option != FORM_TYPE || !option || option->form == FORM_KEYWORD) {
+    if (form_rules[call->form].option != FORM_TYPE || !option) {
         return call->form != FORM_ASTYPE || refuse_arguments(checker, call, call->at);
     }
     return check_expression(checker, option) &&
@@ -186,8 +208,14 @@ bool check_call(Checker *checker, Node *node) {
         *node = result;
         return checked;
     }
+    if (node->form == FORM_LOAD_EACH && !check_entry_place(checker, node)) {
+        return false;
+    }
     if (node->meaning != MEANING_COMPUTED) { // a def's files are loaded where it stands
         return true;
+    }
+    if (form_loads(node->form)) {
+        return check_load_arguments(checker, node) && check_load(checker, node);
     }
     if (!check_argument_count(checker, node) || !check_type_option(checker, node)) {
         return false;
@@ -212,6 +240,5 @@ bool check_call(Checker *checker, Node *node) {
     case FAMILY_PRODUCT:
     case FAMILY_OTHER: break;
     }
-    return form_loads(node->form) ? check_load(checker, node, type_option(node, OWN_TYPE))
-                                  : check_measure(checker, node);
+    return check_measure(checker, node);
 }

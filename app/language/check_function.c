@@ -92,6 +92,7 @@ static bool check_body_part(Checker *checker, Node *node, bool in_load) {
 }
 
 bool check_def(Checker *checker, const Clause *def) {
+    checker->in_def = true;
     bool checked = visit_own_names(checker, def, mark_own);
     for (const Clause *clause = def + 1; checked && clause[-1].kind != CLAUSE_RETURN; clause++) {
         for (Node *value = clause->value; checked && value; value = value->next) {
@@ -99,6 +100,7 @@ bool check_def(Checker *checker, const Clause *def) {
         }
     }
     visit_own_names(checker, def, forget_own);
+    checker->in_def = false;
     return checked;
 }
 

@@ -24,11 +24,11 @@ Known *add_known(Checker *checker) {
 
 static void use_known(const Checker *checker, Node *node, int32_t index) {
     const Known *known = &checker->workunit->knowns[index];
-    node->meaning = known->sparse ? MEANING_SPARSE : MEANING_MATRIX;
+    node->meaning = known->sparse ? MEANING_SPARSE : known->series ? MEANING_ENTRY : MEANING_MATRIX;
     node->matrix = index;
     node->transposed = false;
     node->shape = (Shape){(int32_t)known->matrix.rows, (int32_t)known->matrix.cols,
-                          known->matrix.type, false};
+                          known->matrix.type, known->series && known->series->entries.header.rank == 1};
 }
 
 static uint64_t *store_row(const Node *row, Type type, uint64_t *to) {
@@ -44,7 +44,7 @@ static int32_t find_twin(const Workunit *workunit, const Matrix *list) {
     const int32_t count = (int32_t)workunit->known_count;
     for (int32_t i = (int32_t)larger(0, count - SEARCHED); i < count; i++) {
         const Matrix *other = &workunit->knowns[i].matrix;
-        if (!workunit->knowns[i].is_input && other->type == list->type &&
+        if (other->data && !workunit->knowns[i].is_input && other->type == list->type &&
             other->rows == list->rows && other->cols == list->cols &&
             memcmp(other->data, list->data, matrix_bytes(list)) == 0) {
             return i;
@@ -103,18 +103,22 @@ static bool add_input(Checker *checker, Name *name) {
     return true;
 }
 
-// The arguments that say how to read a table.
+// The arguments that say how to read a table, and those that `split` gives a part's load_each.
 typedef struct Keywords {
+    Reading reading;
     TableOptions options;
     int64_t *columns; // owns those of `options`
     unsigned seen;    // a bit for each Keyword
 } Keywords;
 
-typedef enum Keyword { HEADER, FOOTER, LABELS, COLUMNS, MISSING, SEPARATOR, DECIMAL } Keyword;
+typedef enum Keyword { HEADER, FOOTER, LABELS, COLUMNS, MISSING, SEPARATOR, DECIMAL, WHOLE, SLICE, FIRST } Keyword;
+
+enum { TABLE_KEYWORDS = (1 << WHOLE) - 1, PART_KEYWORDS = 7 << WHOLE };
 
 static const char *const keyword_names[] = {
     [HEADER] = "header",   [FOOTER] = "footer",       [LABELS] = "labels",   [COLUMNS] = "columns",
     [MISSING] = "missing", [SEPARATOR] = "separator", [DECIMAL] = "decimal",
+    [WHOLE] = "whole", [SLICE] = "slice", [FIRST] = "first",
 };
 
 static bool check_amount(Checker *checker, Node *value, const char *what, int64_t *amount) {
@@ -189,12 +193,31 @@ static bool check_decimal(Checker *checker, Node *value, char *mark) {
            refuse(checker, value->start, "write decimal=\".\" or decimal=\",\"");
 }
 
-static bool check_keyword(Checker *checker, const Node *argument, Keywords *keywords) {
+static bool check_hash_text(Checker *checker, Node *value, const char **hash) {
+    if (!check_expression(checker, value)) {
+        return false;
+    }
+    *hash = value->meaning == MEANING_TEXT ? value->text->text : "";
+    return (strlen(*hash) == DIGEST_DIGITS && strspn(*hash, "0123456789abcdef") == DIGEST_DIGITS) ||
+           refuse(checker, value->start, "expected a hash of 64 digits, as `split` writes it");
+}
+
+static bool check_first_entry(Checker *checker, Node *value, int64_t *first) {
+    if (!check_integer(checker, value, "first")) {
+        return false;
+    }
+    *first = node_integer(value);
+    return (*first >= 0 && *first < TRIAL_LIMIT) ||
+           refuse(checker, value->start, "first must be the number of a trial");
+}
+
+static bool check_keyword(Checker *checker, Form load, const Node *argument, Keywords *keywords) {
     const char *name = argument->name->text;
     int keyword = 0;
     while (keyword < COUNT_OF(keyword_names) && strcmp(name, keyword_names[keyword]) != 0) {
         keyword++;
     }
+    keyword = keyword >= WHOLE && load != FORM_LOAD_EACH ? COUNT_OF(keyword_names) : keyword;
     if (keywords->seen & (1U << keyword)) {
         return refuse(checker, argument->at, "'%s' is given twice", name);
     }
@@ -209,10 +232,13 @@ static bool check_keyword(Checker *checker, const Node *argument, Keywords *keyw
     case MISSING: return check_missing(checker, value, options);
     case SEPARATOR: return check_separator(checker, value, &options->separator);
     case DECIMAL: return check_decimal(checker, value, &options->decimal);
+    case WHOLE: return check_hash_text(checker, value, &keywords->reading.whole);
+    case SLICE: return check_hash_text(checker, value, &keywords->reading.slice);
+    case FIRST: return check_first_entry(checker, value, &keywords->reading.first);
     }
     return refuse(checker, argument->at,
-                  "load has no '%s='; after the file and its type it takes header=, footer=, "
-                  "labels=, columns=, missing=, separator= and decimal=",
+                  "%s has no '%s='; after the file and its type it takes header=, footer=, "
+                  "labels=, columns=, missing=, separator= and decimal=", form_rules[load].word,
                   name);
 }
 
@@ -238,11 +264,10 @@ void note_loading(Workunit *workunit, uint64_t bytes, uint64_t passing_bytes) {
     workunit->loading_bytes = peak > workunit->loading_bytes ? peak : workunit->loading_bytes;
 }
 
-static bool read_dense(Checker *checker, const Input *input, const Type *type,
-                       const TableOptions *options, Known *known) {
+static bool read_dense(Checker *checker, const Reading *reading, Known *known) {
     FileTraits traits;
-    if (!matrix_load(input->path, input->name->text, type, options, &known->matrix, &traits,
-                     checker->error)) {
+    if (!matrix_load(reading->path, reading->name, reading->type, reading->table, &known->matrix,
+                     &traits, checker->error)) {
         return false;
     }
     note_loading(checker->workunit, matrix_bytes(&known->matrix), traits.extra_bytes);
@@ -252,9 +277,9 @@ static bool read_dense(Checker *checker, const Input *input, const Type *type,
 }
 
 // Sorting the entries takes a second copy of them, and the file's own arrays may take a third.
-static bool read_sparse(Checker *checker, const Input *input, const Type *type, Known *known) {
+static bool read_sparse(Checker *checker, const Reading *reading, Known *known) {
     Sparse *sparse = known->sparse = allocate(1, sizeof *sparse, checker->error);
-    if (!sparse || !sparse_load(input->path, input->name->text, type, sparse, checker->error)) {
+    if (!sparse || !sparse_load(reading->path, reading->name, reading->type, sparse, checker->error)) {
         return false;
     }
     const uint64_t bytes = sparse->capacity * sizeof(SparseEntry);
@@ -263,18 +288,22 @@ static bool read_sparse(Checker *checker, const Input *input, const Type *type, 
     return true;
 }
 
-static bool read_input(Checker *checker, Input *input, const Node *load, int type,
-                       const TableOptions *options) {
-    const char *name = input->name->text;
-    if (strchr(name, '\\') && !file_exists(input->path)) {
-        return fail(checker->error, CAUSE_INPUT, "cannot find %s; write / between folders", name);
+static bool read_input(Checker *checker, Input *input, const Node *load, Reading reading) {
+    reading.name = input->name->text;
+    reading.path = input->path;
+    if (strchr(reading.name, '\\') && !file_exists(input->path)) {
+        return fail(checker->error, CAUSE_INPUT, "cannot find %s; write / between folders",
+                    reading.name);
     }
-    Type wanted = type;
-    const Type *cast = type == OWN_TYPE ? NULL : &wanted;
+    const Type type = load_type(load) ? load_type(load)->shape.type : TYPE_F64;
+    reading.type = load_type(load) ? &type : NULL;
+    reading.member = load_member(load) ? load_member(load)->text->text : NULL;
     Known *known = add_known(checker);
     if (!known || !(known->digest = allocate(1, sizeof(Digest), checker->error)) ||
-        !(load->form == FORM_LOAD ? read_dense(checker, input, cast, options, known)
-                                  : read_sparse(checker, input, cast, known))) {
+        !(load->form == FORM_LOAD_SPARSE ? read_sparse
+          : load->form == FORM_LOAD_EACH ? read_series
+          : reading.member               ? read_member
+                                         : read_dense)(checker, &reading, known)) {
         return false;
     }
     known->is_input = true;
@@ -286,8 +315,7 @@ static bool read_input(Checker *checker, Input *input, const Node *load, int typ
 }
 
 // Each file is read once for each type and set of arguments that is asked of it.
-static int32_t find_loaded(Checker *checker, const Node *load, int type,
-                           const TableOptions *options) {
+static int32_t find_loaded(Checker *checker, const Node *load, const Reading *reading) {
     Name *name = load->operands->text;
     if (name->input == NONE && !add_input(checker, name)) {
         return NONE;
@@ -300,16 +328,20 @@ static int32_t find_loaded(Checker *checker, const Node *load, int type,
             return index;
         }
     }
-    return read_input(checker, input, load, type, options) ? input->last_known : NONE;
+    return read_input(checker, input, load, *reading) ? input->last_known : NONE;
 }
 
-static bool load_with(Checker *checker, Node *node, int type, Keywords *keywords) {
+static bool load_with(Checker *checker, Node *node, Keywords *keywords) {
     for (const Node *argument = node->operands; argument; argument = argument->next) {
-        if (argument->form == FORM_KEYWORD && !check_keyword(checker, argument, keywords)) {
+        if (argument->form == FORM_KEYWORD && !check_keyword(checker, node->form, argument, keywords)) {
             return false;
         }
     }
-    int32_t index = find_loaded(checker, node, type, keywords->seen ? &keywords->options : NULL);
+    if (keywords->seen & PART_KEYWORDS && ~keywords->seen & PART_KEYWORDS) {
+        return refuse(checker, node->at, "whole=, slice= and first= go together, as `split` writes them");
+    }
+    keywords->reading.table = keywords->seen & TABLE_KEYWORDS ? &keywords->options : NULL;
+    int32_t index = find_loaded(checker, node, &keywords->reading);
     if (index == NONE) {
         source_locate(checker->source, node->operands->start, checker->error);
         return false;
@@ -318,7 +350,17 @@ static bool load_with(Checker *checker, Node *node, int type, Keywords *keywords
     return true;
 }
 
-bool check_load(Checker *checker, Node *node, int type) {
+static bool load_placeholder(Checker *checker, Node *node) {
+    Known *known = add_known(checker);
+    if (known) {
+        known->placeholder = &checker->options->placeholders[node->operands->text->text[0] - '0'];
+        known->matrix = *known->placeholder;
+        use_known(checker, node, (int32_t)checker->workunit->known_count - 1);
+    }
+    return known != NULL;
+}
+
+bool check_load(Checker *checker, Node *node) {
     Node *file = node->operands;
     if (!check_expression(checker, file)) {
         return false;
@@ -328,8 +370,11 @@ bool check_load(Checker *checker, Node *node, int type) {
                       "%s needs a file's name in double quotes, or a param that holds one",
                       node->name->text);
     }
+    if (checker->options->placeholders) {
+        return load_placeholder(checker, node);
+    }
     Keywords keywords = {.options = NO_TABLE_OPTIONS};
-    bool loaded = load_with(checker, node, type, &keywords);
+    bool loaded = load_with(checker, node, &keywords);
     free(keywords.columns);
     return loaded;
 }

@@ -27,6 +27,9 @@ static bool place_clause(Checker *checker, Clause *clause) {
     if (clause->value && !(clause->kind == CLAUSE_ASSIGNMENT && clause->is_argument)) {
         note_uses(checker, clause->value, checker->clause);
     }
+    if (clause_score(clause)) {
+        note_uses(checker, clause_score(clause), checker->clause);
+    }
     checker->executed += clause->kind == CLAUSE_END ? 0 : checker->runs[checker->depth];
     return checker->executed <= MAX_EXECUTED || refuse_executed(checker, clause->at);
 }
@@ -149,6 +152,51 @@ static bool check_assignment(Checker *checker, Clause *clause) {
            place_assignment(checker, clause);
 }
 
+// A part holds it as a plain number.
+static bool check_portion(Checker *checker, Node *portion, const char *what) {
+    const bool wanted = checker->wants_constant;
+    checker->wants_constant = true;
+    const bool checked = check_integer(checker, portion, what);
+    checker->wants_constant = wanted;
+    return checked && (node_integer(portion) >= 1 ||
+                       refuse(checker, portion->start, "%s must be at least 1", what));
+}
+
+static bool check_top(Checker *checker, const Clause *clause) {
+    Node *score = clause_score(clause) ? clause_score(clause) : clause->value;
+    if (checker->depth > 1) {
+        return refuse(checker, clause->at, "'output top' cannot stand inside 'repeat'");
+    }
+    if (!check_portion(checker, clause->portion, "the number after 'top'") ||
+        (score != clause->value && !check_value(checker, score))) {
+        return false;
+    }
+    if (node_integer(clause->portion) > checker->workunit->block) {
+        return refuse(checker, clause->portion->start, "a block has only %" PRId64 " trials",
+                      checker->workunit->block);
+    }
+    return shape_elements(score->shape) == 1 ||
+           refuse(checker, score->start, "a score is one number for each trial, not %s%s",
+                  shape_text(score->shape).text,
+                  score == clause->value ? "; add 'by' and a score" : "");
+}
+
+static bool check_summary(Checker *checker, const Clause *clause) {
+    const Workunit *workunit = checker->workunit;
+    const Node *value = clause->value;
+    if (workunit->trials == NONE || !checker->clauses[workunit->trials].portion) {
+        return refuse(checker, clause->at,
+                      "'output %s' gives a result for each block of trials, so it stands inside "
+                      "'trials COUNT by BLOCK'",
+                      summary_words[clause->summary]);
+    }
+    if (clause->summary == SUMMARY_MEAN && !type_is_float(value->shape.type)) {
+        return refuse(checker, value->start, "'mean' needs floats; write f64(%s)",
+                      quote_node(checker, value).text);
+    }
+    return clause->summary != SUMMARY_TOP || check_top(checker, clause);
+}
+
 static bool check_output(Checker *checker, Clause *clause) {
     Name *name = clause->name;
     if (name->output != NONE) {
@@ -156,7 +204,7 @@ static bool check_output(Checker *checker, Clause *clause) {
                       "'%s' is already an output, on line %d; choose another name", name->text,
                       clause_line(checker, name->output));
     }
-    if (!check_value(checker, clause->value) || !place_clause(checker, clause) ||
+    if (!check_value(checker, clause->value) || (clause->summary && !check_summary(checker, clause)) || !place_clause(checker, clause) ||
         !check_mistakes(checker)) {
         return false;
     }
@@ -164,20 +212,46 @@ static bool check_output(Checker *checker, Clause *clause) {
     return true;
 }
 
+static bool require_whole_blocks(const Workunit *workunit, Error *error) {
+    return (workunit->first_trial % workunit->block == 0 &&
+            workunit->trial_count % workunit->block == 0) ||
+           fail(error, CAUSE_INPUT,
+                "%" PRId64 " trials from %" PRId64 " are not whole blocks: both numbers must be "
+                "multiples of %" PRId64,
+                workunit->trial_count, workunit->first_trial, workunit->block);
+}
+
+// The range is outside the digest, so one that is asked for simply takes the written one's place.
 static bool check_trial_range(Checker *checker, const Clause *clause) {
     Workunit *workunit = checker->workunit;
+    const WorkunitOptions *options = checker->options;
     Node *first = clause->first_trial;
-    if (first && !check_integer(checker, first, "the first trial")) {
+    if ((first && !check_integer(checker, first, "the first trial")) ||
+        (clause->portion && !check_portion(checker, clause->portion, "a block's size"))) {
         return false;
     }
     workunit->trials = (int32_t)workunit->syntax.clause_count;
-    workunit->first_trial = first ? node_integer(first) : 0;
-    workunit->trial_count = node_integer(clause->value);
-    if (!require_trial_range(workunit->first_trial, workunit->trial_count, checker->error)) {
-        source_locate(checker->source, (first ? first : clause->value)->start, checker->error);
+    workunit->first_trial = options->trial_count ? options->first_trial : first ? node_integer(first) : 0;
+    workunit->trial_count = options->trial_count ? options->trial_count : node_integer(clause->value);
+    workunit->block = clause->portion ? node_integer(clause->portion) : 1;
+    node_set_number(clause->value, integer_number(workunit->trial_count));
+    const bool in_range = require_trial_range(workunit->first_trial, workunit->trial_count, checker->error);
+    if (!in_range || !require_whole_blocks(workunit, checker->error)) {
+        const Node *blamed = in_range && clause->portion ? clause->portion : first ? first : clause->value;
+        source_locate(checker->source, blamed->start, checker->error);
         return false;
     }
     return true;
+}
+
+// Far trials use the high half of a draw's number.
+static bool check_draws_of_trial(Checker *checker, const Clause *trials) {
+    const Workunit *workunit = checker->workunit;
+    return workunit->first_trial + workunit->trial_count <= NEAR_TRIALS ||
+           checker->draws <= UINT32_MAX ||
+           refuse(checker, trials->at,
+                  "with a trial past 2^32-2, each must make fewer than 2^32 random calls, not %" PRIu64,
+                  checker->draws);
 }
 
 static bool open_loop(Checker *checker, Clause *clause) {
@@ -218,6 +292,9 @@ static bool close_loop(Checker *checker, Clause *clause) {
         return false;
     }
     Clause *loop = &checker->clauses[checker->loop];
+    if (loop->kind == CLAUSE_TRIALS && !check_draws_of_trial(checker, loop)) {
+        return false;
+    }
     loop->end = checker->clause;
     loop->draws_per_round = checker->draws - loop->draws_per_round;
     checker->draws += loop->draws_per_round * (loop->value->bits - 1);
@@ -279,6 +356,10 @@ static bool check_clauses(Checker *checker) {
     if (checker->loop != NONE) {
         const Clause *loop = &checker->clauses[checker->loop];
         return refuse(checker, loop->at, "this '%s' has no 'end'", clause_words[loop->kind]);
+    }
+    if (checker->options->trial_count && checker->workunit->trials == NONE) {
+        return fail(checker->error, CAUSE_INPUT, "--trial-range: %s has no `trials`",
+                    checker->source->path);
     }
     return check_later_rounds(checker);
 }

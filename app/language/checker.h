@@ -22,6 +22,7 @@ typedef struct Checker {
     uint64_t draws;                    // so far, with the open loops in their first round
     bool has_drawn, has_seed;
     bool measuring;      // inside rows() or cols(), where only shapes matter
+    bool in_def;         // as it is defined, and not in a call
     bool wants_constant; // in a param or the range of trials, which a part holds as plain numbers
     int nesting;         // of expressions, through all open calls
     int64_t copied_nodes;
@@ -71,11 +72,28 @@ bool check_list(Checker *checker, Node *node);
 bool check_stack(Checker *checker, Node *node);
 bool check_sequence(Checker *checker, Node *node);
 bool check_part_assignment(Checker *checker, Node *node);
-bool check_load(Checker *checker, Node *node, int type); // a Type, or OWN_TYPE
+bool check_load(Checker *checker, Node *node);
 
 // check_known.c. The next free entry, or NULL.
 Known *add_known(Checker *checker);
 void note_loading(Workunit *workunit, uint64_t bytes, uint64_t passing_bytes);
+
+// What the arguments of a load say.
+typedef struct Reading {
+    const char *path, *name;
+    const char *member;        // or NULL
+    const Type *type;          // or NULL
+    const TableOptions *table; // or NULL
+
+    // In a part: the hashes of the whole array and of this slice, or NULL, and its first trial.
+    const char *whole, *slice;
+    int64_t first;
+} Reading;
+
+// check_entries.c
+bool read_member(Checker *checker, const Reading *reading, Known *known);
+bool read_series(Checker *checker, const Reading *reading, Known *known);
+bool check_entry_place(Checker *checker, const Node *load);
 
 // Makes a checked list of constants a Known.
 bool add_literal(Checker *checker, Node *node);

@@ -1,13 +1,14 @@
 // What a Workunit holds. Private to this folder.
 #pragma once
+#include "formats/entries.h"
 #include "formats/sparse.h"
 #include "language/syntax.h"
 #include "language/workunit.h"
 
-// Trial numbers stay below this, so that t + 1 fits the 32 bits of a random stream.
-#define TRIAL_LIMIT INT64_C(4294967295)
+// Below this trial, t + 1 fits the one word of the counter that is the stream's own.
+#define NEAR_TRIALS INT64_C(4294967295)
 
-enum { DIGEST_DIGITS = 64, OWN_TYPE = TYPE_COUNT };
+enum { DIGEST_DIGITS = 64 };
 
 typedef struct Digest {
     char text[DIGEST_DIGITS + 1];
@@ -20,12 +21,25 @@ typedef struct SparseFactor {
     int32_t next; // the factor that multiplies this one's result, or NONE
 } SparseFactor;
 
+typedef struct Extremes {
+    Number low, high;
+} Extremes;
+
+// The array of a load_each.
+typedef struct Series {
+    Entries entries;
+    int64_t first;  // the trial that takes its first entry
+    Extremes range; // of its finite values
+} Series;
+
 // A loaded file, a literal, or an array of a sparse factor.
 typedef struct Known {
-    Matrix matrix;  // without data for a sparse file
+    Matrix matrix;  // without data for a sparse file or a placeholder; for a series, one entry's shape
     Digest *digest; // of a file's values; else NULL
     bool is_input;  // it comes from a file
 
+    const Matrix *placeholder; // or NULL
+    Series *series;     // or NULL
     Sparse *sparse;     // or NULL
     int32_t factors[2]; // the first for a product with it, and with its transpose; or NONE
     SparseFactor factor;
@@ -65,7 +79,7 @@ struct Workunit {
     uint64_t loaded_bytes, loading_bytes; // of all loaded files, and the peak on the way there
     int64_t seed;
     int32_t trials; // its clause, or NONE
-    int64_t first_trial, trial_count;
+    int64_t first_trial, trial_count, block;
     Digest digest;
 };
 
@@ -73,6 +87,10 @@ bool require_trial_range(int64_t first, int64_t count, Error *error);
 
 // Sets the digests of the loaded files and of the whole.
 void digest_workunit(Workunit *workunit);
+
+// The hash of the entries of so many trials. `range` may be NULL.
+bool digest_series(const Series *series, int64_t first, int64_t count, Digest *digest,
+                   Extremes *range, Error *error);
 
 // Adds the calls that led to a statement, from its own on, to a message.
 void describe_calls(const Workunit *workunit, int32_t call, Error *error);

@@ -1,8 +1,11 @@
 // The digest: SHA-256 of a canonical text of the statements as written, which docs/language.md
 // defines. Results and checkpoints carry it, so not a byte of that text may ever change.
+#include "base/memory.h"
+#include "base/numbers.h"
 #include "language/contents.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <nettle/base16.h>
 #include <nettle/sha2.h>
 #include <stdio.h>
@@ -20,6 +23,12 @@ static void put(Hash *hash, const char *text) {
 static void put_word(Hash *hash, const char *word) {
     put(hash, " ");
     put(hash, word);
+}
+
+static void put_integer(Hash *hash, int64_t integer) {
+    char text[32];
+    snprintf(text, sizeof text, "%" PRId64, integer);
+    put_word(hash, text);
 }
 
 static void finish(Hash *hash, Digest *digest) {
@@ -64,13 +73,59 @@ static void digest_entries(const Sparse *sparse, Digest *digest) {
     finish(&hash, digest);
 }
 
-static void put_number(Hash *hash, const Node *node) {
-    char text[32];
-    if (node->shape.type == TYPE_F64) {
-        snprintf(text, sizeof text, "0x%016" PRIx64, node->bits);
-    } else {
-        snprintf(text, sizeof text, "%" PRId64, node_integer(node));
+static void widen_range(Extremes *range, bool *is_set, Type type, const void *data, int64_t count) {
+    for (int64_t i = 0; i < count; i++) {
+        const Number number = number_at(type, data, i);
+        const bool is_float = type_is_float(type);
+        if (is_float && !isfinite(number.real)) {
+            continue;
+        }
+        if (!*is_set || (is_float ? number.real < range->low.real : number.integer < range->low.integer)) {
+            range->low = number;
+        }
+        if (!*is_set || (is_float ? number.real > range->high.real : number.integer > range->high.integer)) {
+            range->high = number;
+        }
+        *is_set = true;
     }
+}
+
+bool digest_series(const Series *series, int64_t first, int64_t count, Digest *digest,
+                   Extremes *range, Error *error) {
+    const Entries *entries = &series->entries;
+    const int64_t at_once = smaller(count, entries_at_once(entries));
+    const int64_t size = type_size(entries->type);
+    Hash hash;
+    sha256_init(&hash);
+    put(&hash, type_name(entries->type));
+    for (int axis = 0; axis < entries->header.rank; axis++) {
+        put_integer(&hash, axis == 0 ? count : entries->header.shape[axis]);
+    }
+    put(&hash, "\n");
+    void *piece = allocate_bulk((size_t)(at_once * entries->entry_items * size), error);
+    bool done = piece != NULL;
+    bool has_range = false;
+    for (int64_t at = 0; done && at < count; at += at_once) {
+        const int64_t items = smaller(at_once, count - at) * entries->entry_items;
+        done = entries_read(entries, first - series->first + at, smaller(at_once, count - at), piece, error);
+        if (done) {
+            canonicalize_nans(entries->type, piece, items);
+            sha256_update(&hash, (size_t)(items * size), piece);
+            widen_range(range, &has_range, entries->type, piece, range ? items : 0);
+        }
+    }
+    free_bulk(piece);
+    finish(&hash, digest);
+    return done;
+}
+
+static void put_number(Hash *hash, const Node *node) {
+    if (node->shape.type != TYPE_F64) {
+        put_integer(hash, node_integer(node));
+        return;
+    }
+    char text[32];
+    snprintf(text, sizeof text, "0x%016" PRIx64, node->bits);
     put_word(hash, text);
 }
 
@@ -91,7 +146,7 @@ static void put_node(Hash *hash, const Workunit *workunit, const Node *node) {
         put_word(hash, node->name->text);
     } else if (form_loads(node->form)) {
         put_word(hash, workunit->knowns[node->matrix].digest->text);
-        operand = operand->next;
+        operand = load_type(node);
     }
     // How a table was read is left out, like its name: the matrix says it all.
     for (; operand && operand->form != FORM_KEYWORD; operand = operand->next) {
@@ -102,8 +157,18 @@ static void put_node(Hash *hash, const Workunit *workunit, const Node *node) {
 
 static void put_clause(Hash *hash, const Workunit *workunit, const Clause *clause) {
     put(hash, clause_words[clause->kind]);
+    if (clause->summary) {
+        put_word(hash, summary_words[clause->summary]);
+    }
+    if (clause->summary == SUMMARY_TOP) {
+        put_number(hash, clause->portion);
+    }
     if (clause->name) {
         put_word(hash, clause->name->text);
+    }
+    if (clause->kind == CLAUSE_TRIALS && clause->portion) {
+        put_word(hash, "by");
+        put_number(hash, clause->portion);
     }
     for (const Node *target = clause->targets; target; target = target->next) {
         put_node(hash, workunit, target);
@@ -127,7 +192,7 @@ void digest_workunit(Workunit *workunit) {
         Known *known = &workunit->knowns[i];
         if (known->sparse) {
             digest_entries(known->sparse, known->digest);
-        } else if (known->digest) {
+        } else if (known->digest && !known->series) {
             digest_values(&known->matrix, known->digest);
         }
     }

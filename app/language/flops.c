@@ -494,6 +494,7 @@ __attribute__((noinline)) static void count_node(FlopCounter *counter, const Nod
                                                  const CountedPass *operands, CountedPass *open) {
     switch ((Meaning)node->meaning) {
     case MEANING_CONSTANT: *open = constant(node->shape, node_number(node)); break;
+    case MEANING_ENTRY:
     case MEANING_MATRIX: *open = matrix(node->shape, KNOWN, node->matrix); break;
     case MEANING_VARIABLE: *open = variable(counter, node); break;
     case MEANING_LOOP_INDEX: *open = matrix(node->shape, LOOP_INDEX, node->loop_depth); break;
@@ -541,6 +542,18 @@ static void count_expression(FlopCounter *counter, const Node *node, CountedPass
     count_node(counter, node, operands, open);
 }
 
+// A summary takes one operation for each element, or for `top` one for the score.
+static void count_output(FlopCounter *counter, const Clause *clause) {
+    for (const Node *node = clause->value; node; node = node == clause->value ? clause_score(clause) : NULL) {
+        CountedPass pass;
+        count_expression(counter, node, &pass);
+        end_pass(counter, pass);
+    }
+    if (clause->summary != SUMMARY_NONE) {
+        counter->flops += clause->portion ? 1 : (double)shape_elements(clause->value->shape);
+    }
+}
+
 Flops workunit_flops(const Workunit *workunit, int64_t trial_count) {
     const Clause *clauses = workunit->syntax.clauses;
     FlopCounter counter = {.workunit = workunit};
@@ -552,9 +565,7 @@ Flops workunit_flops(const Workunit *workunit, int64_t trial_count) {
         if (clause->kind == CLAUSE_ASSIGNMENT && !clause_is_static(clause)) {
             assign(&counter, clause);
         } else if (clause->kind == CLAUSE_OUTPUT) {
-            CountedPass pass;
-            count_expression(&counter, clause->value, &pass);
-            end_pass(&counter, pass);
+            count_output(&counter, clause);
         } else if (clause->kind == CLAUSE_REPEAT || clause->kind == CLAUSE_TRIALS) {
             before[depth++] = counter.flops;
             counter.flops = 0;

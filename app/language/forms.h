@@ -59,6 +59,8 @@
     X(ASTYPE,       "astype",       FAMILY_CAST,          ANY_TYPE,      1, FORM_TYPE, "A, TYPE") \
     X(LOAD_SPARSE,  "load_sparse",  FAMILY_OTHER,         ANY_TYPE,      1, FORM_TYPE, \
       "\"file\"") \
+    X(LOAD_EACH,    "load_each",    FAMILY_OTHER,         ANY_TYPE,      1, FORM_TYPE, \
+      "\"file\"") \
     X(HSTACK,       "hstack",       FAMILY_JOIN,          ANY_TYPE,      1, FORM_NONE, \
       "A, B, ...") \
     X(VSTACK,       "vstack",       FAMILY_JOIN,          ANY_TYPE,      1, FORM_NONE, \
@@ -161,7 +163,12 @@ static inline bool form_divides_integers(Form form) {
 }
 
 static inline bool form_loads(Form form) {
-    return form == FORM_LOAD || form == FORM_LOAD_SPARSE;
+    return form == FORM_LOAD || form == FORM_LOAD_SPARSE || form == FORM_LOAD_EACH;
+}
+
+// Whether it takes the name of an array, and a table's arguments.
+static inline bool form_loads_dense(Form form) {
+    return form == FORM_LOAD || form == FORM_LOAD_EACH;
 }
 
 // Whether it calls a def, of the workunit or of the library.

@@ -18,6 +18,10 @@ Given given_loop_index(const Workunit *workunit, int32_t loop) {
 
 Given given_matrix(const Workunit *workunit, int32_t known) {
     const Matrix *matrix = &workunit->knowns[known].matrix;
+    const Series *series = workunit->knowns[known].series;
+    if (!matrix->data) {
+        return series ? (Given){.kind = GIVEN_RANGE, .range = series->range, .loop = NONE} : (Given){0};
+    }
     Submatrix window = {.known = known, .count = {(int32_t)matrix->rows, (int32_t)matrix->cols}};
     return (Given){.kind = GIVEN_WINDOW, .window = window, .loop = NONE};
 }
@@ -69,9 +73,7 @@ Given given_part(Given whole, int axis, int32_t length, const Node *subscript, G
 }
 
 static Number element(const Matrix *matrix, int64_t at) {
-    uint64_t bits = type_size(matrix->type) == 4 ? ((const uint32_t *)matrix->data)[at]
-                                                 : ((const uint64_t *)matrix->data)[at];
-    return number_of_bits(matrix->type, bits);
+    return number_at(matrix->type, matrix->data, at);
 }
 
 static void take_in(Extremes *extremes, bool *is_empty, Number value) {

@@ -5,10 +5,6 @@
 
 enum { MAX_GIVEN_CASTS = 5, SCAN_CACHE_SLOTS = 1024 };
 
-typedef struct Extremes {
-    Number low, high;
-} Extremes;
-
 // A block of a Known matrix. Axis 0 is its rows.
 typedef struct Submatrix {
     int32_t known;

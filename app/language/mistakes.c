@@ -533,7 +533,7 @@ static bool examine(Checker *checker, const Node *node, ValueFacts *facts) {
     if (node->meaning == MEANING_TYPE || node->meaning == MEANING_SPARSE) {
         return true;
     }
-    if (node->meaning == MEANING_MATRIX || node->form == FORM_NAME) {
+    if (node->meaning == MEANING_MATRIX || node->meaning == MEANING_ENTRY || node->form == FORM_NAME) {
         *facts = node->form == FORM_NAME ? name_facts(checker, node)
                                          : matrix_facts(checker, node->matrix);
         return true;
@@ -565,7 +565,9 @@ bool check_mistakes(Checker *checker) {
     const bool is_exempt = in_library(checker) || checker->workunit->is_traced;
     if (!reserve(&table->of_assignment, &table->capacity, (size_t)checker->clause + 1, sizeof facts,
                  checker->error) ||
-        !(is_exempt || examine(checker, clause->value, &facts))) {
+        !(is_exempt || examine(checker, clause->value, &facts)) ||
+        !(is_exempt || !clause_score(clause) ||
+          examine(checker, clause_score(clause), &(ValueFacts){0}))) {
         return false;
     }
     table->of_assignment[checker->clause] = facts;

@@ -130,11 +130,11 @@ static bool parse_argument(Lexer *lexer, const Node *call, Node **node) {
     if (keyword->form != FORM_NAME || lexer->token.kind != '=') {
         return true;
     }
-    if (call->form != FORM_LOAD && strcmp(keyword->name->text, form_rules[FORM_AXIS].word) != 0) {
+    if (!form_loads_dense(call->form) && strcmp(keyword->name->text, form_rules[FORM_AXIS].word) != 0) {
         return refuse(lexer, keyword->at, "only 'axis' is given by name; leave out '%s='",
                       keyword->name->text);
     }
-    keyword->form = call->form == FORM_LOAD ? FORM_KEYWORD : FORM_AXIS;
+    keyword->form = form_loads_dense(call->form) ? FORM_KEYWORD : FORM_AXIS;
     return lexer_advance(lexer) && parse_expression(lexer, &keyword->operands) &&
            finish_node(lexer, keyword);
 }

@@ -90,13 +90,47 @@ static bool parse_named_value(Lexer *lexer, Clause *clause) {
     return lexer_advance(lexer) && parse_expression(lexer, &clause->value);
 }
 
+// These words are not reserved, so each is the output's name if '=' follows it.
+static Summary summary_ahead(Lexer lexer) {
+    Summary summary = SUMMARY_TOP;
+    while (summary != SUMMARY_NONE && !at_word(&lexer, summary_words[summary])) {
+        summary--;
+    }
+    Error ignored;
+    lexer.error = &ignored;
+    return summary && lexer_advance(&lexer) && lexer.token.kind != '=' && !at_statement_end(&lexer)
+               ? summary
+               : SUMMARY_NONE;
+}
+
+static bool parse_output(Lexer *lexer, Clause *clause) {
+    clause->summary = summary_ahead(*lexer);
+    const bool is_top = clause->summary == SUMMARY_TOP;
+    if ((clause->summary && !lexer_advance(lexer)) ||
+        (is_top && !parse_expression(lexer, &clause->portion))) {
+        return false;
+    }
+    if (is_top && lexer->token.kind == '=') {
+        return refuse(lexer, clause->portion->start,
+                      "say how many: write 'output top K name = value by score'");
+    }
+    return parse_named_value(lexer, clause) &&
+           (!is_top || !at_word(lexer, "by") ||
+            (lexer_advance(lexer) && parse_expression(lexer, &clause->value->next)));
+}
+
+// What follows a word on the line of `trials`, if the word is there.
+static bool parse_after(Lexer *lexer, const char *word, Node **node) {
+    return !at_word(lexer, word) || (lexer_advance(lexer) && parse_expression(lexer, node));
+}
+
 static bool parse_loop(Lexer *lexer, Clause *clause) {
     lexer->open_loops++;
     if (!parse_expression(lexer, &clause->value)) {
         return false;
     }
-    if (clause->kind == CLAUSE_TRIALS && at_word(lexer, "from") &&
-        !(lexer_advance(lexer) && parse_expression(lexer, &clause->first_trial))) {
+    if (clause->kind == CLAUSE_TRIALS && !(parse_after(lexer, "from", &clause->first_trial) &&
+        parse_after(lexer, "by", &clause->portion))) {
         return false;
     }
     if (at_word(lexer, "as") && !(lexer_advance(lexer) && parse_clause_name(lexer, clause))) {
@@ -104,7 +138,7 @@ static bool parse_loop(Lexer *lexer, Clause *clause) {
     }
     return at_statement_end(lexer) ||
            refuse(lexer, lexer->token.start, "expected the end of the line; write '%s'",
-                  clause->kind == CLAUSE_TRIALS ? "trials COUNT [from FIRST] [as t]"
+                  clause->kind == CLAUSE_TRIALS ? "trials COUNT [from FIRST] [by BLOCK] [as t]"
                                                 : "repeat COUNT [as i]");
 }
 
@@ -311,8 +345,8 @@ static bool parse_clause(Lexer *lexer, Clause *clause) {
     }
     switch (clause->kind) {
     case CLAUSE_LOCKSTEP: return parse_version(lexer);
-    case CLAUSE_PARAM:
-    case CLAUSE_OUTPUT: return parse_named_value(lexer, clause);
+    case CLAUSE_PARAM: return parse_named_value(lexer, clause);
+    case CLAUSE_OUTPUT: return parse_output(lexer, clause);
     case CLAUSE_SEED: return parse_expression(lexer, &clause->value);
     case CLAUSE_REPEAT:
     case CLAUSE_TRIALS: return parse_loop(lexer, clause);

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "language/contents.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,6 +12,8 @@
 typedef struct Editor {
     const Workunit *workunit;
     const char *const *array_names;
+    int64_t first, count; // of the part's trials
+    Digest *slices; // by Known: the hash of those trials' entries of a series
     int32_t copied; // of the source so far
     char *text;
     size_t length, capacity;
@@ -41,17 +44,33 @@ static bool replace(Editor *editor, int32_t start, int32_t end, const char *text
 
 static bool replace_loads(Editor *editor, const Node *first);
 
-// The arguments that say how to read a table go with the table.
-static bool replace_load(Editor *editor, const Node *load) {
-    const Node *type = load->operands->next;
-    const bool has_type = type && type->form != FORM_KEYWORD;
-    if (!replace(editor, load->start, has_type ? type->start : load->end, load->name->text) ||
-        !append_text(editor, "(\"") || !append_text(editor, editor->array_names[load->matrix]) ||
-        !append_text(editor, has_type ? "\", " : "\")")) {
+// By these a part knows its own entries, and still has the job's digest.
+static bool append_slice(Editor *editor, const Node *load) {
+    const Known *known = &editor->workunit->knowns[load->matrix];
+    Digest *slice = &editor->slices[load->matrix];
+    if (!known->series) {
+        return true;
+    }
+    char text[2 * DIGEST_DIGITS + 64];
+    if (!slice->text[0] &&
+        !digest_series(known->series, editor->first, editor->count, slice, NULL, editor->error)) {
         return false;
     }
-    return !has_type ||
-           (replace_loads(editor, type->operands) && replace(editor, type->end, load->end, ")"));
+    snprintf(text, sizeof text, ", whole=\"%s\", slice=\"%s\", first=%" PRId64, known->digest->text,
+             slice->text, editor->first);
+    return append_text(editor, text);
+}
+
+// The name of an array, and the arguments that say how to read a table, go with the file.
+static bool replace_load(Editor *editor, const Node *load) {
+    const Node *type = load_type(load);
+    if (!replace(editor, load->start, type ? type->start : load->end, load->name->text) ||
+        !append_text(editor, "(\"") || !append_text(editor, editor->array_names[load->matrix]) ||
+        !append_text(editor, type ? "\", " : "\"")) {
+        return false;
+    }
+    return (!type || (replace_loads(editor, type->operands) && replace(editor, type->end, load->end, ""))) &&
+           append_slice(editor, load) && append_text(editor, ")");
 }
 
 // In a node and those after it.
@@ -64,20 +83,33 @@ static bool replace_loads(Editor *editor, const Node *first) {
     return replaced;
 }
 
-static bool replace_range(Editor *editor, const Clause *trials, int64_t first, int64_t count) {
+// `trials(4)as t` needs spaces once its brackets are gone.
+static bool replace_word(Editor *editor, int32_t start, int32_t end, const char *text) {
     const char *source = editor->workunit->source.text;
-    int32_t start = trials->value->start;
-    int32_t end = (trials->first_trial ? trials->first_trial : trials->value)->end;
-    char range[64]; // `trials(4)as t` needs spaces once its brackets are gone
-    snprintf(range, sizeof range, "%s%" PRId64 " from %" PRId64 "%s",
-             source[start - 1] == 's' ? " " : "", count, first, source[end] == 'a' ? " " : "");
-    return require_trial_range(first, count, editor->error) && replace(editor, start, end, range);
+    const bool follows_word = isalpha((unsigned char)source[start - 1]);
+    const bool leads_word = isalpha((unsigned char)source[end]) || source[end] == '_';
+    return replace(editor, start, end, follows_word ? " " : "") && append_text(editor, text) &&
+           append_text(editor, leads_word ? " " : "");
 }
 
-static bool edit_clause(Editor *editor, const Clause *clause, int64_t first, int64_t count) {
+static bool replace_range(Editor *editor, const Clause *trials) {
+    char range[64];
+    snprintf(range, sizeof range, "%" PRId64 " from %" PRId64, editor->count, editor->first);
+    return require_trial_range(editor->first, editor->count, editor->error) &&
+           replace_word(editor, trials->value->start,
+                        (trials->first_trial ? trials->first_trial : trials->value)->end, range);
+}
+
+static bool replace_portion(Editor *editor, const Node *portion) {
+    return !portion || replace_word(editor, portion->start, portion->end,
+                                    number_text(node_number(portion)).text);
+}
+
+static bool edit_clause(Editor *editor, const Clause *clause) {
     const Node *value = clause->value;
     switch (clause->kind) {
-    case CLAUSE_TRIALS: return replace_range(editor, clause, first, count);
+    case CLAUSE_TRIALS:
+        return replace_range(editor, clause) && replace_portion(editor, clause->portion);
     case CLAUSE_PARAM: // the digest has a string's param, but not the string
         return replace(editor, value->start, value->end,
                        node_is_constant(value) ? number_text(node_number(value)).text : "\"\"");
@@ -91,7 +123,7 @@ static bool edit_clause(Editor *editor, const Clause *clause, int64_t first, int
     case CLAUSE_RETURN:
     case CLAUSE_KINDS: break;
     }
-    return replace_loads(editor, value);
+    return replace_portion(editor, clause->portion) && replace_loads(editor, value);
 }
 
 // Drops comments, blank lines and spaces at the end of a line. The text ends with a line break,
@@ -118,11 +150,12 @@ static void strip_comments(char *text) {
 char *workunit_part_text(const Workunit *workunit, int64_t first, int64_t count,
                          const char *const *array_names, Error *error) {
     const SourceText *source = &workunit->source;
-    Editor editor = {workunit, array_names, .copied = source_start(source), .error = error};
-    bool edited = true;
+    Editor editor = {workunit, array_names, first, count, allocate(workunit->known_count, sizeof(Digest), error), .copied = source_start(source), .error = error};
+    bool edited = editor.slices != NULL;
     for (size_t i = 0; edited && i < workunit->syntax.written_count; i++) {
-        edited = edit_clause(&editor, &workunit->syntax.written[i], first, count);
+        edited = edit_clause(&editor, &workunit->syntax.written[i]);
     }
+    free(editor.slices);
     if (edited && replace(&editor, source->length, source->length, "\n")) {
         strip_comments(editor.text);
         return editor.text;
@@ -136,6 +169,7 @@ static LoadedArray array_of(const Workunit *workunit, const Node *load) {
     const Name *file = load->operands->text;
     return (LoadedArray){.matrix = &known->matrix,
                          .sparse = known->sparse,
+.series = known->series,
                          .one_dimensional = known->one_dimensional,
                          .boolean = known->boolean,
                          .digest = known->digest->text,
@@ -164,4 +198,9 @@ LoadedArray *workunit_part_arrays(const Workunit *workunit, size_t *count, Error
         }
     }
     return arrays;
+}
+
+const Entries *series_entries(const Series *series, int64_t first_trial, int64_t *first) {
+    *first = first_trial - series->first;
+    return &series->entries;
 }

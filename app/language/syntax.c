@@ -94,3 +94,13 @@ void node_set_number(Node *node, Number number) {
     node->shape = scalar_shape(number.type);
     node->bits = number_bits(number);
 }
+
+const Node *load_member(const Node *load) {
+    const Node *second = load->operands->next;
+    return second && second->meaning == MEANING_TEXT ? second : NULL;
+}
+
+const Node *load_type(const Node *load) {
+    const Node *type = (load_member(load) ? load_member(load) : load->operands)->next;
+    return type && type->form != FORM_KEYWORD ? type : NULL;
+}

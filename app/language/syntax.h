@@ -24,6 +24,7 @@ typedef enum Meaning {
     MEANING_TEXT,
     MEANING_MATRIX,   // a loaded file or a literal
     MEANING_SPARSE,   // a loaded sparse matrix, or its transpose
+    MEANING_ENTRY,    // the trial's own, of a loaded array
     MEANING_TYPE,     // that of its shape
     MEANING_VARIABLE, // also a call, which means the variable that holds its result
     MEANING_LOOP_INDEX,
@@ -37,7 +38,7 @@ typedef struct Node {
         Name *text;    // MEANING_TEXT
         uint64_t draw; // FAMILY_RANDOM: its number, with every open loop in its first round
         struct {
-            int32_t matrix; // MEANING_MATRIX or _SPARSE: its Known; for a sparse product, its first
+            int32_t matrix; // MEANING_MATRIX, _ENTRY or _SPARSE: its Known; for a sparse product, its first
                             // factor's
             bool transposed; // MEANING_SPARSE
         };
@@ -74,8 +75,10 @@ typedef struct Clause {
     int32_t at, name_at, line;
     Name *name;        // what it defines; for a loop the index, or NULL
     Node *targets;     // in place of `name`, those that take a call's results; a def's arguments
-    Node *value;       // for a loop the count; for `return` the first of a list
+    Node *value;       // for a loop the count; for `return` and `top … by` the first of a list
     Node *first_trial; // or NULL
+    Node *portion;     // the BLOCK of `trials`, or the K of `top`; or NULL
+    Summary summary;
 
     // The rest is set in the clauses that the checker places.
     uint64_t draws; // made in its stream before it, with every open loop in its first round
@@ -119,6 +122,10 @@ int32_t assignment_home(const Syntax *syntax, int32_t assignment);
 // The operand at a 0-based place, or NULL.
 Node *node_operand(const Node *node, int place);
 
+// Of a checked load: the name of an array in its file, and its TYPE. Either may be NULL.
+const Node *load_member(const Node *load);
+const Node *load_type(const Node *load);
+
 // How many nodes a list has.
 int node_total(const Node *first);
 
@@ -157,6 +164,11 @@ static inline bool clause_is_static(const Clause *clause) {
     const Meaning meaning = clause->value->meaning;
     return clause->name->assignments == 1 &&
            (meaning == MEANING_CONSTANT || meaning == MEANING_TYPE || meaning == MEANING_SPARSE);
+}
+
+// What follows the `by` of an output, or NULL.
+static inline Node *clause_score(const Clause *clause) {
+    return clause->summary == SUMMARY_TOP ? clause->value->next : NULL;
 }
 
 void node_set_number(Node *node, Number number);

@@ -24,14 +24,14 @@ static Workunit *build(const char *path, char *text, size_t length, const Workun
     workunit->source = (SourceText){format_text(error, "%s", path), text, (int32_t)length};
     workunit->is_traced = options->traced;
     workunit->trials = NONE;
-    workunit->trial_count = 1;
+    workunit->trial_count = workunit->block = 1;
     if (!workunit->source.path || !syntax_create(&workunit->syntax, error) ||
         !parse_workunit(&workunit->source, &workunit->syntax, error) ||
         !check_workunit(workunit, options, error)) {
         workunit_free(workunit);
         return NULL;
     }
-    if (!options->traced) {
+    if (!options->traced && !options->placeholders) {
         digest_workunit(workunit);
     }
     return workunit;
@@ -61,6 +61,10 @@ void workunit_free(Workunit *workunit) {
     workunit_drop_inputs(workunit);
     for (size_t i = 0; i < workunit->known_count; i++) {
         matrix_free(&workunit->knowns[i].matrix);
+        if (workunit->knowns[i].series) {
+            entries_close(&workunit->knowns[i].series->entries);
+        }
+        free(workunit->knowns[i].series);
         free(workunit->knowns[i].sparse);
         free(workunit->knowns[i].digest);
     }
@@ -96,7 +100,7 @@ bool require_trial_range(int64_t first, int64_t count, Error *error) {
     return (first >= 0 && count >= 1 && count <= TRIAL_LIMIT - first) ||
            fail(error, CAUSE_INPUT,
                 "%" PRId64 " trials from %" PRId64 " are out of range: trials are numbered from 0 "
-                "to 2^32-2",
+                "to 2^62",
                 count, first);
 }
 
@@ -134,6 +138,15 @@ json_t *workunit_manifest(const Workunit *workunit, const Program *program, Erro
 
 uint64_t workunit_loading_bytes(const Workunit *workunit) {
     return workunit->loading_bytes;
+}
+
+uint64_t workunit_series_bytes(const Workunit *workunit) {
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < workunit->known_count; i++) {
+        const Series *series = workunit->knowns[i].series;
+        bytes += series ? entries_memory(&series->entries) : 0;
+    }
+    return bytes;
 }
 
 int workunit_input_count(const Workunit *workunit) {

@@ -7,11 +7,15 @@
 
 #include <jansson.h>
 
+// Trial numbers stay below this.
+#define TRIAL_LIMIT ((INT64_C(1) << 62) + 1)
+
 typedef struct Workunit Workunit;
 
 typedef struct WorkunitOptions {
     const char *const *settings; // "NAME=VALUE", from --set
     int setting_count;
+    int64_t first_trial, trial_count; // in place of those on the `trials` line, if the count is set
     bool plain_names; // refuse input names with a folder, as under BOINC and in the validator
 
     // For a debugger: each operation becomes a statement, and there is no digest. Mistakes go
@@ -21,6 +25,10 @@ typedef struct WorkunitOptions {
     // Gives the path, in new memory, of an input's name. NULL looks beside the workunit.
     char *(*locate)(void *context, const char *name, Error *error);
     void *locate_context;
+
+    // For the engine's own workunits, which have no digest: load("N") stands for the Nth of these
+    // shapes, and whoever runs the program provides its data.
+    const Matrix *placeholders;
 } WorkunitOptions;
 
 // Refuses all that can be refused, so that no later layer checks again.
@@ -36,6 +44,9 @@ void workunit_drop_inputs(Workunit *workunit);
 
 // The most memory that the loaded files took at once while they were read.
 uint64_t workunit_loading_bytes(const Workunit *workunit);
+
+// The memory in which the arrays of load_each stay while the job runs.
+uint64_t workunit_series_bytes(const Workunit *workunit);
 
 // 64 hexadecimal digits.
 const char *workunit_digest(const Workunit *workunit);
@@ -80,6 +91,7 @@ bool workunit_written_trials(const char *path, const char *text, size_t length,
 typedef struct LoadedArray {
     const Matrix *matrix; // NULL for an entry that no part loads
     const Sparse *sparse; // if it is one; `matrix` then has no data
+    const struct Series *series; // likewise, for load_each
     bool one_dimensional, boolean;
     const char *digest;      // of its type, shape and values
     const char *name, *path; // of its file, as the workunit names it and where it was found
@@ -88,8 +100,11 @@ typedef struct LoadedArray {
 // What the parts must load, in new memory that points into the workunit.
 LoadedArray *workunit_part_arrays(const Workunit *workunit, size_t *count, Error *error);
 
+// The entries of a part's trials in such a series: where they start, in what array.
+const struct Entries *series_entries(const struct Series *series, int64_t first_trial, int64_t *first);
+
 // The text of a part with the same digest: the statements alone, with params fixed at their present
 // values and this trial range. Each of those arrays is loaded from its entry in `array_names`,
-// which holds no quote and no `#`. Comments and all other strings are left out.
+// which holds no quote and no `#`, and names for a series the file of the part's own entries. Comments and all other strings are left out.
 char *workunit_part_text(const Workunit *workunit, int64_t first, int64_t count,
                          const char *const *array_names, Error *error);

@@ -200,9 +200,8 @@ static KernelArray array_for(const Compiler *compiler, int32_t storage) {
                          .type = value->is.type,
                          .per_lane = value->per_lane};
     if (value->is.kind == VALUE_OUTPUT) {
-        const Output *output = &compiler->program->outputs[value->is.output];
         array.rows = 1;
-        array.cols = output_elements(output) / (output->in_trials ? output->shape[0] : 1);
+        array.cols = written_elements(compiler, value);
     }
     return array;
 }

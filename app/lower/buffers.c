@@ -156,7 +156,7 @@ static void choose_lanes(Packing *packing, const LowerOptions *options) {
                 : smaller(1 + LANE_BUDGET / larger(1, program->lane_bytes), MOST_LANES);
     }
     program->most_lanes =
-        smaller(larger(program->most_lanes, options->least_lanes), program->trial_count);
+        smaller(larger(program->most_lanes, options->least_lanes), program->window ? program->window : program->trial_count);
 }
 
 static void renumber_product(Product *product, const Lease *leases) {
@@ -187,6 +187,10 @@ static void renumber_program(Program *program, const Lease *leases) {
     }
     for (int32_t i = 0; i < program->output_count; i++) {
         program->outputs[i].buffer = leases[program->outputs[i].buffer].buffer;
+        program->outputs[i].score_buffer = leases[program->outputs[i].score_buffer].buffer;
+    }
+    for (int32_t i = 0; i < program->feed_count; i++) {
+        program->feeds[i].buffer = leases[program->feeds[i].buffer].buffer;
     }
 }
 

@@ -102,6 +102,10 @@ static inline int32_t with_integer(Builder *builder, Opcode opcode, int32_t a, i
                             integer_value(builder, integer, defined(builder, a)->type));
 }
 
+// outputs.c
+
+void build_output(Builder *builder, const Clause *clause);
+
 // sequences.c
 
 int32_t extreme_place_value(Builder *builder, const Node *node);

@@ -24,17 +24,30 @@ static int write_linear(Writer *writer, Linear linear, Coordinates at) {
 static int write_round(Writer *writer, const Loop *loop) {
     Instruction round = instruction_of(ACTION_ROUND, TYPE_I64, NO_OPERAND, NO_OPERAND, NO_OPERAND);
     round.depth = loop->depth;
-    // Kernels are the same for any range of trials, so that the parts of a job share them.
-    return write_ranged(writer, round, 0, loop->is_trials ? TRIAL_LIMIT : loop->count - 1);
+    // Kernels are the same for any range of near trials, so that the parts of a job share them.
+    return write_ranged(writer, round, 0, loop->is_trials ? NEAR_TRIALS : loop->count - 1);
 }
 
-static int write_trial_number(Writer *writer, const Loop *trials) {
+static int write_first_trial(Writer *writer) {
+    return write_ranged(
+        writer, instruction_of(ACTION_FIRST_TRIAL, TYPE_I64, NO_OPERAND, NO_OPERAND, NO_OPERAND), 0,
+        has_far_trials(writer->compiler) ? TRIAL_LIMIT : NEAR_TRIALS);
+}
+
+// The lane's trial, or its slot.
+static int write_trial_number(Writer *writer, const Loop *trials, bool from_first) {
     Instruction source = instruction_of(ACTION_LANE, TYPE_I32, NO_OPERAND, NO_OPERAND, NO_OPERAND);
     int lane = write_cast(writer, write_ranged(writer, source, 0, INT32_MAX), TYPE_I64);
-    source = instruction_of(ACTION_FIRST_TRIAL, TYPE_I64, NO_OPERAND, NO_OPERAND, NO_OPERAND);
-    int first = write_ranged(writer, source, 0, TRIAL_LIMIT);
+    int first = from_first ? write_first_trial(writer) : write_integer(writer, TYPE_I64, 0);
     first = write_arithmetic(writer, OPCODE_ADD, first, write_round(writer, trials));
     return write_arithmetic(writer, OPCODE_ADD, first, lane);
+}
+
+// It is the same for all trials of a window.
+static int write_era(Writer *writer) {
+    const int first = write_first_trial(writer);
+    const int stream = write_arithmetic(writer, OPCODE_ADD, first, write_integer(writer, TYPE_I64, 1));
+    return write_arithmetic(writer, OPCODE_AND, stream, write_integer(writer, TYPE_I64, ~NEAR_TRIALS));
 }
 
 static int write_affine(Writer *writer, const Affine *affine) {
@@ -47,11 +60,11 @@ static int write_affine(Writer *writer, const Affine *affine) {
             sum = write_scaled(writer, sum, write_round(writer, loop),
                                (int64_t)affine->per_round[loop->depth]);
         }
-        if (affine->adds_trial && loop->is_trials) {
-            sum = write_arithmetic(writer, OPCODE_ADD, sum, write_trial_number(writer, loop));
+        if ((affine->adds_trial || affine->adds_slot) && loop->is_trials) {
+            sum = write_arithmetic(writer, OPCODE_ADD, sum, write_trial_number(writer, loop, affine->adds_trial));
         }
     }
-    return sum;
+    return affine->adds_era ? write_arithmetic(writer, OPCODE_ADD, sum, write_era(writer)) : sum;
 }
 
 // Reads a stored value as a matrix of this value's shape.

@@ -72,7 +72,7 @@ static void mark_live(Compiler *compiler) {
             store(compiler, value_at(compiler, compiler->holdings.at[i].value));
         }
     }
-    for (int32_t i = 0; i < compiler->program->output_count; i++) {
+    for (int32_t i = 0; i < 2 * compiler->program->output_count; i++) {
         store(compiler, value_at(compiler, compiler->output_values[i]));
     }
     for (int32_t i = compiler->values.count - 1; i >= 0; i--) {

@@ -1,5 +1,6 @@
 // What the passes of the lowering share. In their order:
 //
+//   outputs.c               chooses the window of trials, and for the next two describes outputs
 //   statements.c, values.c  build a graph of typed values, sharing equal ones and hoisting
 //   sequences.c, parts.c    spell out sorts, running sums, joins and assignments for those two
 //   loops.c                 chooses which loops move into kernels, or are written out
@@ -43,6 +44,8 @@ typedef struct Affine {
     uint64_t constant;
     uint64_t per_round[MAX_LOOP_DEPTH];
     bool adds_trial; // the number of the lane's trial
+    bool adds_slot;  // its place in the window
+    bool adds_era;   // the high half of its stream's number, where it lies in that number
 } Affine;
 
 // A row or column of an operand, as offset + per_row * i + per_col * j for element (i, j).
@@ -64,7 +67,7 @@ typedef struct Definition {
         uint64_t bits;    // of a constant
         int32_t affine;   // into the compiler's
         int32_t known;    // of a preset
-        int32_t output;   // into the program's
+        int32_t output;   // into the compiler's `output_values`
         int32_t carried;  // of the copy that ends a round: the value that it becomes; else 0
         const Node *draw; // the call
         Opcode opcode;
@@ -220,7 +223,7 @@ typedef struct Compiler {
     LIST_OF(Pass) passes;
     LIST_OF(Instruction) instructions;
     LIST_OF(Tenant) tenants;
-    int32_t *output_values; // for each output, a value that stands for its whole array
+    int32_t *output_values; // for each output, two that stand for its whole array and its scores
 } Compiler;
 
 // Adds an item to a list, and gives its index. After a failure that is 0.
@@ -233,6 +236,16 @@ bool make_room(Compiler *compiler, void *array_address, size_t *capacity, int32_
 
 // Zeroed memory, or NULL after a failure.
 void *compiler_allocate(Compiler *compiler, int64_t count, size_t item_size);
+
+// Whether the job has a trial whose stream's number needs more than 32 bits.
+bool has_far_trials(const Compiler *compiler);
+
+// What one trial writes into the array of a VALUE_OUTPUT; outside `trials`, the whole.
+int64_t written_elements(const Compiler *compiler, const Value *output);
+
+// Sets the program's window, and after the graph has been built what that costs.
+void choose_window(Compiler *compiler);
+void measure_windows(Compiler *compiler);
 
 void build_graph(Compiler *compiler);
 void choose_loop_modes(Compiler *compiler);

@@ -63,8 +63,8 @@ static void compiler_free(Compiler *compiler) {
 
 static void run_passes(Compiler *compiler) {
     static void (*const passes[])(Compiler *) = {
-        build_graph,   choose_loop_modes, fuse_values,    write_code,
-        share_storage, write_operations,  assign_buffers, measure_program};
+        choose_window, build_graph,   choose_loop_modes, fuse_values,    write_code,
+        share_storage, write_operations,  assign_buffers, measure_program, measure_windows};
     for (int i = 0; i < COUNT_OF(passes) && !compiler->failed && !compiler->must_retry; i++) {
         passes[i](compiler);
     }
@@ -72,7 +72,7 @@ static void run_passes(Compiler *compiler) {
 }
 
 static Program empty_program(const Workunit *workunit, const LowerOptions *options) {
-    Program program = {.trials_op = NONE, .trial_count = 1};
+    Program program = {.trials_op = NONE, .trial_count = 1, .block = workunit->block};
     if (workunit->trials != NONE) {
         const bool is_given = options->trial_count != 0;
         program.first_trial = is_given ? options->first_trial : workunit->first_trial;

@@ -42,8 +42,11 @@ static int32_t tenant_of(Emitter *emitter, int32_t index) {
                          .per_lane = value->per_lane,
                          .product = NONE};
         if (value->is.kind == VALUE_OUTPUT) {
-            const Output *output = &emitter->program->outputs[value->is.output];
-            tenant = (Tenant){.bytes = output_elements(output) * type_size(output->type),
+            const Program *program = emitter->program;
+            const int64_t trials = !program->outputs[value->is.output / 2].in_trials ? 1
+                                   : program->window                                 ? program->window
+                                                                                     : program->trial_count;
+            tenant = (Tenant){.bytes = trials * written_elements(compiler, value) * type_size(value->is.type),
                               .alone = true,
                               .product = NONE};
         }
@@ -326,15 +329,23 @@ static int32_t emit_item(Emitter *emitter, int32_t place) {
     return place + 1;
 }
 
+static void emit_preset(Program *program, const Known *known, int32_t buffer) {
+    if (known->series) {
+        program->feeds[program->feed_count++] =
+            (Feed){buffer, &known->series->entries, known->series->first};
+    } else {
+        program->presets[program->preset_count++] = (Preset){buffer, &known->matrix, known->placeholder};
+        program->preset_bytes += matrix_bytes(&known->matrix);
+    }
+}
+
 static void emit_presets(Emitter *emitter) {
     const Compiler *compiler = emitter->compiler;
     Program *program = emitter->program;
     for (int32_t i = 0; i < compiler->values.count; i++) {
         const Value *value = value_at(compiler, i);
         if (value->is.kind == VALUE_PRESET && value->stored) {
-            const Matrix *matrix = &compiler->workunit->knowns[value->is.known].matrix;
-            program->presets[program->preset_count++] = (Preset){tenant_of(emitter, i), matrix};
-            program->preset_bytes += matrix_bytes(matrix);
+            emit_preset(program, &compiler->workunit->knowns[value->is.known], tenant_of(emitter, i));
         }
     }
 }
@@ -374,7 +385,9 @@ static void emit_program(Emitter *emitter) {
         emitter->preamble_op = is_hoisted ? emitter->preamble_op : program->op_count;
     }
     for (int32_t i = 0; i < program->output_count; i++) {
-        program->outputs[i].buffer = tenant_of(emitter, compiler->output_values[i]);
+        const int32_t index = 2 * i;
+        program->outputs[i].buffer = tenant_of(emitter, compiler->output_values[index]);
+        program->outputs[i].score_buffer = tenant_of(emitter, compiler->output_values[index + 1]);
     }
     if (!compiler->failed) {
         end_tenancies(emitter);
@@ -392,6 +405,7 @@ void write_operations(Compiler *compiler) {
     program->variables = compiler_allocate(compiler, compiler->holdings.count, sizeof(Variable));
     program->presets =
         compiler_allocate(compiler, (int64_t)compiler->workunit->known_count, sizeof(Preset));
+    program->feeds = compiler_allocate(compiler, (int64_t)compiler->workunit->known_count, sizeof(Feed));
     Emitter emitter = {.compiler = compiler,
                        .program = program,
                        .storages =

@@ -1,13 +1,9 @@
 // Builds the graph statement by statement: its blocks, its loops with the values that they carry,
 // and the cuts at which the source's variables are known.
 #include "base/numbers.h"
-#include "base/text.h"
 #include "lower/builder.h"
 
 #include <stdlib.h>
-
-// Beyond any machine, yet small enough that sums of sizes cannot overflow.
-#define MAX_OUTPUT_BYTES 0x1p60
 
 static int32_t present_loop(const Builder *builder) {
     return builder->level == 0 ? NONE : builder->loops[builder->level - 1];
@@ -140,69 +136,6 @@ static void build_assignment(Builder *builder, const Clause *clause) {
         (node->meaning == MEANING_MATRIX ||
          (node->meaning == MEANING_VARIABLE && builder->bindings[node->assignment].names_preset));
     bind(builder, builder->statement, expression_value(builder, node));
-}
-
-static bool describe_output(Builder *builder, const Clause *clause, Output *output) {
-    Compiler *compiler = builder->compiler;
-    const Shape shape = clause->value->shape;
-    *output = (Output){.name = clause->name->text,
-                       .type = shape.type,
-                       .loop_depth = builder->depth,
-                       .in_trials = builder->in_trials,
-                       .statement = builder->statement};
-    double bytes = (double)(shape_elements(shape) * type_size(shape.type));
-    for (int depth = 0; depth < builder->depth; depth++) {
-        output->shape[output->rank++] = builder->open[depth].count;
-        bytes *= (double)builder->open[depth].count;
-    }
-    if (!shape.scalar) {
-        output->shape[output->rank++] = shape.rows;
-        output->shape[output->rank++] = shape.cols;
-    }
-    if (bytes + (double)compiler->program->output_bytes > MAX_OUTPUT_BYTES) {
-        error_set(compiler->error, CAUSE_NO_MEMORY,
-                  "the output '%s' needs %s of memory, as it keeps a value for every round",
-                  output->name, size_text(bytes).text);
-        source_locate(&compiler->workunit->source, clause->name_at, compiler->error);
-        compiler->failed = true;
-        return false;
-    }
-    compiler->program->output_bytes += (uint64_t)(output_elements(output) * type_size(shape.type));
-    return true;
-}
-
-// An output that is written once is an ordinary value that lives to the end, so that a product can
-// write it directly.
-static int32_t output_value(Builder *builder, int32_t number, int32_t operand) {
-    const Output *output = &builder->compiler->program->outputs[number];
-    int64_t elements = value_elements(value_at(builder->compiler, operand));
-    if (elements == output_elements(output)) {
-        return add_value(builder, definition_like(builder, VALUE_COPY, operand));
-    }
-    Affine place = {0};
-    for (int depth = builder->depth - 1; depth >= 0; depth--) {
-        affine_add_round(&place, builder, depth, (uint64_t)elements);
-        elements *= output->shape[depth];
-    }
-    Definition definition = definition_like(builder, VALUE_OUTPUT, operand);
-    definition.operands[1] = affine_value(builder, place);
-    definition.output = number;
-    return add_value(builder, definition);
-}
-
-// A body that stands twice in the program meets its outputs twice.
-static void build_output(Builder *builder, const Clause *clause) {
-    Compiler *compiler = builder->compiler;
-    Program *program = compiler->program;
-    int32_t number = program->output_count;
-    while (number > 0 && program->outputs[number - 1].statement >= builder->statement) {
-        number--;
-    }
-    if (number < program->output_count ||
-        describe_output(builder, clause, &program->outputs[program->output_count++])) {
-        int32_t operand = expression_value(builder, clause->value);
-        compiler->output_values[number] = output_value(builder, number, operand);
-    }
 }
 
 // Loops
@@ -494,7 +427,7 @@ void build_graph(Compiler *compiler) {
     program->loops = compiler_allocate(compiler, count_clauses(&workunit->syntax, CLAUSE_END),
                                        sizeof(SourceLoop));
     program->outputs = compiler_allocate(compiler, outputs, sizeof(Output));
-    compiler->output_values = compiler_allocate(compiler, outputs, sizeof(int32_t));
+    compiler->output_values = compiler_allocate(compiler, 2 * outputs, sizeof(int32_t));
     cut_before(&builder, 0);
     // Value 0 stands in for any that could not be made, and marks the hash table's free slots.
     add_value(&builder, definition_of(VALUE_CONSTANT, TYPE_I64, 1, 1));

@@ -75,7 +75,7 @@ static void start_lives(const Compiler *compiler) {
             keep_until(value, time_of(loop_round(compiler, value)->end, true));
         }
     }
-    for (int32_t i = 0; i < compiler->program->output_count; i++) {
+    for (int32_t i = 0; i < 2 * compiler->program->output_count; i++) {
         keep_until(value_at(compiler, compiler->output_values[i]), NEVER);
     }
 }

@@ -112,7 +112,7 @@ void affine_add_round(Affine *affine, const Builder *builder, int depth, uint64_
 
 int32_t affine_value(Builder *builder, Affine affine) {
     Compiler *compiler = builder->compiler;
-    int level = affine.adds_trial ? 1 : 0;
+    int level = affine.adds_trial || affine.adds_slot || affine.adds_era;
     for (int open = 0; open < builder->level; open++) {
         level = affine.per_round[compiler->loops.at[builder->loops[open]].depth] ? open + 1 : level;
     }
@@ -134,9 +134,10 @@ static int32_t loop_index_value(Builder *builder, int depth) {
 
 static int32_t preset_value(Builder *builder, int32_t known) {
     if (builder->presets[known] == 0) {
-        const Matrix *matrix = &builder->compiler->workunit->knowns[known].matrix;
-        Definition definition =
-            definition_of(VALUE_PRESET, matrix->type, matrix->rows, matrix->cols);
+        const Known *source = &builder->compiler->workunit->knowns[known];
+        const int64_t entries = source->series ? builder->compiler->program->window : 1;
+        Definition definition = definition_of(VALUE_PRESET, source->matrix.type,
+                                              entries * source->matrix.rows, source->matrix.cols);
         definition.known = known;
         definition.block = NONE;
         builder->presets[known] = append_value(builder, definition, 0);
@@ -254,7 +255,8 @@ static int32_t pattern_value(Builder *builder, const Node *node) {
 
 // With its number and stream, a draw is as pure as any other value.
 static int32_t draw_value(Builder *builder, const Node *node) {
-    Affine number = {.constant = node->draw};
+    Affine number = {.constant = node->draw,
+                     .adds_era = builder->in_trials && has_far_trials(builder->compiler)};
     for (int depth = builder->in_trials ? 1 : 0; depth < builder->depth; depth++) {
         affine_add_round(&number, builder, depth, builder->open[depth].clause->draws_per_round);
     }
@@ -547,6 +549,16 @@ static int32_t computed_value(Builder *builder, const Node *node) {
     return 0;
 }
 
+// The window's entries lie one above another.
+static int32_t entry_value(Builder *builder, const Node *node) {
+    const int32_t slot = affine_value(builder, (Affine){.adds_slot = true});
+    const int32_t rows = arithmetic_value(builder, OPCODE_ADD,
+                                          with_integer(builder, OPCODE_MULTIPLY, slot, node->shape.rows),
+                                          counting_value(builder, VALUE_ROW, node->shape.rows, 1));
+    const int32_t cols = counting_value(builder, VALUE_COL, 1, node->shape.cols);
+    return gathered_value(builder, preset_value(builder, node->matrix), rows, cols);
+}
+
 static int32_t variable_value(Builder *builder, int32_t assignment) {
     const Binding *binding = &builder->bindings[assignment];
     return binding->formula_steps > 0
@@ -562,6 +574,7 @@ int32_t expression_value(Builder *builder, const Node *node) {
     case MEANING_CONSTANT: return constant_value(builder, node_number(node), 1, 1);
     case MEANING_LOOP_INDEX: return loop_index_value(builder, node->loop_depth);
     case MEANING_MATRIX: return preset_value(builder, node->matrix);
+    case MEANING_ENTRY: return entry_value(builder, node);
     case MEANING_VARIABLE: return variable_value(builder, node->assignment);
     case MEANING_COMPUTED:
     case MEANING_TYPE:

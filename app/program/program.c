@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+const char *const summary_words[] = {"", "sum", "mean", "min", "max", "top"};
+
 void program_free(Program *program) {
     for (int32_t i = 0; i < program->op_count; i++) {
         if (program->ops[i].kind == OP_KERNEL) {
@@ -19,6 +21,7 @@ void program_free(Program *program) {
     free(program->statements);
     free(program->buffer_bytes);
     free(program->presets);
+    free(program->feeds);
     free(program->variables);
     free(program->outputs);
     *program = (Program){.trials_op = NONE};
@@ -30,6 +33,10 @@ int64_t output_elements(const Output *output) {
         elements *= output->shape[axis];
     }
     return elements;
+}
+
+int64_t summary_room(const Output *output, int64_t block) {
+    return output->top ? output->top : 65 - __builtin_clzll((uint64_t)block);
 }
 
 double op_work(const Op *op) {

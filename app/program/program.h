@@ -83,8 +83,16 @@ typedef struct Statement {
 // reused after its last use.
 typedef struct Preset {
     int32_t buffer;
-    const Matrix *matrix; // belongs to the workunit
+    const Matrix *matrix;      // belongs to the workunit
+    const Matrix *placeholder; // in its place, the one that it stands for; see WorkunitOptions
 } Preset;
+
+// The window of a load_each: one entry for each of the window's trials.
+typedef struct Feed {
+    int32_t buffer;
+    const struct Entries *entries; // belong to the workunit
+    int64_t first_trial;           // whose entry is the first
+} Feed;
 
 // A variable's value, as a checkpoint stores it: dense, from the start of its buffer. It is live at
 // the boundaries from the first to the last; a variable may have many such spans. Constants, and
@@ -100,16 +108,37 @@ typedef struct Variable {
     int32_t first_boundary, last_boundary;
 } Variable;
 
+// How an output reduces each block of trials.
+typedef enum Summary {
+    SUMMARY_NONE,
+    SUMMARY_SUM,
+    SUMMARY_MEAN,
+    SUMMARY_MIN,
+    SUMMARY_MAX,
+    SUMMARY_TOP
+} Summary;
+
+// As they are typed, and hashed into digests.
+extern const char *const summary_words[SUMMARY_TOP + 1];
+
 // An output lies at the start of its buffer, in the layout of the result, from its first value on.
+// But with a window, the buffer of one from inside `trials` has what the window's trials wrote.
 typedef struct Output {
     const char *name;
     Type type;
-    int rank; // one axis for each loop around it, then two unless it is a scalar
+    int rank; // one axis for each loop around it, one for `top`, then two unless it is a scalar
     int64_t shape[MAX_LOOP_DEPTH + 2];
     int loop_depth;
-    bool in_trials; // then axis 0 is the trial
+    bool in_trials; // then axis 0 is the trial, or for a summary the block
     int32_t buffer;
     int32_t statement;
+
+    Type trial_type; // of what one trial writes; outside `trials`, of the whole
+    int64_t trial_elements;
+    Summary summary;
+    int64_t top; // the trials that it keeps of each block, or 0
+    Type score_type;
+    int32_t score_buffer;
 } Output;
 
 // What OpenCL leaves optional.
@@ -133,20 +162,28 @@ typedef struct Program {
     Statement *statements;
     int64_t *buffer_bytes; // each a multiple of 16
     Preset *presets;
+    Feed *feeds;
     Variable *variables;
     Output *outputs;
     int32_t op_count, kernel_count, boundary_count, preamble_count, loop_count, statement_count;
-    int32_t buffer_count, preset_count, variable_count, output_count;
+    int32_t buffer_count, preset_count, feed_count, variable_count, output_count;
 
     int32_t trials_op;                // the OP_LOOP of `trials`, or NONE
     int64_t first_trial, trial_count; // 0 and 1 without `trials`
+    int64_t block;                    // of `by`, or 1
     int64_t most_lanes;
     int64_t lane_bytes; // of the buffers, for each further lane
+
+    // With summaries, load_each or trials past 2^32, the trials run in windows of at most so many,
+    // and the host gathers their outputs. Each starts in round 0, with a first trial of its own.
+    int64_t window; // or 0
+    int64_t window_trial_bytes; // of all windows together, for each trial
 
     unsigned needs;            // abilities
     double flops, trial_flops; // of the whole run, and of one trial
     uint64_t memory_bytes;     // on the device: all buffers, and WORKING_BYTES
     uint64_t output_bytes;
+    uint64_t gathered_bytes; // that the host needs for windows, with the outputs of the trials
     uint64_t variable_bytes; // the most that is live at any one boundary, with `most_lanes`
     uint64_t preset_bytes;
 } Program;
@@ -161,6 +198,19 @@ static inline bool op_is_marker(const Op *op) {
 }
 
 int64_t output_elements(const Output *output);
+
+static inline int64_t output_bytes(const Output *output) {
+    return output_elements(output) * type_size(output->type);
+}
+
+static inline bool output_has_window(const Program *program, const Output *output) {
+    return output->in_trials && program->window > 0;
+}
+
+// The most entries, each like one trial's value, that a summary holds of an unfinished block; and
+// its scratch beside them.
+int64_t summary_room(const Output *output, int64_t block);
+enum { SUMMARY_SCRATCH_BYTES = 32 << 10 };
 
 // Roughly the machine instructions of an operation, for one lane and one round. 0 for a marker.
 double op_work(const Op *op);

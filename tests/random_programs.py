@@ -48,7 +48,7 @@ class Generator:
                       "product": 1.5, "reduction": 4, "ternary": 1, "join": 1, "sequence": 1.5,
                       "library": 0.7, "call": 1}
         self.defs = []  # (name, the types and shapes of its arguments, those of its result)
-        self.output_chance, self.in_def = 0.5, False
+        self.output_chance, self.in_def, self.block_size = 0.5, False, 0
 
     def chance(self, probability):
         return self.random.random() < probability
@@ -335,7 +335,11 @@ class Generator:
         return f"{prefix}{len(self.lines)}"
 
     def output(self, text):
-        target = self.new_name("unused") if self.in_def else f"output {self.new_name('o')}"
+        summary = self.pick(["", "sum ", "min ", "max "]) if self.block_size else ""
+        if self.block_size and len(self.indices) == 1 and self.chance(0.3):
+            summary = f"top {self.between(1, self.block_size)} "
+            text += f" by {self.expression(self.pick(self.types), SCALAR, 1)}"
+        target = self.new_name("unused") if self.in_def else f"output {summary}{self.new_name('o')}"
         self.lines.append(f"{target} = {text}")
 
     def assign(self, name, type, shape, text):
@@ -598,10 +602,14 @@ class Ensemble(Generator):
 
     def trials(self):
         count = self.count()
-        first = self.pick([0, 0, 5, 2**32 - 1 - count])
+        first = self.pick([0, 0, 5, 2**32 - 1 - count, 2**32 - 1 - count // 2, 2**61])
+        if self.chance(0.3):
+            self.block_size = self.pick([size for size in range(1, count + 1) if count % size == 0])
+            first -= first % self.block_size
         self.writable, self.indices, self.last_values["t"] = [], ["t"], first + count - 1
         self.runs_left //= count
-        self.lines.append(f"trials {count} from {first} as t")
+        self.lines.append(f"trials {count} from {first}"
+                          + f" by {self.block_size}" * bool(self.block_size) + " as t")
         self.simulation()
         self.lines.append("end")
 

@@ -11,30 +11,43 @@
 #include <math.h>
 #include <stdlib.h>
 
-// A program over some consecutive trials, on the device. Trials are counted from the job's first.
+// A program over some consecutive blocks, on the device. Blocks are counted from the job's first.
 typedef struct Recomputation {
     const Audit *audit;
     Program program;
     Execution *execution;
     void *values;        // room for its largest output
-    int64_t wrong_trial; // of the last difference
+    int64_t wrong_block; // of the last difference
     double start;        // by the clock
     int64_t audited;     // before the present run
 } Recomputation;
+
+static int64_t count_blocks(const Program *program) {
+    return program->trial_count / program->block;
+}
+
+static int64_t first_trial_in(const Audit *audit, int64_t block) {
+    return audit->program->first_trial + block * audit->program->block;
+}
+
+static int64_t most_blocks(const Audit *audit) {
+    return smaller((audit->most_trials - 1) / audit->program->block + 1,
+                   count_blocks(audit->program));
+}
 
 static bool recomputation_open(Recomputation *recomputation, const Audit *audit, int64_t first,
                                int64_t count, Error *error) {
     *recomputation = (Recomputation){.audit = audit, .start = clock_seconds()};
     Program *program = &recomputation->program;
     if (!lower_workunit(audit->workunit,
-                        &(LowerOptions){.first_trial = audit->program->first_trial + first,
-                                        .trial_count = count},
+                        &(LowerOptions){.first_trial = first_trial_in(audit, first),
+                                        .trial_count = count * audit->program->block},
                         program, error)) {
         return false;
     }
     int64_t largest = 0;
     for (int32_t i = 0; i < program->output_count; i++) {
-        largest = larger(largest, program->buffer_bytes[program->outputs[i].buffer]);
+        largest = larger(largest, output_bytes(&program->outputs[i]));
     }
     recomputation->values = allocate_bulk((size_t)largest, error);
     recomputation->execution = recomputation->values
@@ -49,26 +62,24 @@ static void recomputation_close(Recomputation *recomputation) {
     free_bulk(recomputation->values);
 }
 
-static bool compare_output(Recomputation *recomputation, const Output *output, int64_t first,
+static bool compare_output(Recomputation *recomputation, int32_t index, int64_t first,
                            Finding *finding, Error *error) {
+    const Output *output = &recomputation->program.outputs[index];
     const Array *array = archive_find(recomputation->audit->claimed, output->name);
-    int64_t size = type_size(array->type), trials = 1, per_trial = array_elements(array), start = 0;
-    if (output->in_trials) {
-        trials = recomputation->program.trial_count;
-        per_trial /= array->shape[0];
-        start = first * per_trial;
-    }
-    if (!execution_read(recomputation->execution, output->buffer, 0, recomputation->values,
-                        trials * per_trial * size, error)) {
+    const int64_t size = type_size(array->type);
+    const int64_t blocks = output->in_trials ? count_blocks(&recomputation->program) : 1;
+    const int64_t per_block = output_elements(output) / blocks;
+    const int64_t start = output->in_trials ? first * per_block : 0;
+    if (!execution_read_output(recomputation->execution, index, recomputation->values, error)) {
         return false;
     }
-    canonicalize_nans(array->type, recomputation->values, trials * per_trial);
-    for (int64_t trial = 0; trial < trials && !finding->wrong; trial++) {
-        Stretch stretch = {array, start + trial * per_trial, per_trial};
+    canonicalize_nans(array->type, recomputation->values, output_elements(output));
+    for (int64_t block = 0; block < blocks && !finding->wrong; block++) {
+        Stretch stretch = {array, start + block * per_block, per_block};
         finding->wrong = !same_elements(stretch, (char *)array->data + stretch.first * size,
-                                        (char *)recomputation->values + trial * per_trial * size,
+                                        (char *)recomputation->values + block * per_block * size,
                                         "the recomputation", &finding->difference);
-        recomputation->wrong_trial = first + trial;
+        recomputation->wrong_block = first + block;
     }
     return true;
 }
@@ -77,9 +88,9 @@ static bool compare_output(Recomputation *recomputation, const Output *output, i
 static Request show_progress(void *context, double fraction_done) {
     const Recomputation *recomputation = context;
     const Audit *audit = recomputation->audit;
-    double trials =
-        (double)recomputation->audited + fraction_done * (double)recomputation->program.trial_count;
-    double by_trials = trials / (double)smaller(audit->most_trials, audit->program->trial_count);
+    double blocks = (double)recomputation->audited +
+                    fraction_done * (double)count_blocks(&recomputation->program);
+    double by_trials = blocks / (double)most_blocks(audit);
     double by_time = (clock_seconds() - recomputation->start) / audit->seconds;
     progress_update(audit->progress, fmin(fmax(by_trials, by_time), 1));
     return REQUEST_CONTINUE;
@@ -89,13 +100,13 @@ static Request show_progress(void *context, double fraction_done) {
 static bool run_and_compare(Recomputation *recomputation, int64_t first, Finding *finding,
                             Error *error) {
     const Watcher watcher = {show_progress, recomputation, NULL};
-    recomputation->audited = finding->coverage.audited_trials;
+    recomputation->audited = finding->coverage.audited_blocks;
     bool done = execution_advance(recomputation->execution,
                                   recomputation->audit->progress ? &watcher : NULL, error);
     for (int32_t i = 0; done && !finding->wrong && i < recomputation->program.output_count; i++) {
         const Output *output = &recomputation->program.outputs[i];
         if (output->in_trials || finding->coverage.audited_runs == 0) {
-            done = compare_output(recomputation, output, first, finding, error);
+            done = compare_output(recomputation, i, first, finding, error);
         }
     }
     return done;
@@ -116,17 +127,17 @@ static bool draw_run(uint32_t *deck, Coverage coverage, int64_t *run, Error *err
 }
 
 // A short last run starts early, so that one program serves all runs.
-static int64_t first_trial_of(Coverage coverage, int64_t run) {
-    return smaller(run * coverage.run_length, coverage.trials - coverage.run_length);
+static int64_t first_block_of(Coverage coverage, int64_t run) {
+    return smaller(run * coverage.run_length, coverage.blocks - coverage.run_length);
 }
 
 static bool audit_one_run(Recomputation *recomputation, int64_t run, Finding *finding,
                           Error *error) {
     Coverage *coverage = &finding->coverage;
-    bool done = run_and_compare(recomputation, first_trial_of(*coverage, run), finding, error);
+    bool done = run_and_compare(recomputation, first_block_of(*coverage, run), finding, error);
     coverage->audited_runs++;
-    coverage->audited_trials +=
-        smaller(coverage->run_length, coverage->trials - run * coverage->run_length);
+    coverage->audited_blocks +=
+        smaller(coverage->run_length, coverage->blocks - run * coverage->run_length);
     return done;
 }
 
@@ -145,8 +156,7 @@ static bool audit_more(Recomputation *recomputation, uint32_t *deck, double star
     const Coverage *coverage = &finding->coverage;
     const double first = clock_seconds() - start;
     bool done = true;
-    while (done && !finding->wrong &&
-           coverage->audited_trials < smaller(audit->most_trials, coverage->trials)) {
+    while (done && !finding->wrong && coverage->audited_blocks < most_blocks(audit)) {
         double spent = clock_seconds() - start;
         if (spent + run_seconds(&recomputation->program, coverage->audited_runs, first, spent) >
             audit->seconds) {
@@ -155,62 +165,64 @@ static bool audit_more(Recomputation *recomputation, uint32_t *deck, double star
         int64_t run = 0;
         done = draw_run(deck, *coverage, &run, error);
         execution_repeat_trials(recomputation->execution,
-                                audit->program->first_trial + first_trial_of(*coverage, run));
+                                first_trial_in(audit, first_block_of(*coverage, run)));
         done = done && audit_one_run(recomputation, run, finding, error);
     }
     return done;
 }
 
-static bool audit_runs(const Audit *audit, Finding *finding, int64_t *wrong_trial, Error *error) {
+static bool audit_runs(const Audit *audit, Finding *finding, int64_t *wrong_block, Error *error) {
     const Coverage coverage = finding->coverage;
     int64_t run = 0;
     Recomputation recomputation = {0};
     uint32_t *deck = allocate((size_t)count_runs(coverage), sizeof *deck, error);
     bool done = deck && draw_run(deck, coverage, &run, error) &&
-                recomputation_open(&recomputation, audit, first_trial_of(coverage, run),
+                recomputation_open(&recomputation, audit, first_block_of(coverage, run),
                                    coverage.run_length, error);
     double start = clock_seconds();
     done = done && audit_one_run(&recomputation, run, finding, error) &&
            audit_more(&recomputation, deck, start, finding, error);
-    *wrong_trial = recomputation.wrong_trial;
+    *wrong_block = recomputation.wrong_block;
     recomputation_close(&recomputation);
     free(deck);
     return done;
 }
 
 // A passing fault of this machine must not cost a volunteer the result.
-static bool confirm(const Audit *audit, int64_t trial, Error *error) {
+static bool confirm(const Audit *audit, int64_t block, Error *error) {
     Finding again = {0};
     Recomputation recomputation;
-    bool done = recomputation_open(&recomputation, audit, trial, 1, error) &&
-                run_and_compare(&recomputation, trial, &again, error);
+    bool done = recomputation_open(&recomputation, audit, block, 1, error) &&
+                run_and_compare(&recomputation, block, &again, error);
     recomputation_close(&recomputation);
     return done && (again.wrong ||
                     fail(error, CAUSE_DEVICE_FAULT,
-                         "two recomputations of trial %" PRId64 " differ, so %s is unreliable",
-                         audit->program->first_trial + trial, audit->device->info.name));
+                         "two recomputations from trial %" PRId64 " differ, so %s is unreliable",
+                         first_trial_in(audit, block), audit->device->info.name));
 }
 
-// Longer runs are faster for each trial, but fewer, and so worse at finding a block of wrong
+// Longer runs are faster for each trial, but fewer, and so worse at finding a stretch of wrong
 // trials. So a run takes some milliseconds at most, and a sample can have many.
 int64_t audit_run_length(const Audit *audit) {
-    enum { FEWEST_RUNS = 256, RUN_FLOPS = 1 << 24 };
+    enum { FEWEST_RUNS = 256, MOST_RUNS = 1 << 30, RUN_FLOPS = 1 << 24 };
     const Program *program = audit->program;
-    if (audit->most_trials >= program->trial_count && isinf(audit->seconds)) {
-        return program->trial_count;
+    if (most_blocks(audit) == count_blocks(program) && isinf(audit->seconds)) {
+        return count_blocks(program);
     }
-    const int64_t most = smaller(smaller(audit->most_trials, program->trial_count) / FEWEST_RUNS,
-                                 program->most_lanes);
+    const double block_flops = program->trial_flops * (double)program->block;
+    const int64_t most =
+        smaller(most_blocks(audit) / FEWEST_RUNS, program->most_lanes / program->block);
     int64_t length = 1; // a power of two fills the CPU's vectors
-    while (2 * length <= most && 2 * (double)length * program->trial_flops <= RUN_FLOPS) {
+    while ((2 * length <= most && 2 * (double)length * block_flops <= RUN_FLOPS) ||
+           count_blocks(program) / length > MOST_RUNS) {
         length *= 2;
     }
     return length;
 }
 
 bool audit_run(const Audit *audit, Finding *finding, Error *error) {
-    *finding = (Finding){.coverage = {audit->program->trial_count, audit_run_length(audit), 0, 0}};
-    int64_t wrong_trial = 0;
-    return audit_runs(audit, finding, &wrong_trial, error) &&
-           (!finding->wrong || confirm(audit, wrong_trial, error));
+    *finding = (Finding){.coverage = {count_blocks(audit->program), audit_run_length(audit), 0, 0}};
+    int64_t wrong_block = 0;
+    return audit_runs(audit, finding, &wrong_block, error) &&
+           (!finding->wrong || confirm(audit, wrong_block, error));
 }

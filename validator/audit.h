@@ -1,5 +1,5 @@
 // Recomputes trials of a result, and compares every bit of their outputs and of the outputs outside
-// `trials`.
+// `trials`. It takes whole blocks, and without `by` each trial is one.
 #pragma once
 #include "cli/progress.h"
 #include "engine/execution.h"
@@ -24,7 +24,7 @@ typedef struct Finding {
     Error difference; // if wrong
 } Finding;
 
-// How many consecutive trials it recomputes at a time: all of them, unless it takes a sample.
+// How many consecutive blocks it recomputes at a time: all of them, unless it takes a sample.
 int64_t audit_run_length(const Audit *audit);
 
 // Fails only for a fault on this side.

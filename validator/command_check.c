@@ -27,7 +27,7 @@ static bool read_extent(const Options *options, Audit *audit, Error *error) {
     return (!own[SECONDS] ||
             option_number("seconds", own[SECONDS], 0, 1e9, &audit->seconds, error)) &&
            (!own[TRIALS] ||
-            option_integer("trials", own[TRIALS], 1, UINT32_MAX, &audit->most_trials, error));
+            option_integer("trials", own[TRIALS], 1, TRIAL_LIMIT, &audit->most_trials, error));
 }
 
 // Rounded so as never to claim more than was shown.
@@ -41,7 +41,7 @@ static double chance_of_one(Coverage coverage) {
     return (double)coverage.audited_runs / (double)count_runs(coverage);
 }
 
-static void describe_sample(Coverage coverage, char *text, size_t size) {
+static void describe_sample(Coverage coverage, const char *unit, char *text, size_t size) {
     const int64_t caught = fewest_caught(coverage);
     char runs[80] = "";
     if (coverage.run_length > 1) {
@@ -49,47 +49,53 @@ static void describe_sample(Coverage coverage, char *text, size_t size) {
                  coverage.audited_runs, count_runs(coverage), coverage.run_length);
     }
     snprintf(text, size,
-             "recomputed %" PRId64 " of %" PRId64 " trials, picked at random%s, and every bit of "
-             "those matches. The chance of catching %" PRId64 " wrong trial%s (%g%%) or more "
+             "recomputed %" PRId64 " of %" PRId64 " %ss, picked at random%s, and every bit of "
+             "those matches. The chance of catching %" PRId64 " wrong %s%s (%g%%) or more "
              "was at least %g%%; of catching a single one, %g%%",
-             coverage.audited_trials, coverage.trials, runs, caught, caught == 1 ? "" : "s",
-             percent((double)caught / (double)coverage.trials, ceil), 100 * CONFIDENCE,
-             percent(chance_of_one(coverage), floor));
+             coverage.audited_blocks, coverage.blocks, unit, runs, caught, unit,
+             caught == 1 ? "" : "s", percent((double)caught / (double)coverage.blocks, ceil),
+             100 * CONFIDENCE, percent(chance_of_one(coverage), floor));
 }
 
-static void describe(Coverage coverage, char *text, size_t size) {
-    if (coverage.audited_trials == 0) {
+static void describe(Coverage coverage, int64_t block, char *text, size_t size) {
+    const char *unit = block > 1 ? "block" : "trial";
+    if (coverage.audited_blocks == 0) {
         snprintf(text, size, "whole, and of this workunit; no value was recomputed");
-    } else if (coverage.trials == 1) {
+    } else if (coverage.blocks == 1) {
         snprintf(text, size, "recomputed the whole job, and every bit matches");
-    } else if (coverage.audited_trials == coverage.trials) {
-        snprintf(text, size, "recomputed all %" PRId64 " trials, and every bit matches",
-                 coverage.trials);
+    } else if (coverage.audited_blocks == coverage.blocks) {
+        snprintf(text, size, "recomputed all %" PRId64 " %ss, and every bit matches",
+                 coverage.blocks, unit);
     } else {
-        describe_sample(coverage, text, size);
+        describe_sample(coverage, unit, text, size);
     }
 }
 
-static Coverage none_of(int64_t trials) {
-    return (Coverage){.trials = trials, .run_length = 1};
+static Coverage none_of(int64_t blocks) {
+    return (Coverage){.blocks = blocks, .run_length = 1};
 }
 
+// Counts are in trials, but for those that name blocks.
 static int accept_because(const Options *options, const char *reason, Coverage coverage,
-                          Error *error) {
-    json_t *caught = coverage.audited_runs ? json_integer(fewest_caught(coverage)) : json_null();
-    json_t *details = json_pack("{s:I, s:I, s:I, s:f, s:o, s:f}",                  //
-                                "trials", (json_int_t)coverage.trials,             //
-                                "audited", (json_int_t)coverage.audited_trials,    //
-                                "run_length", (json_int_t)coverage.run_length,     //
-                                "confidence", CONFIDENCE, "caught_trials", caught, //
-                                "chance_of_one", chance_of_one(coverage));
+                          int64_t block, Error *error) {
+    const json_int_t size = block;
+    const json_int_t caught = coverage.audited_runs ? fewest_caught(coverage) : 0;
+    json_t *details =
+        json_pack("{s:I, s:I, s:I, s:I, s:f, s:o, s:o, s:f}",                                    //
+                  "trials", coverage.blocks * size, "block", size,                               //
+                  "audited", coverage.audited_blocks * size,                                     //
+                  "run_length", coverage.run_length * size,                                      //
+                  "confidence", CONFIDENCE,                                                      //
+                  "caught_trials", caught ? json_integer((caught - 1) * size + 1) : json_null(), //
+                  "caught_blocks", caught ? json_integer(caught) : json_null(),                  //
+                  "chance_of_one", chance_of_one(coverage));
     return give_verdict(options, true, reason, details, error);
 }
 
-static int accept(const Options *options, Coverage coverage, Error *error) {
+static int accept(const Options *options, Coverage coverage, int64_t block, Error *error) {
     char reason[400];
-    describe(coverage, reason, sizeof reason);
-    return accept_because(options, reason, coverage, error);
+    describe(coverage, block, reason, sizeof reason);
+    return accept_because(options, reason, coverage, block, error);
 }
 
 static bool audit_with_progress(const Options *options, Audit audit, Finding *finding,
@@ -107,7 +113,7 @@ static bool audit_with_progress(const Options *options, Audit audit, Finding *fi
 static int audit_on_device(const Options *options, Audit *audit, Error *error) {
     // The device needs room for the outputs of one run only.
     const LowerOptions lowering = {.first_trial = audit->program->first_trial,
-                                   .trial_count = audit_run_length(audit)};
+                                   .trial_count = audit_run_length(audit) * audit->program->block};
     Program one_run = {0};
     DeviceSelection *selection = NULL;
     Finding finding;
@@ -126,7 +132,7 @@ static int audit_on_device(const Options *options, Audit *audit, Error *error) {
         error_prefix(error, "%s: ", options->operands[1]);
         return judge_error(options, error);
     }
-    return accept(options, finding.coverage, error);
+    return accept(options, finding.coverage, audit->program->block, error);
 }
 
 static int judge(const Options *options, Audit audit, Error *error) {
@@ -139,17 +145,19 @@ static int judge(const Options *options, Audit audit, Error *error) {
     int code = !sound ? judge_error(options, error)
                : audit.most_trials > 0
                    ? audit_on_device(options, &audit, error)
-                   : accept(options, none_of(audit.program->trial_count), error);
+                   : accept(options, none_of(audit.program->trial_count / audit.program->block),
+                            audit.program->block, error);
     archive_free(&claimed);
     return code;
 }
 
-// The workunit is the validator's own, so a fault in it is too, unless a --set brought it about.
+// The workunit is the validator's own, so a fault in it is too, unless an option brought it about.
 static int blame_for_workunit(const char *path, WorkunitOptions options, const Error *error) {
-    if (error->cause != CAUSE_INPUT || options.setting_count == 0) {
+    if (error->cause != CAUSE_INPUT || (options.setting_count == 0 && options.trial_count == 0)) {
         return EXIT_OWN_FAULT;
     }
     options.setting_count = 0;
+    options.trial_count = 0;
     log_set_quiet(true);
     Error ignored;
     Workunit *workunit = workunit_read(path, &options, &ignored);
@@ -177,7 +185,7 @@ static int judge_alone(const Options *options, const WrittenTrials *trials, Erro
     return whole ? accept_because(options,
                                   "whole, and of this part's trials; this release refuses the "
                                   "part, so neither digest nor shapes were compared",
-                                  none_of(trials->count), error)
+                                  none_of(trials->count), 1, error)
                  : judge_error(options, error);
 }
 
@@ -216,7 +224,7 @@ const Command check_command = {
                 "lockstep-validator check examples/wigner.wu wigner.npz --shape-only",
     .min_operands = 2,
     .max_operands = 2,
-    .groups = OPTIONS_DEVICE | OPTIONS_WORKUNIT | OPTIONS_JSON,
+    .groups = OPTIONS_DEVICE | OPTIONS_WORKUNIT | OPTIONS_RANGE | OPTIONS_JSON,
     .own_options =
         {
             [SECONDS] = {"seconds", "S", "a sample: as many trials as fit, and at least one"},

@@ -5,7 +5,7 @@
 static const double ROUNDING = 1e-12; // so that 19 of 20 counts as 95%
 
 int64_t count_runs(Coverage coverage) {
-    return divide_up(coverage.trials, coverage.run_length);
+    return divide_up(coverage.blocks, coverage.run_length);
 }
 
 double detection_chance(int64_t runs, int64_t audited, int64_t wrong) {

@@ -44,7 +44,7 @@ bool file_commit(const char *aside, const char *path, Error *error) {
     return done;
 }
 
-static bool write_plainly(const char *path, const void *bytes, size_t size) {
+bool file_write_plainly(const char *path, const void *bytes, size_t size) {
     FILE *file = file_open_to_write(path);
     if (!file) {
         return false;
@@ -58,7 +58,7 @@ bool file_write(const char *path, const void *bytes, size_t size, Error *error) 
     if (!aside) {
         return false;
     }
-    bool done = write_plainly(aside, bytes, size);
+    bool done = file_write_plainly(aside, bytes, size);
     if (done) {
         done = file_commit(aside, path, error);
     } else {

@@ -12,6 +12,9 @@ char *file_aside(const char *path, Error *error);
 // Syncs `aside`, renames it to `path` and syncs the folder. On failure `aside` is removed.
 bool file_commit(const char *aside, const char *path, Error *error);
 
+// For a file that does not count yet. It fails with errno set.
+bool file_write_plainly(const char *path, const void *bytes, size_t size);
+
 // Writes aside, then commits. For Lockstep's private files, as it replaces whatever is there.
 // The user's files go through formats/output_file.h.
 bool file_write(const char *path, const void *bytes, size_t size, Error *error);

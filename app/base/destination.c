@@ -49,10 +49,13 @@ bool destination_claim(Destination *destination, Error *error) {
     }
     destination->descriptor = system_lock_file(destination->aside);
     if (destination->descriptor < 0) {
-        return errno == EBUSY
-                   ? fail(error, CAUSE_SYSTEM, "cannot write %s: another run is at work on it",
-                          destination->path)
-                   : fail_errno(error, CAUSE_SYSTEM, "write", destination->path);
+        if (errno != EBUSY) {
+            return fail_errno(error, CAUSE_SYSTEM, "write", destination->path);
+        }
+        error_set(error, CAUSE_SYSTEM, "cannot write %s: another run is at work on it",
+                  destination->path);
+        error->is_busy = true;
+        return false;
     }
     destination->held = true;
     destination->has_leftover = file_size(destination->aside) > 0;

@@ -11,7 +11,7 @@ void error_set(Error *error, Cause cause, const char *format, ...) {
     vsnprintf(error->message, sizeof error->message, format, arguments);
     va_end(arguments);
     error->cause = cause;
-    error->disk_full = false;
+    error->disk_full = error->is_busy = false;
 }
 
 void error_prefix(Error *error, const char *format, ...) {

@@ -15,6 +15,7 @@ typedef enum Cause {
 typedef struct Error {
     Cause cause;
     bool disk_full;     // or a quota is used up
+    bool is_busy;       // another process holds the file
     char message[2048]; // no final newline; may span lines
 } Error;
 

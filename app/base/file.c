@@ -19,6 +19,11 @@ bool file_is_regular(const char *path) {
     return stat(path, &status) == 0 && S_ISREG(status.st_mode);
 }
 
+bool file_is_folder(const char *path) {
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
 bool file_is_absent_or_empty(const char *path) {
     struct stat status;
     return stat(path, &status) != 0 || (S_ISREG(status.st_mode) && status.st_size == 0);

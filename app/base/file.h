@@ -7,6 +7,7 @@
 
 bool file_exists(const char *path);
 bool file_is_regular(const char *path);
+bool file_is_folder(const char *path);
 bool file_is_absent_or_empty(const char *path);
 
 // 0 if there is no such file.

@@ -50,6 +50,9 @@ int64_t system_time_of_change(const struct stat *status);
 int system_open_to_sync(const char *path);
 bool system_sync(int descriptor);
 
+// All the files in a folder, in one call where the system has one.
+bool system_sync_files_in(const char *folder);
+
 // Writes a piece of the file to the disk ahead of system_sync, where the system can.
 bool system_sync_piece(int descriptor, uint64_t offset, uint64_t size);
 

@@ -159,7 +159,7 @@ void monitor_wait_at_most(Monitor *monitor, double seconds) {
 
 static sigset_t stop_signals;
 static atomic_int first_signal;
-static atomic_bool has_work;
+static atomic_bool has_work, wants_checkpoint;
 
 void survive_failed_writes(void) {
     signal(SIGXFSZ, SIG_IGN);
@@ -203,6 +203,15 @@ static void *watch(void *unused) {
     return unused;
 }
 
+static void note_checkpoint_signal(int number) {
+    (void)number;
+    wants_checkpoint = true;
+}
+
+bool take_checkpoint_signal(void) {
+    return wants_checkpoint && atomic_exchange(&wants_checkpoint, false);
+}
+
 bool stop_signals_watch(Error *error) {
     static const int numbers[] = {SIGINT, SIGTERM, SIGHUP};
     sigset_t blocked; // the ignored ones too, as a driver may install handlers of its own
@@ -217,6 +226,9 @@ bool stop_signals_watch(Error *error) {
         }
     }
     pthread_sigmask(SIG_BLOCK, &blocked, NULL);
+    sigaction(SIGUSR1,
+              &(struct sigaction){.sa_handler = note_checkpoint_signal, .sa_flags = SA_RESTART},
+              NULL);
     Thread thread;
     if (!thread_start(&thread, watch, NULL, error)) {
         return false;
@@ -317,6 +329,15 @@ int system_open_to_sync(const char *path) {
 
 bool system_sync(int descriptor) {
     return fsync(descriptor) == 0;
+}
+
+bool system_sync_files_in(const char *folder) {
+    const int descriptor = system_open_to_sync(folder);
+    const bool synced = descriptor >= 0 && syncfs(descriptor) == 0;
+    const int code = errno;
+    close(descriptor);
+    errno = code;
+    return synced;
 }
 
 bool system_sync_piece(int descriptor, uint64_t offset, uint64_t size) {

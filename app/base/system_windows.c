@@ -1,6 +1,9 @@
 // system.h for 64-bit Windows. The program's manifest makes the narrow functions take UTF-8.
 #include "base/system.h"
 
+#include "base/atomic_file.h"
+#include "base/folder.h"
+#include "base/text.h"
 #define WIN32_LEAN_AND_MEAN
 #include <windows.h>
 
@@ -292,6 +295,10 @@ void stop_signals_wait_for_work(void) {
     has_work = true;
 }
 
+bool take_checkpoint_signal(void) {
+    return false;
+}
+
 int stop_signal(void) {
     return first_signal;
 }
@@ -474,6 +481,19 @@ int system_open_to_sync(const char *path) {
 
 bool system_sync(int descriptor) {
     return succeeded(FlushFileBuffers((HANDLE)_get_osfhandle(descriptor)));
+}
+
+bool system_sync_files_in(const char *folder) {
+    Listing files = {0};
+    Error error;
+    bool synced = folder_list(folder, "", &files, &error);
+    for (size_t i = 0; synced && i < files.count; i++) {
+        char *path = format_text(&error, "%s/%s", folder, files.names[i]);
+        synced = path && file_sync(path, NULL, &error);
+        free(path);
+    }
+    listing_free(&files);
+    return synced;
 }
 
 // Windows syncs only whole files.

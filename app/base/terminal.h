@@ -25,6 +25,10 @@ void stop_signals_wait_for_work(void);
 // The first such signal, or 0.
 int stop_signal(void);
 
+// Whether a SIGUSR1 has come since the last call, which Windows has not. It needs
+// stop_signals_watch.
+bool take_checkpoint_signal(void);
+
 // If that signal was SIGINT, ends the process by it: a shell leaves its loop only then.
 void pass_on_interrupt(void);
 

@@ -29,14 +29,17 @@ static uint64_t at_least_loading(const Workunit *workunit, const Program *progra
 
 // On the CPU the loaded inputs and the buffers share one memory until the work begins.
 static uint64_t peak_bytes(const Workunit *workunit, const Program *program) {
-    return at_least_loading(workunit, program, program->memory_bytes + program->preset_bytes + program->gathered_bytes + workunit_series_bytes(workunit));
+    return at_least_loading(workunit, program,
+                            program->memory_bytes + program->preset_bytes +
+                                program->gathered_bytes + workunit_series_bytes(workunit));
 }
 
 // Beside a GPU the host holds the inputs and a checkpoint, or the result.
 static uint64_t host_bytes(const Workunit *workunit, const Program *program) {
     return at_least_loading(workunit, program,
                             program->preset_bytes + program->variable_bytes +
-                                program->output_bytes + program->gathered_bytes + workunit_series_bytes(workunit) + WORKING_BYTES);
+                                program->output_bytes + program->gathered_bytes +
+                                workunit_series_bytes(workunit) + WORKING_BYTES);
 }
 
 // `lines` has the line of each statement.
@@ -81,6 +84,10 @@ static void print_text(const char *path, const Workunit *workunit, const Program
         printf("  trials      %" PRId64 ", from %" PRId64 "; %sflop each\n", program->trial_count,
                program->first_trial, metric_text(program->trial_flops).text);
     }
+    if (program->block > 1) {
+        printf("  blocks      %" PRId64 " of %" PRId64 " trials\n",
+               program->trial_count / program->block, program->block);
+    }
     printf("  operations  %sflop\n", metric_text(program->flops).text);
     printf("  memory      %s on the CPU; or %s on a GPU and %s on its host\n",
            size_text((double)peak_bytes(workunit, program)).text,
@@ -99,9 +106,10 @@ static json_t *outputs_json(const Program *program) {
     json_t *list = json_array();
     for (const Output *output = program->outputs; output < program->outputs + program->output_count;
          output++) {
-        if (json_array_append_new(list,
-                                  json_output(output->name, type_name(output->type), output->rank,
-                                              output->shape, output->in_trials)) != 0) {
+        if (json_array_append_new(
+                list, json_output(output->name, type_name(output->type), output->rank,
+                                  output->shape, output->in_trials && !output->summary,
+                                  output->summary ? summary_words[output->summary] : NULL)) != 0) {
             json_decref(list);
             return NULL;
         }
@@ -168,6 +176,7 @@ static json_t *report_json(const Workunit *workunit, const Program *program, Err
                   "inputs", inputs_json(workunit),                                        //
                   "outputs", outputs_json(program));
     if (json_object_update_new(report, needs) != 0 ||
+        json_object_set_new(report, "block", json_integer(program->block)) != 0 ||
         json_object_set_new(report, "longest_stretch_seconds",
                             json_real(longest_stretch(program).seconds)) != 0) {
         json_decref(report);
@@ -219,7 +228,7 @@ const Command check_command = {
                 "lockstep check examples/ising.wu --explain",
     .min_operands = 1,
     .max_operands = 1,
-    .groups = OPTIONS_WORKUNIT | OPTIONS_FUSION | OPTIONS_JSON,
+    .groups = OPTIONS_WORKUNIT | OPTIONS_RANGE | OPTIONS_FUSION | OPTIONS_JSON,
     .own_options = {[EXPLAIN] = {"explain", NULL, "print the compiled operations and kernels"}},
     .run = check,
 };

@@ -5,7 +5,7 @@
 #include "base/version.h"
 #include "cli/display.h"
 #include "cli/options.h"
-#include "cli/values.h"
+#include "cli/quantiles.h"
 #include "job/checkpoint.h"
 
 #include <inttypes.h>
@@ -34,8 +34,12 @@ static void print_entry(const char *label, const json_t *entry) {
     }
 }
 
-static void print_text(const Archive *result, Values *values, bool all) {
+static void print_text(const Archive *result, const Array *only, Values *values, bool all) {
     static const char *const keys[] = {"digest", "params", "seed", "trials", "checkpoint"};
+    if (only) {
+        display_output(result, only, values, all ? DETAIL_ALL : DETAIL_CORNERS);
+        return;
+    }
     for (size_t i = 0; i < sizeof keys / sizeof *keys; i++) {
         print_entry(keys[i], json_object_get(result->manifest, keys[i]));
     }
@@ -49,6 +53,8 @@ typedef struct JsonPrinter {
     Values *values;
     Average *averages; // the last batch
     int64_t average_count;
+    const Quantiles *quantiles;
+    int level; // of those, that is being printed
 } JsonPrinter;
 
 enum { AVERAGES_AT_ONCE = 1 << 20 }; // each batch takes two passes through the array
@@ -109,7 +115,8 @@ static void print_nested(JsonPrinter *printer, int axis, int64_t index,
 
 static bool print_averages(Values *values, int64_t count, Error *error) {
     JsonPrinter printer = {
-        values, allocate((size_t)smaller(count, AVERAGES_AT_ONCE), sizeof(Average), error), 0};
+        .values = values,
+        .averages = allocate((size_t)smaller(count, AVERAGES_AT_ONCE), sizeof(Average), error)};
     if (!printer.averages) {
         return false;
     }
@@ -119,6 +126,37 @@ static bool print_averages(Values *values, int64_t count, Error *error) {
     print_nested(&printer, 1, 0, print_standard_error);
     free(printer.averages);
     return true;
+}
+
+static void print_quantile(JsonPrinter *printer, int64_t index) {
+    print_real(printer->quantiles[index].at[printer->level]);
+}
+
+static bool print_quantiles(Values *values, Error *error) {
+    Quantiles *quantiles = values_quantiles(values, error);
+    JsonPrinter printer = {.values = values, .quantiles = quantiles, .level = MEDIAN};
+    if (!quantiles) {
+        return false;
+    }
+    fputs(",\n     \"median\": ", stdout);
+    print_nested(&printer, 1, 0, print_quantile);
+    for (printer.level = 0; printer.level < QUANTILE_COUNT; printer.level++) {
+        printf("%s\"%g\": ", printer.level ? ",\n      " : ",\n     \"quantiles\": {",
+               quantile_levels[printer.level]);
+        print_nested(&printer, 1, 0, print_quantile);
+    }
+    putchar('}');
+    free(quantiles);
+    return true;
+}
+
+static void print_nans(const Archive *result, Values *values, bool has_rows) {
+    const Nans nans = count_nans(values);
+    printf(", \"nans\": %" PRId64, nans.count);
+    if (nans.count > 0 && has_rows) {
+        printf(", \"first_nan_trial\": %" PRId64,
+               trial_of_row(result, values->array, nans.first_row));
+    }
 }
 
 // Prints an object that is not empty, without its closing brace, and releases it.
@@ -134,27 +172,36 @@ static bool print_open_object(json_t *object, size_t flags, Error *error) {
     return true;
 }
 
-static bool print_output_json(Values *values, int64_t trials, bool all, Error *error) {
+static bool print_output_json(const Archive *result, Values *values, bool all, Error *error) {
     const Array *array = values->array;
+    const int64_t trials = trials_of(result, array);
+    const Summary summary = summary_of(result, array);
+    const int64_t averaged = summary == SUMMARY_MEAN ? array->shape[0] : trials;
     const int64_t count = array_elements(array);
-    if (!print_open_object(
-            json_output(array->name, type_name(array->type), array->rank, array->shape, trials > 0),
-            0, error)) {
+    if (!print_open_object(json_output(array->name, type_name(array->type), array->rank,
+                                       array->shape, trials > 0,
+                                       summary ? summary_words[summary] : NULL),
+                           0, error)) {
         return false;
     }
+    print_nans(result, values, trials > 0 || summary);
     if (count > 0 && (all || count <= SMALL_OUTPUT)) {
         fputs(",\n     \"values\": ", stdout);
         print_nested(&(JsonPrinter){.values = values}, 0, 0, print_value);
     }
-    const bool with_average = count > 0 && trials > 1 && (all || count / trials <= SMALL_OUTPUT);
-    if (with_average && !print_averages(values, count / trials, error)) {
+    const bool with_average =
+        count > 0 && averaged > 1 && (all || count / averaged <= SMALL_OUTPUT);
+    if ((with_average && !print_averages(values, count / averaged, error)) ||
+        (count > 0 && trials > 1 && count / trials <= SMALL_OUTPUT &&
+         !print_quantiles(values, error))) {
         return false;
     }
     putchar('}');
     return true;
 }
 
-static bool print_result_json(const Archive *result, Values *values, bool all, Error *error) {
+static bool print_result_json(const Archive *result, const Array *only, Values *values, bool all,
+                              Error *error) {
     json_t *head = json_object();
     if (json_object_update(head, result->manifest) != 0) {
         json_decref(head);
@@ -164,10 +211,10 @@ static bool print_result_json(const Archive *result, Values *values, bool all, E
     json_object_del(head, "outputs");
     bool printed = print_open_object(head, JSON_INDENT(2), error);
     fputs(printed ? ",\n  \"outputs\": [" : "", stdout);
-    for (size_t i = 0; printed && i < result->count; i++) {
+    for (size_t i = 0; printed && i < (only ? 1 : result->count); i++) {
         fputs(i ? ",\n    " : "\n    ", stdout);
-        values_select(values, &result->arrays[i]);
-        printed = print_output_json(values, trials_of(result, values->array), all, error);
+        values_select(values, only ? only : &result->arrays[i]);
+        printed = print_output_json(result, values, all, error);
     }
     fputs(printed ? "\n  ]\n}\n" : "", stdout);
     return printed;
@@ -197,38 +244,42 @@ static bool save_csv(const Options *options, const Archive *result, Values *valu
     return saved;
 }
 
-static bool export_csv(const Options *options, const Archive *result, Values *values,
-                       Error *error) {
-    const Array *array = archive_find(result, options->own[CSV]);
-    if (!array) {
-        error_set(error, CAUSE_INPUT, "%s: no output is named '%.80s'; it has",
-                  options->operands[0], options->own[CSV]);
-        for (size_t i = 0; i < result->count; i++) {
-            size_t used = strlen(error->message);
-            snprintf(error->message + used, sizeof error->message - used, "%s %s", i ? "," : "",
-                     result->arrays[i].name);
-        }
-        return false;
+static bool refuse_name(const char *path, const Archive *result, const char *name, Error *error) {
+    error_set(error, CAUSE_INPUT, "%s: no output is named '%.80s'; it has", path, name);
+    for (size_t i = 0; i < result->count; i++) {
+        size_t used = strlen(error->message);
+        snprintf(error->message + used, sizeof error->message - used, "%s %s", i ? "," : "",
+                 result->arrays[i].name);
     }
-    bool to_file = options->output && strcmp(options->output, "-") != 0;
-    values_select(values, array);
-    return to_file ? save_csv(options, result, values, error) : print_csv(&values, stdout, error);
+    return false;
 }
 
 static bool present(const Options *options, const Archive *result, Values *values, Error *error) {
-    if (options->own[CSV]) {
-        return export_csv(options, result, values, error);
+    const char *name = options->operand_count > 1 ? options->operands[1] : options->own[CSV];
+    const Array *only = name ? archive_find(result, name) : NULL;
+    if (name && !only) {
+        return refuse_name(options->operands[0], result, name, error);
+    }
+    if (only && options->own[CSV]) {
+        bool to_file = options->output && strcmp(options->output, "-") != 0;
+        values_select(values, only);
+        return to_file ? save_csv(options, result, values, error)
+                       : print_csv(&values, stdout, error);
     }
     if (options->json) {
-        return print_result_json(result, values, options->own[ALL], error);
+        return print_result_json(result, only, values, options->own[ALL], error);
     }
-    print_text(result, values, options->own[ALL]);
+    print_text(result, only, values, options->own[ALL]);
     return true;
 }
 
 static bool check_usage(const Options *options, Error *error) {
     if (options->own[CSV] && options->json) {
         return fail(error, CAUSE_INPUT, "give --csv or --json, not both");
+    }
+    if (options->own[CSV] && options->operand_count > 1) {
+        return fail(error, CAUSE_INPUT, "unexpected argument '%.200s'; to write a file give -o",
+                    options->operands[1]);
     }
     return options->own[CSV] || !options->output ||
            fail(error, CAUSE_INPUT, "-o goes with --csv NAME");
@@ -259,13 +310,13 @@ static int show(const Options *options, Error *error) {
 
 const Command show_command = {
     .name = "show",
-    .operands = "RESULT.npz",
-    .summary = "Print a result's outputs, with mean and standard error over trials.\n"
+    .operands = "RESULT.npz [NAME]",
+    .summary = "Print a result's outputs, or one, with mean, median and quantiles over trials.\n"
                "Of a checkpoint, print its place, its variables and the outputs so far.",
     .examples = "lockstep show wigner.npz\n"
                 "lockstep show wigner.npz --csv catalan -o catalan.csv",
     .min_operands = 1,
-    .max_operands = 1,
+    .max_operands = 2,
     .groups = OPTIONS_JSON | OPTIONS_OUTPUT | OPTIONS_FORCE,
     .own_options = {[CSV] = {"csv", "NAME", "export one output as CSV, with every digit"},
                     [ALL] = {"all", NULL, "print every value of every trial"},

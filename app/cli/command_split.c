@@ -59,10 +59,11 @@ const Command split_command = {
                 "lockstep split examples/wigner.wu -o parts --flops 1e12 --set samples=1000",
     .min_operands = 1,
     .max_operands = 1,
-    .groups = OPTIONS_WORKUNIT | OPTIONS_JSON | OPTIONS_OUTPUT | OPTIONS_FORCE,
+    .groups = OPTIONS_WORKUNIT | OPTIONS_RANGE | OPTIONS_JSON | OPTIONS_OUTPUT | OPTIONS_FORCE,
     .own_options =
         {
-            [PARTS] = {"parts", "N", "so many parts, or one for each trial if that is fewer"},
+            [PARTS] = {"parts", "N",
+                       "so many parts, or one for each trial or block if that is fewer"},
             [FLOPS] = {"flops", "F", "as few parts as keep each within F operations"},
         },
     .run = split,

@@ -1,10 +1,13 @@
 #include "cli/display.h"
 
 #include "base/numbers.h"
+#include "cli/quantiles.h"
+#include "job/result.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum { EDGE = 3, LINE_WIDTH = 100, SMALL_RESULT = 40 };
@@ -15,6 +18,8 @@ _Static_assert((int)MOST_CORNERS >= (int)SMALL_OUTPUT, "a small output's average
 typedef struct Table {
     Values *values;
     bool averaged, exact;
+    Summary combined;           // how its blocks are, unless they are averaged or shown one by one
+    const Quantiles *quantiles; // of all cells, to show in place of their averages; or NULL
     int rank;
     const int64_t *shape;
     int64_t grids, rows, cols;
@@ -25,7 +30,7 @@ typedef struct Table {
 } Table;
 
 typedef struct Cell {
-    char text[64];
+    char text[80];
 } Cell;
 
 // A NaN that the host made has a sign, which means nothing.
@@ -50,14 +55,28 @@ static Cell average_cell(Average average) {
     return cell;
 }
 
+static Cell combined_cell(const Table *table, Average total) {
+    Cell cell;
+    if (type_is_float(table->values->array->type)) {
+        snprintf(cell.text, sizeof cell.text, "%.7g", unsigned_nan((double)total.sum));
+    } else {
+        snprintf(cell.text, sizeof cell.text, "%" PRId64, total.integer);
+    }
+    return cell;
+}
+
 static Cell cell_at(const Table *table, int64_t index) {
     Cell cell;
-    if (table->averaged) {
+    if (table->quantiles) {
+        const double *at = table->quantiles[index].at;
+        snprintf(cell.text, sizeof cell.text, "%.5g [%.5g, %.5g]", unsigned_nan(at[MEDIAN]),
+                 unsigned_nan(at[0]), unsigned_nan(at[QUANTILE_COUNT - 1]));
+    } else if (table->averaged || table->combined) {
         const Average *average = table->averages;
         while (average->index != index) {
             average++;
         }
-        cell = average_cell(*average);
+        cell = table->averaged ? average_cell(*average) : combined_cell(table, *average);
     } else if (table->exact || !type_is_float(table->values->array->type)) {
         snprintf(cell.text, sizeof cell.text, "%s", exact_text(table->values, index).text);
     } else {
@@ -118,7 +137,10 @@ static void print_grid_index(const Table *table, int64_t grid) {
 }
 
 static void print_grids(Table *table) {
-    if (table->averaged) {
+    if (table->combined) {
+        visit_shown(table, list_average);
+        values_combine(table->values, table->combined, table->averages, table->average_count);
+    } else if (table->averaged && !table->quantiles) {
         visit_shown(table, list_average);
         values_average(table->values, table->averages, table->average_count);
     }
@@ -155,12 +177,9 @@ static void print_range(Values *values) {
         printf(", all values from %.10g to %.10g with mean %.7g", low, high,
                unsigned_nan((double)(sum / (count - nans))));
     }
-    if (nans > 0) {
-        printf(", %" PRId64 " NaN", nans);
-    }
 }
 
-static Table table_of(Values *values, int64_t trials, Detail detail) {
+static Table table_of(Values *values, int64_t trials, Summary summary, Detail detail) {
     const Array *array = values->array;
     Table table = {.values = values,
                    .exact = detail == DETAIL_ALL,
@@ -169,8 +188,9 @@ static Table table_of(Values *values, int64_t trials, Detail detail) {
                    .grids = 1,
                    .rows = 1,
                    .cols = 1};
-    if (trials > 0 && detail != DETAIL_ALL) {
-        table.averaged = trials > 1;
+    if ((trials > 0 || (summary && summary != SUMMARY_TOP)) && detail != DETAIL_ALL) {
+        table.averaged = array->shape[0] > 1 && (trials > 0 || summary == SUMMARY_MEAN);
+        table.combined = array->shape[0] > 1 && !table.averaged ? summary : SUMMARY_NONE;
         table.rank--;
         table.shape++;
     }
@@ -185,8 +205,46 @@ static Table table_of(Values *values, int64_t trials, Detail detail) {
     return table;
 }
 
-static void display_output(Values *values, int64_t trials, Detail detail) {
-    const Array *array = values->array;
+static void print_nans(const Archive *result, Values *values, bool has_rows) {
+    const Nans nans = count_nans(values);
+    if (nans.count > 0) {
+        printf(", %" PRId64 " NaN", nans.count);
+    }
+    if (nans.count > 0 && has_rows) {
+        printf(" (first in %strial %" PRId64 ")",
+               summary_of(result, values->array) ? "the block from " : "",
+               trial_of_row(result, values->array, nans.first_row));
+    }
+}
+
+static void print_kind(const Archive *result, const Table *table, Summary summary) {
+    const Array *array = table->values->array;
+    if (!summary && table->averaged) {
+        printf(", mean +/- standard error over %" PRId64 " trials", array->shape[0]);
+    } else if (summary) {
+        printf(", %s%s %s %" PRId64 " block%s of %" PRId64 " trials", summary_words[summary],
+               table->averaged ? " +/- standard error" : "",
+               table->rank == array->rank && array->shape[0] > 1 ? "of each of" : "over",
+               array->shape[0], array->shape[0] == 1 ? "" : "s", result_block(result));
+    }
+    fputs(summary == SUMMARY_TOP ? ", best first" : "", stdout);
+}
+
+static void print_quantiles(Table *table) {
+    Error error = {0};
+    Quantiles *quantiles = values_quantiles(table->values, &error);
+    printf("  median [2.5%%, 97.5%%]%s%s\n", quantiles ? "" : ": ", error.message);
+    table->quantiles = quantiles;
+    if (quantiles) {
+        print_grids(table);
+    }
+    free(quantiles);
+}
+
+void display_output(const Archive *result, const Array *array, Values *values, Detail detail) {
+    const int64_t trials = trials_of(result, array);
+    const Summary summary = summary_of(result, array);
+    values_select(values, array);
     printf("%s: %s", array->name, type_name(array->type));
     if (array->rank > 0) {
         printf(" %s", tuple_text(array->rank, array->shape).text);
@@ -195,22 +253,26 @@ static void display_output(Values *values, int64_t trials, Detail detail) {
         putchar('\n');
         return;
     }
-    Table table = table_of(values, trials, detail);
+    Table table = table_of(values, trials, summary, detail);
     if (table.corners_only) {
         print_range(values);
+    }
+    if (table.corners_only || trials > 0 || summary) {
+        print_nans(result, values, trials > 0 || summary);
     }
     if (table.corners_only && detail == DETAIL_SMALL) {
         putchar('\n');
         return;
     }
-    if (table.averaged) {
-        printf(", mean +/- standard error over %" PRId64 " trials", trials);
-    }
-    if (table.rank == 0 && !table.averaged) {
+    print_kind(result, &table, summary);
+    if (table.rank == 0 && !table.averaged && !table.combined) {
         printf(" = %s\n", exact_text(values, 0).text);
     } else {
         putchar('\n');
         print_grids(&table);
+    }
+    if (trials > 1 && detail == DETAIL_CORNERS && !table.corners_only) {
+        print_quantiles(&table);
     }
 }
 
@@ -220,7 +282,18 @@ void display_outputs(const Archive *result, Values *values, Detail detail) {
             printf("and %zu more outputs, which `lockstep show` prints\n", result->count - i);
             break;
         }
-        values_select(values, &result->arrays[i]);
-        display_output(values, trials_of(result, &result->arrays[i]), detail);
+        display_output(result, &result->arrays[i], values, detail);
     }
+}
+
+bool display_file(const char *path, Error *error) {
+    ArchiveReader *reader = archive_open_unknown(path, true, error);
+    Values values = {0};
+    const bool opened = reader && values_in_file(&values, reader, error);
+    if (opened) {
+        display_outputs(archive_outline(reader), &values, DETAIL_SMALL);
+    }
+    values_free(&values);
+    archive_close(reader);
+    return opened && !values.failed;
 }

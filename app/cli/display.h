@@ -11,5 +11,9 @@ typedef enum Detail {
 // The most values that a small output has, for each trial.
 enum { SMALL_OUTPUT = 200 };
 
-// Below DETAIL_ALL, the trials of an output are averaged.
+// Below DETAIL_ALL, the trials of an output are averaged and its blocks are combined.
 void display_outputs(const Archive *result, Values *values, Detail detail);
+void display_output(const Archive *result, const Array *array, Values *values, Detail detail);
+
+// The small outputs of a result that has just been written.
+bool display_file(const char *path, Error *error);

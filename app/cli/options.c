@@ -1,6 +1,8 @@
 // Reads the options of one command, and writes its help.
 #include "cli/parsing.h"
 
+#include "language/lexer.h"
+
 #include <errno.h>
 #include <getopt.h>
 #include <inttypes.h>
@@ -12,6 +14,7 @@ typedef enum Shared {
     OUTPUT,
     FORCE,
     SET,
+    TRIAL_RANGE,
     NO_FUSION,
     BACKEND,
     DEVICE,
@@ -35,6 +38,8 @@ static const struct {
     [OUTPUT] = {OPTIONS_OUTPUT, {"output", "PATH", "where to write"}},
     [FORCE] = {OPTIONS_FORCE, {"force", NULL, "replace a file in the way, and keep no copy"}},
     [SET] = {OPTIONS_WORKUNIT, {"set", "NAME=VALUE", "override a param; may be repeated"}},
+    [TRIAL_RANGE] = {OPTIONS_RANGE,
+                     {"trial-range", "FIRST:END", "these trials, in place of the workunit's"}},
     [BACKEND] = {OPTIONS_DEVICE, {"backend", "NAME", "auto (default), cuda, opencl or cpu"}},
     [NO_FUSION] = {OPTIONS_FUSION,
                    {"no-fusion", NULL, "one trial and one operation at a time, as a cross-check"}},
@@ -113,8 +118,33 @@ static bool take_backend(const char *name, Options *options, Error *error) {
                 "unknown back end '%.40s': --backend takes auto, cuda, opencl or cpu", name);
 }
 
-static bool take(int number, const char *text, Options *options, const char **params,
-                 Error *error) {
+static bool take_range(const char *text, WorkunitOptions *options, Error *error) {
+    const char *colon = strchr(text, ':');
+    char first[64];
+    int64_t end = 0;
+    snprintf(first, sizeof first, "%.*s", colon ? (int)(colon - text) : 0, text);
+    if (!colon || colon - text >= (int)sizeof first ||
+        !parse_whole_number(first, &options->first_trial) || !parse_whole_number(colon + 1, &end) ||
+        options->first_trial < 0 || options->first_trial >= end || end > TRIAL_LIMIT) {
+        return fail(
+            error, CAUSE_INPUT,
+            "--trial-range takes FIRST:END, as in 1000:2000, for the trials FIRST to END - 1, "
+            "from 0 to 2^62; not '%.60s'",
+            text);
+    }
+    options->trial_count = end - options->first_trial;
+    return true;
+}
+
+static bool take_device(const Command *command, const char *text, Options *options, Error *error) {
+    DeviceRequest *device = &options->run.device;
+    options->all_devices = command->groups & OPTIONS_ALL_DEVICES && strcmp(text, "all") == 0;
+    device->index_given = !options->all_devices;
+    return take_int(DEVICE, options->all_devices ? "0" : text, 0, INT32_MAX, &device->index, error);
+}
+
+static bool take(const Command *command, int number, const char *text, Options *options,
+                 const char **params, Error *error) {
     Settings *settings = &options->run.settings;
     switch (number) {
     case OUTPUT:
@@ -123,9 +153,8 @@ static bool take(int number, const char *text, Options *options, const char **pa
     case FORCE: options->overwrite = OVERWRITE_FORCED; return true;
     case SET: params[options->run.workunit.setting_count++] = text; return true;
     case BACKEND: return take_backend(text, options, error);
-    case DEVICE:
-        options->run.device.index_given = true;
-        return take_int(DEVICE, text, 0, INT32_MAX, &options->run.device.index, error);
+    case TRIAL_RANGE: return take_range(text, &options->run.workunit, error);
+    case DEVICE: return take_device(command, text, options, error);
     case NTHREADS:
         options->threads_given = true;
         return take_int(NTHREADS, text, 1, MAX_THREADS, &options->run.device.threads, error);
@@ -246,7 +275,7 @@ static bool take_value(const Command *command, int number, const char **given, O
                        const char **params, Error *error) {
     const char *text = optarg ? optarg : "";
     Options changed = *options;
-    if (!take(number, text, &changed, params, error)) {
+    if (!take(command, number, text, &changed, params, error)) {
         return false;
     }
     *options = changed;

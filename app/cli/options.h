@@ -5,14 +5,16 @@
 #include "job/run_options.h"
 
 typedef enum OptionGroup {
-    OPTIONS_DEVICE = 1,   // --backend --device --nthreads --variant
-    OPTIONS_WAITING = 2,  // --sync --queue-ms --kernel-ms --deadline-seconds --pin
-    OPTIONS_WORKUNIT = 4, // --set
-    OPTIONS_JSON = 8,     // --json
-    OPTIONS_OUTPUT = 16,  // -o, --output
-    OPTIONS_FORCE = 32,   // --force
-    OPTIONS_FUSION = 64,  // --no-fusion
-} OptionGroup;            // every command takes --help and --quiet
+    OPTIONS_DEVICE = 1,        // --backend --device --nthreads --variant
+    OPTIONS_WAITING = 2,       // --sync --queue-ms --kernel-ms --deadline-seconds --pin
+    OPTIONS_WORKUNIT = 4,      // --set
+    OPTIONS_JSON = 8,          // --json
+    OPTIONS_OUTPUT = 16,       // -o, --output
+    OPTIONS_FORCE = 32,        // --force
+    OPTIONS_FUSION = 64,       // --no-fusion
+    OPTIONS_RANGE = 128,       // --trial-range
+    OPTIONS_ALL_DEVICES = 256, // --device takes `all`
+} OptionGroup;                 // every command takes --help and --quiet
 
 enum { MAX_OWN_OPTIONS = 16 };
 
@@ -25,7 +27,7 @@ typedef struct OwnOption {
 typedef struct Options {
     RunOptions run;
     const char *sync_source; // "--sync", "LOCKSTEP_SYNC", "SWAN_SYNC", or NULL for the default
-    bool threads_given, queue_given, kernel_given;
+    bool threads_given, queue_given, kernel_given, all_devices;
     const char *output;
     Overwrite overwrite;
     bool json, quiet;

@@ -30,7 +30,7 @@ json_t *json_text(const char *text) {
 }
 
 json_t *json_output(const char *name, const char *type, int rank, const int64_t *shape,
-                    bool per_trial) {
+                    bool per_trial, const char *summary) {
     json_t *axes = json_array();
     for (int axis = 0; axis < rank; axis++) {
         if (json_array_append_new(axes, json_integer(shape[axis])) != 0) {
@@ -38,8 +38,8 @@ json_t *json_output(const char *name, const char *type, int rank, const int64_t 
             return NULL;
         }
     }
-    return json_pack("{s:s, s:s, s:o, s:b}", "name", name, "type", type, "shape", axes, "per_trial",
-                     per_trial);
+    return json_pack("{s:s, s:s, s:o, s:b, s:s*}", "name", name, "type", type, "shape", axes,
+                     "per_trial", per_trial, "summary", summary);
 }
 
 ShortText duration_text(double seconds) {

@@ -11,9 +11,9 @@ bool print_json(json_t *object, Error *error);
 // A string whatever its bytes: if they are not UTF-8, those beyond ASCII become '?'.
 json_t *json_text(const char *text);
 
-// {"name", "type", "shape", "per_trial"} of an output.
+// {"name", "type", "shape", "per_trial"} of an output, and "summary" unless that is NULL.
 json_t *json_output(const char *name, const char *type, int rank, const int64_t *shape,
-                    bool per_trial);
+                    bool per_trial, const char *summary);
 
 typedef struct ShortText {
     char text[32];

@@ -276,7 +276,13 @@ typedef struct Load {
     bool loops, multiplies;
 } Load;
 
+// A driver hoists the work on a modulus out of a loop, and holds what comes of it in registers.
+static bool keeps_reciprocal(const Instruction *instruction) {
+    return instruction->action == ACTION_ARITHMETIC && instruction->opcode == OPCODE_MULMOD;
+}
+
 static Load load_on_thread(const Kernel *kernel, int size) {
+    enum { RECIPROCAL_WORDS = 16 };
     Load load = {0};
     for (const Stage *stage = kernel->stages; stage < kernel->stages + kernel->stage_count;
          stage++) {
@@ -290,6 +296,7 @@ static Load load_on_thread(const Kernel *kernel, int size) {
             load.code += elements * (multiplies && size == 1 ? instruction_cost(instruction)
                                                              : instruction_code(instruction));
             load.multiplies |= multiplies;
+            load.words += keeps_reciprocal(instruction) ? elements * RECIPROCAL_WORDS : 0;
         }
     }
     for (int32_t i = kernel->buffer_count; i < kernel->array_count; i++) {

@@ -16,12 +16,14 @@ int64_t cursor_pass_rounds(const Cursor *cursor, const Op *marker) {
 }
 
 int64_t cursor_loop_count(const Cursor *cursor, const Op *marker) {
-    return marker->loop.kind == LOOP_OF_TRIALS && cursor->window ? cursor->window : marker->loop.count;
+    return marker->loop.kind == LOOP_OF_TRIALS && cursor->window ? cursor->window
+                                                                 : marker->loop.count;
 }
 
 static void begin_batch(Cursor *cursor, const Op *marker) {
     if (marker->loop.kind == LOOP_OF_TRIALS) {
-        cursor->lanes = smaller(cursor->full_lanes, cursor_loop_count(cursor, marker) - cursor->rounds[0]);
+        cursor->lanes =
+            smaller(cursor->full_lanes, cursor_loop_count(cursor, marker) - cursor->rounds[0]);
     }
 }
 
@@ -38,7 +40,8 @@ int cursor_enter(Cursor *cursor, const Program *program, int32_t op) {
         if (marker->kind == OP_LOOP) {
             fresh = empty ? fresh : depth;
             begin_batch(cursor, marker);
-        } else if (!empty && (*round += cursor_pass_rounds(cursor, marker)) < cursor_loop_count(cursor, marker)) {
+        } else if (!empty && (*round += cursor_pass_rounds(cursor, marker)) <
+                                 cursor_loop_count(cursor, marker)) {
             op = marker->loop.partner;
             fresh = depth;
             begin_batch(cursor, marker);
@@ -110,7 +113,8 @@ bool statement_is_in_trials(const Program *program, int32_t statement) {
 Position cursor_position(const Cursor *cursor, const Program *program) {
     assert(!cursor_at_end(cursor, program) && cursor_at_boundary(cursor, program));
     if (cursor->lanes > 0 && at_start_of_batch(cursor, program)) {
-        return (Position){trials_loop(program)->statement + 1, {cursor->skipped + cursor->rounds[0]}, 0};
+        return (Position){
+            trials_loop(program)->statement + 1, {cursor->skipped + cursor->rounds[0]}, 0};
     }
     const Boundary *boundary = last_boundary(cursor, program);
     Position position = {.statement = boundary->statement, .lanes = cursor->lanes};

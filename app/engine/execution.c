@@ -90,11 +90,13 @@ static bool allocate_buffers(Execution *execution, Memory *const *lent, Error *e
     Device *device = execution->device;
     double start = clock_seconds();
     execution->buffers = allocate((size_t)program->buffer_count, sizeof(Memory *), error);
-    bool allocated = execution->buffers &&
-                     (execution->is_lent = allocate((size_t)program->buffer_count, sizeof(bool), error));
+    bool allocated =
+        execution->buffers &&
+        (execution->is_lent = allocate((size_t)program->buffer_count, sizeof(bool), error));
     for (int32_t i = 0; allocated && i < program->buffer_count; i++) {
         execution->is_lent[i] = lent && lent[i];
-        execution->buffers[i] = lent && lent[i] ? lent[i] : device_allocate(device, program->buffer_bytes[i], error);
+        execution->buffers[i] =
+            lent && lent[i] ? lent[i] : device_allocate(device, program->buffer_bytes[i], error);
         allocated = execution->buffers[i] != NULL;
     }
     execution->statistics.allocate_seconds = clock_seconds() - start;
@@ -117,7 +119,8 @@ static bool upload_presets(Execution *execution, Error *error) {
     double start = clock_seconds();
     for (int32_t i = 0; i < execution->program->preset_count; i++) {
         const Preset *preset = &execution->program->presets[i];
-        if (!preset->placeholder && !execution_write(execution, preset->buffer, 0, preset->matrix->data,
+        if (!preset->placeholder &&
+            !execution_write(execution, preset->buffer, 0, preset->matrix->data,
                              (int64_t)matrix_bytes(preset->matrix), error)) {
             return false;
         }
@@ -153,8 +156,9 @@ static void place_window(Execution *execution, Cursor *cursor, bool is_in_trials
         cursor->skipped = cursor->rounds[0];
         cursor->rounds[0] = 0;
     }
-    const int64_t length = window_length(program, execution->device, execution->first_trial + cursor->skipped,
-                                         program->trial_count - cursor->skipped, cursor->full_lanes);
+    const int64_t length =
+        window_length(program, execution->device, execution->first_trial + cursor->skipped,
+                      program->trial_count - cursor->skipped, cursor->full_lanes);
     cursor->window = larger(length, cursor->lanes);
     execution->is_fed = false;
 }
@@ -218,8 +222,8 @@ Execution *execution_open_on(const Program *program, Device *device, const Setti
                              .cursor.full_lanes = batch_lanes(device, program, settings),
                              .first_trial = program->first_trial};
     bool opened = plan_ops(execution, error) && allocate_buffers(execution, lent, error) &&
-                  test_and_clear(execution, error) && open_windows(execution, error) && upload_presets(execution, error) &&
-                  prepare_queue(execution, error);
+                  test_and_clear(execution, error) && open_windows(execution, error) &&
+                  upload_presets(execution, error) && prepare_queue(execution, error);
     reset_float_modes();
     if (!opened) {
         execution_close(execution);
@@ -430,7 +434,8 @@ const Statistics *execution_statistics(const Execution *execution) {
 static void place_window_at(Execution *execution, Cursor *cursor, const Position *position) {
     const int64_t lanes = cursor->lanes;
     cursor->lanes = position->lanes;
-    place_window(execution, cursor, statement_is_in_trials(execution->program, position->statement));
+    place_window(execution, cursor,
+                 statement_is_in_trials(execution->program, position->statement));
     cursor->lanes = cursor->window ? smaller(lanes, cursor->window) : lanes;
     if (execution->windows) {
         windows_resume(execution->windows, cursor->skipped);
@@ -462,7 +467,8 @@ bool execution_run_op(Execution *execution, int32_t op, const int64_t *rounds, E
         place.skipped = op > execution->program->trials_op ? rounds[0] : 0;
         place.rounds[0] -= place.skipped;
         place.window = 1;
-        execution->is_fed &= place.skipped == execution->cursor.skipped && execution->cursor.window == 1;
+        execution->is_fed &=
+            place.skipped == execution->cursor.skipped && execution->cursor.window == 1;
     }
     return run_op(execution, &place, op, error) && queue_drain(&execution->queue, error);
 }
@@ -544,8 +550,9 @@ bool execution_collect(Execution *execution, int64_t *slot, Error *error) {
 
 void *execution_output_address(Execution *execution, int32_t output) {
     const Output *own = &execution->program->outputs[output];
-    return output_has_window(execution->program, own) ? windows_result(execution->windows, output)
-                                                      : execution_host_address(execution, own->buffer);
+    return output_has_window(execution->program, own)
+               ? windows_result(execution->windows, output)
+               : execution_host_address(execution, own->buffer);
 }
 
 bool execution_read_output(Execution *execution, int32_t output, void *to, Error *error) {

@@ -43,7 +43,8 @@ int64_t batch_lanes(const Device *device, const Program *program, const Settings
 Execution *execution_open(const Program *program, Device *device, const Settings *settings,
                           Error *error);
 
-// The same, where each buffer that `lent` has stays the caller's. Placeholders are left as they are.
+// The same, where each buffer that `lent` has stays the caller's. Placeholders are left as they
+// are.
 Execution *execution_open_on(const Program *program, Device *device, const Settings *settings,
                              Memory *const *lent, Error *error);
 void execution_close(Execution *execution);

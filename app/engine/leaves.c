@@ -53,8 +53,7 @@ static char *statements_for(const Output *output, Error *error) {
                            "best = trial[argsort(keys)[:%" PRId64 ", :], 0]\n"
                            "output values = V[best, :]\n"
                            "output scores = S[best, 0]",
-                           is_float                         ? "-"
-                                                            : "~",
+                           is_float ? "-" : "~",
                            is_float                         ? "astype(0, S.dtype) / 0"
                            : output->score_type == TYPE_I32 ? "2147483647"
                                                             : "9223372036854775807",
@@ -73,22 +72,23 @@ static char *text_for(const Leaves *leaves, int64_t window, const Output *output
     const int64_t count =
         window / leaves->length + (leaves->block % leaves->length ? window / leaves->block + 1 : 0);
     char *statements = statements_for(output, error);
-    char *text = statements ? format_text(error,
-                                          "lockstep 1\n"
-                                          "length = %" PRId64 "\nblock = %" PRId64 "\n"
-                                          "per_block = %" PRId64 "\n"
-                                          "place = load(\"0\")\nV = load(\"1\")\n"
-                                          "trials %" PRId64 " as t\n"
-                                          "leaf = place[0, 0] + t\n"
-                                          "start = leaf %% per_block * length\n"
-                                          "last = i32(minimum(block - start, length) - 1)\n"
-                                          "i = row_index(length, 1, i32)\n"
-                                          "first = leaf // per_block * block + start - place[0, 1]\n"
-                                          "trial = i32(first) + minimum(i, last)\n"
-                                          "%s\nend\n",
-                                          leaves->length, leaves->block, leaves->per_block, count,
-                                          statements)
-                            : NULL;
+    char *text =
+        statements
+            ? format_text(error,
+                          "lockstep 1\n"
+                          "length = %" PRId64 "\nblock = %" PRId64 "\n"
+                          "per_block = %" PRId64 "\n"
+                          "place = load(\"0\")\nV = load(\"1\")\n"
+                          "trials %" PRId64 " as t\n"
+                          "leaf = place[0, 0] + t\n"
+                          "start = leaf %% per_block * length\n"
+                          "last = i32(minimum(block - start, length) - 1)\n"
+                          "i = row_index(length, 1, i32)\n"
+                          "first = leaf // per_block * block + start - place[0, 1]\n"
+                          "trial = i32(first) + minimum(i, last)\n"
+                          "%s\nend\n",
+                          leaves->length, leaves->block, leaves->per_block, count, statements)
+            : NULL;
     free(statements);
     return text;
 }
@@ -129,11 +129,13 @@ Leaves *leaves_open(const Program *program, const Output *output, Device *device
                    [VALUES] = {output->trial_type, program->window, output->trial_elements, NULL},
                    [SCORES] = {output->score_type, program->window, 1, NULL}}};
     Memory *const windows[INPUT_COUNT] = {[VALUES] = buffers[output->buffer],
-                                          [SCORES] = output->top ? buffers[output->score_buffer] : NULL};
+                                          [SCORES] =
+                                              output->top ? buffers[output->score_buffer] : NULL};
     const WorkunitOptions reading = {.placeholders = leaves->inputs};
     char *text = text_for(leaves, program->window, output, error);
     const bool opened =
-        text && (leaves->workunit = workunit_parse("leaves", text, strlen(text), &reading, error)) &&
+        text &&
+        (leaves->workunit = workunit_parse("leaves", text, strlen(text), &reading, error)) &&
         lower_workunit(leaves->workunit, &(LowerOptions){0}, &leaves->program, error) &&
         open_execution(leaves, device, windows, *settings, error);
     free(text);
@@ -166,8 +168,9 @@ int64_t trials_before_leaf(const Leaves *leaves, int64_t trial) {
 
 static bool reduce_leaves(Leaves *leaves, int64_t first, int64_t skipped, Error *error) {
     const Program *program = &leaves->program;
-    const int64_t place[] = {
-        first / leaves->block * leaves->per_block + first % leaves->block / leaves->length, skipped};
+    const int64_t place[] = {first / leaves->block * leaves->per_block +
+                                 first % leaves->block / leaves->length,
+                             skipped};
     bool done = true;
     for (const Preset *preset = program->presets;
          done && preset < program->presets + program->preset_count; preset++) {
@@ -194,8 +197,8 @@ bool leaves_add(Leaves *leaves, Summarizer *summarizer, int64_t skipped, int64_t
     const int64_t value_bytes = values->trial_elements * type_size(values->type);
     const int64_t score_bytes = summarizer->output->top * type_size(summarizer->output->score_type);
     int64_t count = 0;
-    for (int64_t leaf = 0; (count = rest_of_leaf(leaves, summarizer->done)) <= end - summarizer->done;
-         leaf++) {
+    for (int64_t leaf = 0;
+         (count = rest_of_leaf(leaves, summarizer->done)) <= end - summarizer->done; leaf++) {
         summary_add_leaf(summarizer, leaves->results[0] + leaf * value_bytes,
                          score_bytes ? leaves->results[1] + leaf * score_bytes : NULL, count);
     }

@@ -190,7 +190,8 @@ static void select_all(Selection *selection) {
     }
 }
 
-static bool add_output(Execution *execution, const Program *program, int32_t index, uint32_t *crc, Error *error) {
+static bool add_output(Execution *execution, const Program *program, int32_t index, uint32_t *crc,
+                       Error *error) {
     const Output *output = &program->outputs[index];
     const int64_t elements = output_elements(output);
     const int64_t bytes = output_bytes(output);

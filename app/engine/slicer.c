@@ -75,7 +75,8 @@ static int64_t rounds_to_come(const Cursor *cursor, const Program *program, int 
     while (marker->kind != OP_LOOP || marker->loop.depth != depth) {
         marker--;
     }
-    return cursor_loop_count(cursor, marker) - cursor->rounds[depth] - cursor_pass_rounds(cursor, marker);
+    return cursor_loop_count(cursor, marker) - cursor->rounds[depth] -
+           cursor_pass_rounds(cursor, marker);
 }
 
 // Whole rounds of a loop, with time to spare, run again for the rounds that follow. Short kernels

@@ -32,7 +32,8 @@ void summary_add(Summarizer *summarizer, const char *values, const char *scores,
 
 // The same, given their total or their best. They are a power of two that divides the number before
 // them in the block, or are the rest of the block and fewer than such a power.
-void summary_add_leaf(Summarizer *summarizer, const char *values, const char *scores, int64_t count);
+void summary_add_leaf(Summarizer *summarizer, const char *values, const char *scores,
+                      int64_t count);
 
 void summary_pause(Summarizer *summarizer);
 

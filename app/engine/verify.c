@@ -212,11 +212,13 @@ static bool verify_kernel(Mirror *mirror, const Op *op, int64_t most_lanes, cons
     if (!run_sample(&sample, error)) {
         return false;
     }
-    const Cursor pass = {.pass_rounds = sample.run.round_count, .lanes = sample.run.lanes};
+    const Cursor pass = {.pass_rounds = sample.run.round_count,
+                         .lanes = sample.run.lanes,
+                         .window = mirror->program->window};
     for (int depth = 0; depth < MAX_LOOP_DEPTH; depth++) {
         if (open[depth]) {
             sample.run.rounds[depth] =
-                open[depth]->loop.count - cursor_pass_rounds(&pass, open[depth]);
+                cursor_loop_count(&pass, open[depth]) - cursor_pass_rounds(&pass, open[depth]);
         }
     }
     sample.values = VALUES_WILD;

@@ -76,8 +76,9 @@ Windows *windows_open(const Program *program, Device *device, Memory *const *buf
          (windows->passage = allocate_bulk(
               (size_t)(trials * (program->window_trial_bytes + (int64_t)sizeof(int64_t))), error)));
     for (int32_t i = 0; opened && i < program->output_count; i++) {
-        opened = !program->outputs[i].in_trials || open_collector(windows, &program->outputs[i],
-                                                                  settings, &windows->collectors[i], error);
+        opened =
+            !program->outputs[i].in_trials ||
+            open_collector(windows, &program->outputs[i], settings, &windows->collectors[i], error);
     }
     if (!opened) {
         windows_close(windows);
@@ -186,7 +187,8 @@ static bool collect_output(const Windows *windows, int32_t index, int64_t skippe
                            (first - skipped) * bytes, collector->result + first * bytes,
                            (end - first) * bytes, error);
     }
-    const int64_t leaf = collector->leaves ? first + trials_before_leaf(collector->leaves, first) : end;
+    const int64_t leaf =
+        collector->leaves ? first + trials_before_leaf(collector->leaves, first) : end;
     return summarize_on_host(windows, summarizer, skipped, smaller(leaf, end), error) &&
            (leaf >= end || leaves_add(collector->leaves, summarizer, skipped, end, error)) &&
            summarize_on_host(windows, summarizer, skipped, end, error);

@@ -13,7 +13,8 @@ Windows *windows_open(const Program *program, Device *device, Memory *const *buf
                       const Settings *settings, Error *error);
 void windows_close(Windows *windows);
 
-// The trials of a window that starts at this trial number, with so many left, in batches of `lanes`.
+// The trials of a window that starts at this trial number, with so many left, in batches of
+// `lanes`.
 int64_t window_length(const Program *program, const Device *device, int64_t first_trial,
                       int64_t left, int64_t lanes);
 

@@ -56,8 +56,7 @@ static bool open_plain(Entries *entries, const char *path, Error *error) {
 
 static bool open_packed(Entries *entries, Source *source, Error *error) {
     return npy_header_read(source_read_exactly, source, &entries->header, error) &&
-           hold_items(entries, source_read_exactly, source, error) &&
-           npy_expect_end(source, error);
+           hold_items(entries, source_read_exactly, source, error) && npy_expect_end(source, error);
 }
 
 // Members
@@ -93,9 +92,9 @@ static bool find_member(FILE *file, ZipDirectory *directory, const char *member,
     for (char *at = list; *at; at++) {
         *at = *at >= ' ' && *at <= '~' ? *at : '?'; // a stranger's bytes stay off the terminal
     }
-    return done && (found->name || fail(error, CAUSE_INPUT,
-                                        "after the file, name one of its arrays; it has %s",
-                                        *list ? list : "none"));
+    return done && (found->name ||
+                    fail(error, CAUSE_INPUT, "after the file, name one of its arrays; it has %s",
+                         *list ? list : "none"));
 }
 
 static bool open_member(Entries *entries, const char *path, const char *member, Error *error) {
@@ -106,7 +105,8 @@ static bool open_member(Entries *entries, const char *path, const char *member, 
     ZipDirectory directory = {0};
     ZipEntry entry = {0};
     reader->file = zip_file_open(path, host_memory_limit() + file_size(path), error);
-    const bool done = reader->file && find_member(reader->file, &directory, member, &entry, error) &&
+    const bool done = reader->file &&
+                      find_member(reader->file, &directory, member, &entry, error) &&
                       zip_member_open(reader, &entry, error) &&
                       npy_header_read(read_from_member, reader, &entries->header, error) &&
                       (entries->header.data_bytes == reader->left ||
@@ -251,11 +251,11 @@ static bool fetch_transposing(const Entries *entries, int64_t first, int64_t cou
 bool entries_read_stored(const Entries *entries, int64_t first, int64_t count, void *to,
                          Error *error) {
     const int64_t items = entries->entry_items;
-    const bool done = (entries->header.fortran_order
-                           ? fetch_transposing(entries, first, count, to, error)
-                           : fetch(entries, first * items, count * items, to, error)) &&
-                      (entries->bytes || time_of_change(entries->file) == entries->changed ||
-                       fail(error, CAUSE_INPUT, "the file has changed since the job read it first"));
+    const bool done =
+        (entries->header.fortran_order ? fetch_transposing(entries, first, count, to, error)
+                                       : fetch(entries, first * items, count * items, to, error)) &&
+        (entries->bytes || time_of_change(entries->file) == entries->changed ||
+         fail(error, CAUSE_INPUT, "the file has changed since the job read it first"));
     if (!done) {
         error_prefix(error, "%s: ", entries->name);
     }

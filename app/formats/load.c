@@ -23,7 +23,7 @@ static Format format_of(Span head, const char *name) {
     Span text = {head.start + strspn(head.start, BYTE_ORDER_MARK " \t\r\n"), head.end};
     bool has_banner =
         span_starts_with(text, "%%MatrixMarket") || span_starts_with(text, "%MatrixMarket");
-    return span_starts_with(head, NPY_MARK)         ? FORMAT_NPY
+    return span_starts_with(head, NPY_MARK)            ? FORMAT_NPY
            : has_banner || has_extension(name, ".mtx") ? FORMAT_MTX
            : has_extension(name, ".npy")               ? FORMAT_NPY
                                                        : FORMAT_TABLE;

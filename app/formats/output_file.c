@@ -93,11 +93,6 @@ static bool is_our_leftover(const OutputFile *file, bool *ours, Error *error) {
     return true;
 }
 
-static const char *mode_source(const OutputFile *file) {
-    const char *path = file->destination.path;
-    return file->original && !file_exists(path) ? file->original : path;
-}
-
 bool output_lock(OutputFile *file, Error *error) {
     Destination *destination = &file->destination;
     bool locked = destination_claim(destination, error);
@@ -110,7 +105,7 @@ bool output_lock(OutputFile *file, Error *error) {
     }
     if (locked) {
         // Before any byte is written, so that a private file is never open to others.
-        destination_take_mode(destination, mode_source(file), true);
+        destination_take_mode(destination, destination->path, true);
     }
     return locked;
 }
@@ -163,7 +158,7 @@ static bool make_room(const OutputFile *file, Error *error) {
 
 bool output_commit(OutputFile *file, Error *error) {
     const Destination *destination = &file->destination;
-    destination_take_mode(destination, mode_source(file), false);
+    destination_take_mode(destination, destination->path, false);
     // The old file moves only once the new one is on the disk.
     return (file_is_absent_or_empty(destination->path) ||
             (file_sync(destination->aside, NULL, error) && make_room(file, error))) &&

@@ -27,7 +27,6 @@ typedef struct OutputFile {
     Destination destination;
     Overwrite overwrite;
     const Archive *outline; // of the result that is to go there; NULL for any other kind of file
-    const char *original;   // optional: the file that this one is made from, whose mode it takes
 } OutputFile;
 
 // Touches nothing.

@@ -53,7 +53,8 @@ static int64_t elements_so_far(const Program *program, const Output *output,
     for (int axis = 0; axis < axes; axis++) {
         count = count * output->shape[axis] + position->rounds[axis];
     }
-    return (count + (output->statement < position->statement)) * elements_from_axis(output, axes) / larger(1, output->top);
+    return (count + (output->statement < position->statement)) * elements_from_axis(output, axes) /
+           larger(1, output->top);
 }
 
 // The elements that a position has of an output.
@@ -73,7 +74,8 @@ static Shares shares_of(const Program *program, const Output *output, Position p
     const int64_t done = position.rounds[0];
     const int64_t block = output->summary ? program->block : 1;
     position.rounds[0] = 0;
-    return (Shares){done / block * elements_from_axis(output, 1), summary_partials(output, done % block),
+    return (Shares){done / block * elements_from_axis(output, 1),
+                    summary_partials(output, done % block),
                     position.lanes > 0 ? elements_so_far(program, output, &position) : 0};
 }
 
@@ -91,7 +93,8 @@ static bool list_variable(const Variable *variable, const Position *position, Co
     const int64_t shape[] = {larger(1, position->lanes), variable->rows, variable->cols};
     const int64_t bytes = variable->rows * variable->cols * type_size(variable->type);
     const int rank = variable->per_lane ? 3 : 2;
-    const Spread spread = {variable->buffer, 0, bytes, variable->per_lane ? shape[0] : 1, bytes, IN_BUFFER};
+    const Spread spread = {variable->buffer, 0, bytes, variable->per_lane ? shape[0] : 1, bytes,
+                           IN_BUFFER};
     char kind[32] = "variable";
     if (variable->call > 0) {
         snprintf(kind, sizeof kind, "call.%d", (int)variable->call);
@@ -111,12 +114,13 @@ static bool list_flat(Contents *contents, const char *kind, const Output *output
 static bool list_in_flight(Contents *contents, const char *kind, const Output *output, Type type,
                            const int64_t shape[2], int64_t whole, int32_t buffer, Error *error) {
     const int64_t size = type_size(type);
-    const Spread spread = {buffer, contents->slot * whole * size, whole * size, shape[0], shape[1] * size, IN_BUFFER};
+    const Spread spread = {
+        buffer, contents->slot * whole * size, whole * size, shape[0], shape[1] * size, IN_BUFFER};
     return shape[1] == 0 || declare(contents, kind, output->name, type, 2, shape, spread, error);
 }
 
-static bool list_output(const Program *program, int32_t index, const Position *position,
-                        int format, Contents *contents, Error *error) {
+static bool list_output(const Program *program, int32_t index, const Position *position, int format,
+                        Contents *contents, Error *error) {
     const Output *output = &program->outputs[index];
     Shares shares = shares_of(program, output, *position);
     if (format == 1) {
@@ -125,14 +129,17 @@ static bool list_output(const Program *program, int32_t index, const Position *p
     const Spread front = output_has_window(program, output) ? (Spread){index, .home = IN_RESULT}
                                                             : (Spread){.buffer = output->buffer};
     const int64_t values[] = {position->lanes, shares.in_flight};
-    const int64_t scores[] = {position->lanes, shares.in_flight > 0 && output->score_buffer != output->buffer};
+    const int64_t scores[] = {position->lanes,
+                              shares.in_flight > 0 && output->score_buffer != output->buffer};
     return list_flat(contents, "output", output, output->type, shares.front, front, error) &&
-           list_flat(contents, "block", output, output->type, shares.partials * output->trial_elements,
-                     (Spread){index, .home = IN_PARTIALS}, error) &&
-           list_flat(contents, "block_scores", output, output->score_type, output->top ? shares.partials : 0,
-                     (Spread){index, .home = IN_SCORES}, error) &&
-           list_in_flight(contents, "in_flight", output, output->trial_type, values, output->trial_elements,
-                          output->buffer, error) &&
+           list_flat(contents, "block", output, output->type,
+                     shares.partials * output->trial_elements, (Spread){index, .home = IN_PARTIALS},
+                     error) &&
+           list_flat(contents, "block_scores", output, output->score_type,
+                     output->top ? shares.partials : 0, (Spread){index, .home = IN_SCORES},
+                     error) &&
+           list_in_flight(contents, "in_flight", output, output->trial_type, values,
+                          output->trial_elements, output->buffer, error) &&
            list_in_flight(contents, "in_flight_scores", output, output->score_type, scores, 1,
                           output->score_buffer, error);
 }
@@ -146,8 +153,9 @@ static bool list_contents(const Program *program, const Position *position, int 
                           Contents *contents, Error *error) {
     const int32_t boundary = boundary_at(program, position);
     assert(boundary != NONE);
-    contents->spreads = allocate(
-        (size_t)program->variable_count + ARRAYS_OF_OUTPUT * (size_t)program->output_count, sizeof(Spread), error);
+    contents->spreads =
+        allocate((size_t)program->variable_count + ARRAYS_OF_OUTPUT * (size_t)program->output_count,
+                 sizeof(Spread), error);
     bool listed = contents->spreads != NULL;
     for (int32_t i = 0; listed && i < program->variable_count; i++) {
         listed = !is_live(&program->variables[i], boundary) ||
@@ -226,7 +234,8 @@ static char *address_of(Execution *execution, Spread spread) {
 }
 
 // Pieces with gaps come in one transfer, as there may be a million of them.
-static bool capture_array(Execution *execution, Spread spread, bool may_borrow, Array *array, Error *error) {
+static bool capture_array(Execution *execution, Spread spread, bool may_borrow, Array *array,
+                          Error *error) {
     Windows *windows = execution_windows(execution);
     char *address = address_of(execution, spread);
     if (spread.home == IN_PARTIALS) {
@@ -254,13 +263,15 @@ static bool capture_array(Execution *execution, Spread spread, bool may_borrow, 
 bool checkpoint_capture(LoweredJob lowered, Execution *execution, Archive *archive, Error *error) {
     const Position position = execution_position(execution);
     Contents contents = {0};
-    bool done = execution_collect(execution, &contents.slot, error) && list_contents(lowered.program, &position, CHECKPOINT_FORMAT, &contents, error);
+    bool done = execution_collect(execution, &contents.slot, error) &&
+                list_contents(lowered.program, &position, CHECKPOINT_FORMAT, &contents, error);
     *archive = contents.outline;
     for (size_t i = 0; done && i < archive->count; i++) {
         // The next window, or the end of this one, changes all else that an output has.
         const bool may_borrow = i < contents.variable_count || lowered.program->window == 0 ||
                                 contents.spreads[i].home == IN_RESULT;
-        done = capture_array(execution, contents.spreads[i], may_borrow, &archive->arrays[i], error);
+        done =
+            capture_array(execution, contents.spreads[i], may_borrow, &archive->arrays[i], error);
     }
     free(contents.spreads);
     return done && describe(lowered, &position, execution_fraction_done(execution), archive, error);
@@ -364,18 +375,18 @@ static int format_of(const json_t *manifest) {
     return format >= 1 && format <= CHECKPOINT_FORMAT ? (int)format : 0;
 }
 
-// NULL if it is a checkpoint of this job.
-static const char *why_foreign(const json_t *found, const json_t *own) {
+static bool is_of_job(const char *path, const json_t *found, const json_t *own, Error *error) {
     if (!json_object_get(found, "checkpoint")) {
-        return "is not a checkpoint";
+        return fail(error, CAUSE_INPUT, "%s is not a checkpoint", path);
     }
     if (format_of(found) == 0) {
-        return "is a checkpoint in a format that this release does not know";
+        return fail(error, CAUSE_INPUT,
+                    "%s is a checkpoint in a format that this release does not know", path);
     }
-    if (!agree(found, own, "digest")) {
-        return "is the checkpoint of another job: a statement, param or input differs";
-    }
-    return agree(found, own, "trials") ? NULL : "is the checkpoint of another range of trials";
+    return (agree(found, own, "digest") && agree(found, own, "trials")) ||
+           fail(error, CAUSE_INPUT, "%s is the checkpoint of another %s: %s", path,
+                agree(found, own, "digest") ? "range of trials" : "job",
+                job_difference(found, own).text);
 }
 
 static CheckpointStatus blame(const Error *error) {
@@ -387,10 +398,10 @@ static CheckpointStatus judge(Checkpoint *checkpoint, LoweredJob lowered, Error 
     if (!own) {
         return CHECKPOINT_UNREADABLE;
     }
-    const char *difference = why_foreign(archive_outline(checkpoint->reader)->manifest, own);
+    const bool is_ours = is_of_job(archive_path(checkpoint->reader),
+                                   archive_outline(checkpoint->reader)->manifest, own, error);
     json_decref(own);
-    if (difference) {
-        error_set(error, CAUSE_INPUT, "%s %s", archive_path(checkpoint->reader), difference);
+    if (!is_ours) {
         return CHECKPOINT_FOREIGN;
     }
     checkpoint->format = format_of(archive_outline(checkpoint->reader)->manifest);
@@ -506,8 +517,9 @@ uint64_t checkpoint_data_bytes(const Program *program, const Position *position)
     for (int32_t i = 0; i < program->output_count; i++) {
         const Output *output = &program->outputs[i];
         const Shares shares = shares_of(program, output, *position);
-        bytes += (shares.front + shares.partials * output->trial_elements) * type_size(output->type) +
-                 lanes * shares.in_flight * type_size(output->trial_type);
+        bytes +=
+            (shares.front + shares.partials * output->trial_elements) * type_size(output->type) +
+            lanes * shares.in_flight * type_size(output->trial_type);
     }
     return bytes;
 }
@@ -526,7 +538,8 @@ bool checkpoint_size_limit(LoweredJob lowered, uint64_t *bytes, Error *error) {
     for (int32_t i = 0; i < program->output_count; i++) {
         const Output *output = &program->outputs[i];
         const int64_t entries = summary_room(output, program->block) + program->most_lanes;
-        *bytes += (output->summary ? ARRAYS_OF_OUTPUT : 1) * (MEMBER_HEADERS + 2 * strlen(output->name));
+        *bytes +=
+            (output->summary ? ARRAYS_OF_OUTPUT : 1) * (MEMBER_HEADERS + 2 * strlen(output->name));
         *bytes += output->summary ? entries * (output->trial_elements + 1) * sizeof(int64_t) : 0;
     }
     return known;

@@ -16,7 +16,8 @@ typedef struct LoweredJob {
 } LoweredJob;
 
 // The state of an idle execution, in an archive that starts as {0} and that the caller frees even
-// on failure. Arrays that lie in host memory are not copied, so that a job on the CPU never needs its memory twice: they come back `borrowed`, and change as the execution goes on.
+// on failure. Arrays that lie in host memory are not copied, so that a job on the CPU never needs
+// its memory twice: they come back `borrowed`, and change as the execution goes on.
 bool checkpoint_capture(LoweredJob lowered, Execution *execution, Archive *archive, Error *error);
 
 // The same for the place where every run begins, which has no arrays.

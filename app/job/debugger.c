@@ -197,8 +197,8 @@ static Health worst_operand(const Debugger *debugger, const Node *node, int64_t 
 static bool finds_fault(const Debugger *debugger, int32_t statement, Error *error) {
     const Node *node = debugger->clauses[statement].value;
     const Seen result = see_assignment(debugger, statement);
-    if (node->meaning == MEANING_MATRIX || node->meaning == MEANING_ENTRY || worst_in(&result) == FINITE ||
-        is_spelt_out(debugger, node)) {
+    if (node->meaning == MEANING_MATRIX || node->meaning == MEANING_ENTRY ||
+        worst_in(&result) == FINITE || is_spelt_out(debugger, node)) {
         return false;
     }
     const Health of_all = works_by_element(node) ? FINITE : worst_operand(debugger, node, 0, 0);

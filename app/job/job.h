@@ -8,6 +8,7 @@
 
 typedef enum Order {
     ORDER_CONTINUE,
+    ORDER_SAVE,  // checkpoint as soon as may be, and go on
     ORDER_PAUSE, // let the device run dry, and keep asking until the answer changes
     ORDER_STOP,  // checkpoint, release the device and return
     ORDER_ABORT, // the same without the checkpoint

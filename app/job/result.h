@@ -22,6 +22,12 @@ ArchiveReader *result_open_like(const char *path, const Archive *expected, const
 // For a stored part whose workunit this release refuses: opens any result of the part's trials.
 ArchiveReader *result_open_alone(const char *path, const WrittenTrials *trials, Error *error);
 
+// What tells apart the jobs of two manifests with different digests, or else their ranges.
+typedef struct Difference {
+    char text[400];
+} Difference;
+Difference job_difference(const json_t *found, const json_t *own);
+
 // Whether the array's first axis is the trial.
 bool result_is_per_trial(const Archive *result, const Array *array);
 

@@ -40,6 +40,7 @@ typedef struct Supervision {
     double start_fraction, seen_fraction, saved_fraction;
     double start_time;
 
+    bool demanded; // a checkpoint, of a later state than any under way
     bool owed;     // a checkpoint has been called for, and has not ended
     Saving saving; // idle, or under way
     double saving_fraction;
@@ -100,6 +101,7 @@ static void take_order(Supervision *s, double fraction) {
         s->seen_fraction = fmax(s->seen_fraction, fraction);
         s->order = s->supervisor->ask(s->supervisor->context, fraction);
         s->stop_time = clock_seconds();
+        s->demanded |= s->order == ORDER_SAVE;
     }
 }
 
@@ -125,7 +127,11 @@ static Request watch(void *context, double fraction) {
     if (s->order == ORDER_PAUSE) {
         return REQUEST_PAUSE;
     }
-    if (may_ask_for_checkpoint(s)) {
+    if (s->demanded && s->saving == SAVING_IDLE) {
+        s->demanded = false;
+        s->owed = true;
+        s->batch_deadline = 0;
+    } else if (may_ask_for_checkpoint(s)) {
         const double now = clock_seconds();
         s->owed = s->supervisor->checkpoint_due(s->supervisor->context);
         s->batch_deadline =

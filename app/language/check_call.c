@@ -28,8 +28,7 @@ bool check_argument_count(Checker *checker, const Node *node) {
             return refuse_arguments(checker, node, argument ? argument->start : node->at);
         }
     }
-    if (argument && rule->option &&
-        (argument->form == FORM_AXIS) == (rule->option == FORM_AXIS)) {
+    if (argument && rule->option && (argument->form == FORM_AXIS) == (rule->option == FORM_AXIS)) {
         argument = argument->next;
     }
     if (rule->family == FAMILY_JOIN) {
@@ -54,8 +53,9 @@ static bool check_load_arguments(Checker *checker, Node *node) {
             return false;
         }
         const bool may_be_name = last == MEANING_COMPUTED && form_loads_dense(node->form);
-        if (argument->meaning == MEANING_TEXT ? !may_be_name
-                                              : argument->meaning != MEANING_TYPE || last == MEANING_TYPE) {
+        if (argument->meaning == MEANING_TEXT
+                ? !may_be_name
+                : argument->meaning != MEANING_TYPE || last == MEANING_TYPE) {
             return refuse_arguments(checker, node, argument->start);
         }
         last = argument->meaning;

@@ -42,9 +42,10 @@ static bool check_entry_shape(Checker *checker, const Entries *entries, Known *k
     known->one_dimensional = header->rank == 2;
     known->boolean = header->kind == 'b';
     if (header->rank < 1 || header->rank > 3) {
-        return fail(checker->error, CAUSE_INPUT,
-                    "%s: load_each needs one to three axes, with the trials first, not the shape %s",
-                    entries->name, tuple_text(header->rank, header->shape).text);
+        return fail(
+            checker->error, CAUSE_INPUT,
+            "%s: load_each needs one to three axes, with the trials first, not the shape %s",
+            entries->name, tuple_text(header->rank, header->shape).text);
     }
     return entries->entry_items <= MAX_DIMENSION ||
            fail(checker->error, CAUSE_INPUT, "%s: an entry has more than 2^31-1 elements",
@@ -58,7 +59,8 @@ static bool check_coverage(Checker *checker, const Series *series) {
     const int64_t last = workunit->first_trial + workunit->trial_count - 1;
     return workunit->trials == NONE || (series->first <= workunit->first_trial && last < end) ||
            fail(checker->error, CAUSE_INPUT,
-                "%s has entries for the trials %" PRId64 " to %" PRId64 ", but none for trial %" PRId64,
+                "%s has entries for the trials %" PRId64 " to %" PRId64
+                ", but none for trial %" PRId64,
                 series->entries.name, series->first, end - 1,
                 workunit->first_trial < series->first ? workunit->first_trial
                                                       : larger(end, workunit->first_trial));

@@ -222,7 +222,8 @@ static bool check_form(Checker *checker, Node *node) {
 // The second of the two statements gives the debugger a place to stand.
 bool trace_node(Checker *checker, Node *node) {
     const bool is_operation =
-        node->meaning == MEANING_COMPUTED || node->meaning == MEANING_MATRIX || node->meaning == MEANING_ENTRY ||
+        node->meaning == MEANING_COMPUTED || node->meaning == MEANING_MATRIX ||
+        node->meaning == MEANING_ENTRY ||
         (form_rules[node->form].family == FAMILY_LIBRARY && !node_is_constant(node));
     if (!checker->workunit->is_traced || !is_operation || in_library(checker) ||
         checker->measuring || checker->wants_constant) {

@@ -27,8 +27,9 @@ static void use_known(const Checker *checker, Node *node, int32_t index) {
     node->meaning = known->sparse ? MEANING_SPARSE : known->series ? MEANING_ENTRY : MEANING_MATRIX;
     node->matrix = index;
     node->transposed = false;
-    node->shape = (Shape){(int32_t)known->matrix.rows, (int32_t)known->matrix.cols,
-                          known->matrix.type, known->series && known->series->entries.header.rank == 1};
+    node->shape =
+        (Shape){(int32_t)known->matrix.rows, (int32_t)known->matrix.cols, known->matrix.type,
+                known->series && known->series->entries.header.rank == 1};
 }
 
 static uint64_t *store_row(const Node *row, Type type, uint64_t *to) {
@@ -111,14 +112,25 @@ typedef struct Keywords {
     unsigned seen;    // a bit for each Keyword
 } Keywords;
 
-typedef enum Keyword { HEADER, FOOTER, LABELS, COLUMNS, MISSING, SEPARATOR, DECIMAL, WHOLE, SLICE, FIRST } Keyword;
+typedef enum Keyword {
+    HEADER,
+    FOOTER,
+    LABELS,
+    COLUMNS,
+    MISSING,
+    SEPARATOR,
+    DECIMAL,
+    WHOLE,
+    SLICE,
+    FIRST
+} Keyword;
 
 enum { TABLE_KEYWORDS = (1 << WHOLE) - 1, PART_KEYWORDS = 7 << WHOLE };
 
 static const char *const keyword_names[] = {
     [HEADER] = "header",   [FOOTER] = "footer",       [LABELS] = "labels",   [COLUMNS] = "columns",
-    [MISSING] = "missing", [SEPARATOR] = "separator", [DECIMAL] = "decimal",
-    [WHOLE] = "whole", [SLICE] = "slice", [FIRST] = "first",
+    [MISSING] = "missing", [SEPARATOR] = "separator", [DECIMAL] = "decimal", [WHOLE] = "whole",
+    [SLICE] = "slice",     [FIRST] = "first",
 };
 
 static bool check_amount(Checker *checker, Node *value, const char *what, int64_t *amount) {
@@ -238,8 +250,8 @@ static bool check_keyword(Checker *checker, Form load, const Node *argument, Key
     }
     return refuse(checker, argument->at,
                   "%s has no '%s='; after the file and its type it takes header=, footer=, "
-                  "labels=, columns=, missing=, separator= and decimal=", form_rules[load].word,
-                  name);
+                  "labels=, columns=, missing=, separator= and decimal=",
+                  form_rules[load].word, name);
 }
 
 // Whether two checked lists of load's arguments, from the type on, say the same.
@@ -279,7 +291,8 @@ static bool read_dense(Checker *checker, const Reading *reading, Known *known) {
 // Sorting the entries takes a second copy of them, and the file's own arrays may take a third.
 static bool read_sparse(Checker *checker, const Reading *reading, Known *known) {
     Sparse *sparse = known->sparse = allocate(1, sizeof *sparse, checker->error);
-    if (!sparse || !sparse_load(reading->path, reading->name, reading->type, sparse, checker->error)) {
+    if (!sparse ||
+        !sparse_load(reading->path, reading->name, reading->type, sparse, checker->error)) {
         return false;
     }
     const uint64_t bytes = sparse->capacity * sizeof(SparseEntry);
@@ -333,12 +346,14 @@ static int32_t find_loaded(Checker *checker, const Node *load, const Reading *re
 
 static bool load_with(Checker *checker, Node *node, Keywords *keywords) {
     for (const Node *argument = node->operands; argument; argument = argument->next) {
-        if (argument->form == FORM_KEYWORD && !check_keyword(checker, node->form, argument, keywords)) {
+        if (argument->form == FORM_KEYWORD &&
+            !check_keyword(checker, node->form, argument, keywords)) {
             return false;
         }
     }
     if (keywords->seen & PART_KEYWORDS && ~keywords->seen & PART_KEYWORDS) {
-        return refuse(checker, node->at, "whole=, slice= and first= go together, as `split` writes them");
+        return refuse(checker, node->at,
+                      "whole=, slice= and first= go together, as `split` writes them");
     }
     keywords->reading.table = keywords->seen & TABLE_KEYWORDS ? &keywords->options : NULL;
     int32_t index = find_loaded(checker, node, &keywords->reading);

@@ -1,10 +1,8 @@
 // --set NAME=VALUE: replaces the value of a param, keeping its type.
-#include "base/numbers.h"
 #include "language/checker.h"
 #include "language/lexer.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 // The VALUE of a setting for this clause, or NULL.
@@ -46,26 +44,6 @@ bool check_settings(Checker *checker) {
     return true;
 }
 
-// An integer may be spelt as a float, such as 1e4, if it is whole. No digit passes through an f64.
-static bool read_integer(const char *text, Number *number) {
-    const int sign = *text == '-' ? -1 : 1;
-    const char *at = text + (*text == '-' || *text == '+');
-    const char *end = at + strcspn(at, "eE");
-    const int64_t exponent = *end ? smaller(strtoll(end + 1, NULL, 10), INT32_MAX) : 0;
-    int64_t places = (int64_t)strcspn(at, ".eE") + larger(exponent, INT32_MIN); // before the point
-    *number = integer_number(0);
-    for (int64_t *value = &number->integer; at < end || (places > 0 && *value != 0); places--) {
-        at += *at == '.';
-        const int digit = at < end ? sign * (*at++ - '0') : 0;
-        if (places <= 0 ? digit != 0
-                        : __builtin_mul_overflow(*value, 10, value) ||
-                              __builtin_add_overflow(*value, digit, value)) {
-            return false;
-        }
-    }
-    return true;
-}
-
 static bool set_number(Checker *checker, const Clause *param, const char *setting,
                        const char *text) {
     Node *value = param->value;
@@ -73,8 +51,9 @@ static bool set_number(Checker *checker, const Clause *param, const char *settin
     bool is_float = false;
     int32_t length = number_length(digits, &is_float);
     bool wants_float = value->shape.type == TYPE_F64;
-    Number number;
-    if (length == 0 || digits[length] != '\0' || (!wants_float && !read_integer(text, &number))) {
+    Number number = integer_number(0);
+    if (length == 0 || digits[length] != '\0' ||
+        (!wants_float && !parse_whole_number(text, &number.integer))) {
         return refuse(checker, value->start, "--set %s: '%s' is %s", setting, param->name->text,
                       wants_float ? "a float, so the value must be a number such as 0.5 or 1e-3"
                                   : "an integer, so the value must be a whole number that i64 "

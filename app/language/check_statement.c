@@ -204,7 +204,8 @@ static bool check_output(Checker *checker, Clause *clause) {
                       "'%s' is already an output, on line %d; choose another name", name->text,
                       clause_line(checker, name->output));
     }
-    if (!check_value(checker, clause->value) || (clause->summary && !check_summary(checker, clause)) || !place_clause(checker, clause) ||
+    if (!check_value(checker, clause->value) ||
+        (clause->summary && !check_summary(checker, clause)) || !place_clause(checker, clause) ||
         !check_mistakes(checker)) {
         return false;
     }
@@ -231,13 +232,19 @@ static bool check_trial_range(Checker *checker, const Clause *clause) {
         return false;
     }
     workunit->trials = (int32_t)workunit->syntax.clause_count;
-    workunit->first_trial = options->trial_count ? options->first_trial : first ? node_integer(first) : 0;
-    workunit->trial_count = options->trial_count ? options->trial_count : node_integer(clause->value);
+    workunit->first_trial = options->trial_count ? options->first_trial
+                            : first              ? node_integer(first)
+                                                 : 0;
+    workunit->trial_count =
+        options->trial_count ? options->trial_count : node_integer(clause->value);
     workunit->block = clause->portion ? node_integer(clause->portion) : 1;
     node_set_number(clause->value, integer_number(workunit->trial_count));
-    const bool in_range = require_trial_range(workunit->first_trial, workunit->trial_count, checker->error);
+    const bool in_range =
+        require_trial_range(workunit->first_trial, workunit->trial_count, checker->error);
     if (!in_range || !require_whole_blocks(workunit, checker->error)) {
-        const Node *blamed = in_range && clause->portion ? clause->portion : first ? first : clause->value;
+        const Node *blamed = in_range && clause->portion ? clause->portion
+                             : first                     ? first
+                                                         : clause->value;
         source_locate(checker->source, blamed->start, checker->error);
         return false;
     }
@@ -250,7 +257,8 @@ static bool check_draws_of_trial(Checker *checker, const Clause *trials) {
     return workunit->first_trial + workunit->trial_count <= NEAR_TRIALS ||
            checker->draws <= UINT32_MAX ||
            refuse(checker, trials->at,
-                  "with a trial past 2^32-2, each must make fewer than 2^32 random calls, not %" PRIu64,
+                  "with a trial past 2^32-2, each must make fewer than 2^32 random calls, not "
+                  "%" PRIu64,
                   checker->draws);
 }
 

@@ -34,14 +34,15 @@ typedef struct Series {
 
 // A loaded file, a literal, or an array of a sparse factor.
 typedef struct Known {
-    Matrix matrix;  // without data for a sparse file or a placeholder; for a series, one entry's shape
+    Matrix
+        matrix; // without data for a sparse file or a placeholder; for a series, one entry's shape
     Digest *digest; // of a file's values; else NULL
     bool is_input;  // it comes from a file
 
     const Matrix *placeholder; // or NULL
-    Series *series;     // or NULL
-    Sparse *sparse;     // or NULL
-    int32_t factors[2]; // the first for a product with it, and with its transpose; or NONE
+    Series *series;            // or NULL
+    Sparse *sparse;            // or NULL
+    int32_t factors[2];        // the first for a product with it, and with its transpose; or NONE
     SparseFactor factor;
 
     bool one_dimensional;  // a 1-D .npy, which is read as a row

@@ -83,7 +83,8 @@ static Count count_of(const Checker *checker, const Node *node, int32_t base) {
     }
     Form form = node->form;
     if (form_compares(form) ||
-        ((node->meaning == MEANING_MATRIX || node->meaning == MEANING_ENTRY) && checker->workunit->knowns[node->matrix].boolean)) {
+        ((node->meaning == MEANING_MATRIX || node->meaning == MEANING_ENTRY) &&
+         checker->workunit->knowns[node->matrix].boolean)) {
         return (Count){1, true};
     }
     if (form == FORM_ZEROS || form == FORM_ONES || form == FORM_IDENTITY) {

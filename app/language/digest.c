@@ -80,10 +80,12 @@ static void widen_range(Extremes *range, bool *is_set, Type type, const void *da
         if (is_float && !isfinite(number.real)) {
             continue;
         }
-        if (!*is_set || (is_float ? number.real < range->low.real : number.integer < range->low.integer)) {
+        if (!*is_set ||
+            (is_float ? number.real < range->low.real : number.integer < range->low.integer)) {
             range->low = number;
         }
-        if (!*is_set || (is_float ? number.real > range->high.real : number.integer > range->high.integer)) {
+        if (!*is_set ||
+            (is_float ? number.real > range->high.real : number.integer > range->high.integer)) {
             range->high = number;
         }
         *is_set = true;
@@ -107,7 +109,8 @@ bool digest_series(const Series *series, int64_t first, int64_t count, Digest *d
     bool has_range = false;
     for (int64_t at = 0; done && at < count; at += at_once) {
         const int64_t items = smaller(at_once, count - at) * entries->entry_items;
-        done = entries_read(entries, first - series->first + at, smaller(at_once, count - at), piece, error);
+        done = entries_read(entries, first - series->first + at, smaller(at_once, count - at),
+                            piece, error);
         if (done) {
             canonicalize_nans(entries->type, piece, items);
             sha256_update(&hash, (size_t)(items * size), piece);

@@ -544,7 +544,8 @@ static void count_expression(FlopCounter *counter, const Node *node, CountedPass
 
 // A summary takes one operation for each element, or for `top` one for the score.
 static void count_output(FlopCounter *counter, const Clause *clause) {
-    for (const Node *node = clause->value; node; node = node == clause->value ? clause_score(clause) : NULL) {
+    for (const Node *node = clause->value; node;
+         node = node == clause->value ? clause_score(clause) : NULL) {
         CountedPass pass;
         count_expression(counter, node, &pass);
         end_pass(counter, pass);

@@ -20,7 +20,8 @@ Given given_matrix(const Workunit *workunit, int32_t known) {
     const Matrix *matrix = &workunit->knowns[known].matrix;
     const Series *series = workunit->knowns[known].series;
     if (!matrix->data) {
-        return series ? (Given){.kind = GIVEN_RANGE, .range = series->range, .loop = NONE} : (Given){0};
+        return series ? (Given){.kind = GIVEN_RANGE, .range = series->range, .loop = NONE}
+                      : (Given){0};
     }
     Submatrix window = {.known = known, .count = {(int32_t)matrix->rows, (int32_t)matrix->cols}};
     return (Given){.kind = GIVEN_WINDOW, .window = window, .loop = NONE};

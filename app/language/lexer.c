@@ -222,3 +222,28 @@ bool lexer_start(Lexer *lexer) {
     lexer->token.end = source_start(source);
     return lexer_advance(lexer);
 }
+
+// No digit passes through an f64.
+bool parse_whole_number(const char *text, int64_t *value) {
+    const int sign = *text == '-' ? -1 : 1;
+    const char *at = text + (*text == '-' || *text == '+');
+    bool is_float = false;
+    const int32_t length = number_length(at, &is_float);
+    if (length == 0 || at[length] != '\0') {
+        return false;
+    }
+    const char *end = at + strcspn(at, "eE");
+    const int64_t exponent = *end ? smaller(strtoll(end + 1, NULL, 10), INT32_MAX) : 0;
+    int64_t places = (int64_t)strcspn(at, ".eE") + larger(exponent, INT32_MIN); // before the point
+    *value = 0;
+    for (; at < end || (places > 0 && *value != 0); places--) {
+        at += *at == '.';
+        const int digit = at < end ? sign * (*at++ - '0') : 0;
+        if (places <= 0 ? digit != 0
+                        : __builtin_mul_overflow(*value, 10, value) ||
+                              __builtin_add_overflow(*value, digit, value)) {
+            return false;
+        }
+    }
+    return true;
+}

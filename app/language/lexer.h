@@ -58,3 +58,6 @@ size_t string_length(const char *text);
 
 bool refuse_depth(Lexer *lexer, int32_t at);
 bool refuse_large_integer(Lexer *lexer, int32_t at);
+
+// Whether all of a text is an integer that i64 holds. It may be spelt as a float, such as 1e4.
+bool parse_whole_number(const char *text, int64_t *value);

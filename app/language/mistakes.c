@@ -533,7 +533,8 @@ static bool examine(Checker *checker, const Node *node, ValueFacts *facts) {
     if (node->meaning == MEANING_TYPE || node->meaning == MEANING_SPARSE) {
         return true;
     }
-    if (node->meaning == MEANING_MATRIX || node->meaning == MEANING_ENTRY || node->form == FORM_NAME) {
+    if (node->meaning == MEANING_MATRIX || node->meaning == MEANING_ENTRY ||
+        node->form == FORM_NAME) {
         *facts = node->form == FORM_NAME ? name_facts(checker, node)
                                          : matrix_facts(checker, node->matrix);
         return true;

@@ -41,9 +41,11 @@ NumberText number_text(Number number);
 static inline Number number_at(Type type, const void *data, int64_t index) {
     Number number = {.type = type};
     if (type_is_float(type)) {
-        number.real = type == TYPE_F32 ? ((const float *)data)[index] : ((const double *)data)[index];
+        number.real =
+            type == TYPE_F32 ? ((const float *)data)[index] : ((const double *)data)[index];
     } else {
-        number.integer = type == TYPE_I32 ? ((const int32_t *)data)[index] : ((const int64_t *)data)[index];
+        number.integer =
+            type == TYPE_I32 ? ((const int32_t *)data)[index] : ((const int64_t *)data)[index];
     }
     return number;
 }

@@ -130,7 +130,8 @@ static bool parse_argument(Lexer *lexer, const Node *call, Node **node) {
     if (keyword->form != FORM_NAME || lexer->token.kind != '=') {
         return true;
     }
-    if (!form_loads_dense(call->form) && strcmp(keyword->name->text, form_rules[FORM_AXIS].word) != 0) {
+    if (!form_loads_dense(call->form) &&
+        strcmp(keyword->name->text, form_rules[FORM_AXIS].word) != 0) {
         return refuse(lexer, keyword->at, "only 'axis' is given by name; leave out '%s='",
                       keyword->name->text);
     }

@@ -130,7 +130,7 @@ static bool parse_loop(Lexer *lexer, Clause *clause) {
         return false;
     }
     if (clause->kind == CLAUSE_TRIALS && !(parse_after(lexer, "from", &clause->first_trial) &&
-        parse_after(lexer, "by", &clause->portion))) {
+                                           parse_after(lexer, "by", &clause->portion))) {
         return false;
     }
     if (at_word(lexer, "as") && !(lexer_advance(lexer) && parse_clause_name(lexer, clause))) {

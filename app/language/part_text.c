@@ -13,8 +13,8 @@ typedef struct Editor {
     const Workunit *workunit;
     const char *const *array_names;
     int64_t first, count; // of the part's trials
-    Digest *slices; // by Known: the hash of those trials' entries of a series
-    int32_t copied; // of the source so far
+    Digest *slices;       // by Known: the hash of those trials' entries of a series
+    int32_t copied;       // of the source so far
     char *text;
     size_t length, capacity;
     Error *error;
@@ -69,7 +69,8 @@ static bool replace_load(Editor *editor, const Node *load) {
         !append_text(editor, type ? "\", " : "\"")) {
         return false;
     }
-    return (!type || (replace_loads(editor, type->operands) && replace(editor, type->end, load->end, ""))) &&
+    return (!type ||
+            (replace_loads(editor, type->operands) && replace(editor, type->end, load->end, ""))) &&
            append_slice(editor, load) && append_text(editor, ")");
 }
 
@@ -150,7 +151,13 @@ static void strip_comments(char *text) {
 char *workunit_part_text(const Workunit *workunit, int64_t first, int64_t count,
                          const char *const *array_names, Error *error) {
     const SourceText *source = &workunit->source;
-    Editor editor = {workunit, array_names, first, count, allocate(workunit->known_count, sizeof(Digest), error), .copied = source_start(source), .error = error};
+    Editor editor = {workunit,
+                     array_names,
+                     first,
+                     count,
+                     allocate(workunit->known_count, sizeof(Digest), error),
+                     .copied = source_start(source),
+                     .error = error};
     bool edited = editor.slices != NULL;
     for (size_t i = 0; edited && i < workunit->syntax.written_count; i++) {
         edited = edit_clause(&editor, &workunit->syntax.written[i]);
@@ -169,7 +176,7 @@ static LoadedArray array_of(const Workunit *workunit, const Node *load) {
     const Name *file = load->operands->text;
     return (LoadedArray){.matrix = &known->matrix,
                          .sparse = known->sparse,
-.series = known->series,
+                         .series = known->series,
                          .one_dimensional = known->one_dimensional,
                          .boolean = known->boolean,
                          .digest = known->digest->text,

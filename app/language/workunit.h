@@ -89,8 +89,8 @@ bool workunit_written_trials(const char *path, const char *text, size_t length,
 
 // A matrix as `load` gave it. One file gives several, if it is loaded in several ways.
 typedef struct LoadedArray {
-    const Matrix *matrix; // NULL for an entry that no part loads
-    const Sparse *sparse; // if it is one; `matrix` then has no data
+    const Matrix *matrix;        // NULL for an entry that no part loads
+    const Sparse *sparse;        // if it is one; `matrix` then has no data
     const struct Series *series; // likewise, for load_each
     bool one_dimensional, boolean;
     const char *digest;      // of its type, shape and values
@@ -101,10 +101,12 @@ typedef struct LoadedArray {
 LoadedArray *workunit_part_arrays(const Workunit *workunit, size_t *count, Error *error);
 
 // The entries of a part's trials in such a series: where they start, in what array.
-const struct Entries *series_entries(const struct Series *series, int64_t first_trial, int64_t *first);
+const struct Entries *series_entries(const struct Series *series, int64_t first_trial,
+                                     int64_t *first);
 
 // The text of a part with the same digest: the statements alone, with params fixed at their present
 // values and this trial range. Each of those arrays is loaded from its entry in `array_names`,
-// which holds no quote and no `#`, and names for a series the file of the part's own entries. Comments and all other strings are left out.
+// which holds no quote and no `#`, and names for a series the file of the part's own entries.
+// Comments and all other strings are left out.
 char *workunit_part_text(const Workunit *workunit, int64_t first, int64_t count,
                          const char *const *array_names, Error *error);

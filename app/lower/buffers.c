@@ -155,8 +155,8 @@ static void choose_lanes(Packing *packing, const LowerOptions *options) {
                 ? 1
                 : smaller(1 + LANE_BUDGET / larger(1, program->lane_bytes), MOST_LANES);
     }
-    program->most_lanes =
-        smaller(larger(program->most_lanes, options->least_lanes), program->window ? program->window : program->trial_count);
+    program->most_lanes = smaller(larger(program->most_lanes, options->least_lanes),
+                                  program->window ? program->window : program->trial_count);
 }
 
 static void renumber_product(Product *product, const Lease *leases) {

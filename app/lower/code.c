@@ -46,8 +46,10 @@ static int write_trial_number(Writer *writer, const Loop *trials, bool from_firs
 // It is the same for all trials of a window.
 static int write_era(Writer *writer) {
     const int first = write_first_trial(writer);
-    const int stream = write_arithmetic(writer, OPCODE_ADD, first, write_integer(writer, TYPE_I64, 1));
-    return write_arithmetic(writer, OPCODE_AND, stream, write_integer(writer, TYPE_I64, ~NEAR_TRIALS));
+    const int stream =
+        write_arithmetic(writer, OPCODE_ADD, first, write_integer(writer, TYPE_I64, 1));
+    return write_arithmetic(writer, OPCODE_AND, stream,
+                            write_integer(writer, TYPE_I64, ~NEAR_TRIALS));
 }
 
 static int write_affine(Writer *writer, const Affine *affine) {
@@ -61,7 +63,8 @@ static int write_affine(Writer *writer, const Affine *affine) {
                                (int64_t)affine->per_round[loop->depth]);
         }
         if ((affine->adds_trial || affine->adds_slot) && loop->is_trials) {
-            sum = write_arithmetic(writer, OPCODE_ADD, sum, write_trial_number(writer, loop, affine->adds_trial));
+            sum = write_arithmetic(writer, OPCODE_ADD, sum,
+                                   write_trial_number(writer, loop, affine->adds_trial));
         }
     }
     return affine->adds_era ? write_arithmetic(writer, OPCODE_ADD, sum, write_era(writer)) : sum;

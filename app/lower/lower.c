@@ -63,8 +63,8 @@ static void compiler_free(Compiler *compiler) {
 
 static void run_passes(Compiler *compiler) {
     static void (*const passes[])(Compiler *) = {
-        choose_window, build_graph,   choose_loop_modes, fuse_values,    write_code,
-        share_storage, write_operations,  assign_buffers, measure_program, measure_windows};
+        choose_window, build_graph,      choose_loop_modes, fuse_values,     write_code,
+        share_storage, write_operations, assign_buffers,    measure_program, measure_windows};
     for (int i = 0; i < COUNT_OF(passes) && !compiler->failed && !compiler->must_retry; i++) {
         passes[i](compiler);
     }

@@ -44,9 +44,10 @@ static int32_t tenant_of(Emitter *emitter, int32_t index) {
         if (value->is.kind == VALUE_OUTPUT) {
             const Program *program = emitter->program;
             const int64_t trials = !program->outputs[value->is.output / 2].in_trials ? 1
-                                   : program->window                                 ? program->window
-                                                                                     : program->trial_count;
-            tenant = (Tenant){.bytes = trials * written_elements(compiler, value) * type_size(value->is.type),
+                                   : program->window ? program->window
+                                                     : program->trial_count;
+            tenant = (Tenant){.bytes = trials * written_elements(compiler, value) *
+                                       type_size(value->is.type),
                               .alone = true,
                               .product = NONE};
         }
@@ -334,7 +335,8 @@ static void emit_preset(Program *program, const Known *known, int32_t buffer) {
         program->feeds[program->feed_count++] =
             (Feed){buffer, &known->series->entries, known->series->first};
     } else {
-        program->presets[program->preset_count++] = (Preset){buffer, &known->matrix, known->placeholder};
+        program->presets[program->preset_count++] =
+            (Preset){buffer, &known->matrix, known->placeholder};
         program->preset_bytes += matrix_bytes(&known->matrix);
     }
 }
@@ -345,7 +347,8 @@ static void emit_presets(Emitter *emitter) {
     for (int32_t i = 0; i < compiler->values.count; i++) {
         const Value *value = value_at(compiler, i);
         if (value->is.kind == VALUE_PRESET && value->stored) {
-            emit_preset(program, &compiler->workunit->knowns[value->is.known], tenant_of(emitter, i));
+            emit_preset(program, &compiler->workunit->knowns[value->is.known],
+                        tenant_of(emitter, i));
         }
     }
 }
@@ -405,7 +408,8 @@ void write_operations(Compiler *compiler) {
     program->variables = compiler_allocate(compiler, compiler->holdings.count, sizeof(Variable));
     program->presets =
         compiler_allocate(compiler, (int64_t)compiler->workunit->known_count, sizeof(Preset));
-    program->feeds = compiler_allocate(compiler, (int64_t)compiler->workunit->known_count, sizeof(Feed));
+    program->feeds =
+        compiler_allocate(compiler, (int64_t)compiler->workunit->known_count, sizeof(Feed));
     Emitter emitter = {.compiler = compiler,
                        .program = program,
                        .storages =

@@ -16,8 +16,10 @@ bool has_far_trials(const Compiler *compiler) {
 // Of an output inside `trials`, with its score.
 static double bytes_of_trial(const Clause *clauses, const Clause *output) {
     const Node *score = clause_score(output);
-    double bytes = (double)(shape_elements(output->value->shape) * type_size(output->value->shape.type));
-    for (int32_t loop = output->loop; clauses[loop].kind == CLAUSE_REPEAT; loop = clauses[loop].loop) {
+    double bytes =
+        (double)(shape_elements(output->value->shape) * type_size(output->value->shape.type));
+    for (int32_t loop = output->loop; clauses[loop].kind == CLAUSE_REPEAT;
+         loop = clauses[loop].loop) {
         bytes *= (double)node_integer(clauses[loop].value);
     }
     return bytes + (score ? (double)type_size(score->shape.type) : 0);
@@ -31,7 +33,8 @@ void choose_window(Compiler *compiler) {
     Program *program = compiler->program;
     double bytes = workunit->is_traced;
     bool is_needed = has_far_trials(compiler);
-    for (int32_t i = workunit->trials; i != NONE && (size_t)i < workunit->syntax.clause_count; i++) {
+    for (int32_t i = workunit->trials; i != NONE && (size_t)i < workunit->syntax.clause_count;
+         i++) {
         bytes += clauses[i].kind == CLAUSE_OUTPUT ? bytes_of_trial(clauses, &clauses[i]) : 0;
         is_needed |= clauses[i].summary != SUMMARY_NONE;
     }
@@ -41,7 +44,8 @@ void choose_window(Compiler *compiler) {
         is_needed |= known->series != NULL;
     }
     if (is_needed && bytes > 0) {
-        program->window_trial_bytes = (int64_t)(bytes < MAX_OUTPUT_BYTES ? bytes : MAX_OUTPUT_BYTES);
+        program->window_trial_bytes =
+            (int64_t)(bytes < MAX_OUTPUT_BYTES ? bytes : MAX_OUTPUT_BYTES);
         const int64_t fitting = smaller(WINDOW_BYTES / program->window_trial_bytes, MOST_TRIALS);
         program->window = smaller(program->trial_count,
                                   larger(larger(1, fitting), compiler->options->least_lanes));
@@ -59,8 +63,9 @@ void measure_windows(Compiler *compiler) {
         if (output->summary != SUMMARY_NONE) {
             const int64_t leaves = program->window * (entry + (output->top ? 8 : 0)) / 2;
             program->memory_bytes += (uint64_t)leaves;
-            program->gathered_bytes += SUMMARY_SCRATCH_BYTES + leaves +
-                                       summary_room(output, program->block) * (2 * entry + CONTENDER_BYTES);
+            program->gathered_bytes +=
+                SUMMARY_SCRATCH_BYTES + leaves +
+                summary_room(output, program->block) * (2 * entry + CONTENDER_BYTES);
         }
     }
     program->gathered_bytes += (uint64_t)program->window_trial_bytes;
@@ -81,15 +86,16 @@ static bool describe_output(Builder *builder, const Clause *clause, Output *outp
     Program *program = compiler->program;
     const Shape shape = clause->value->shape;
     const bool widens = clause->summary == SUMMARY_SUM && shape.type == TYPE_I32;
-    *output = (Output){.name = clause->name->text,
-                       .type = widens ? TYPE_I64 : shape.type,
-                       .loop_depth = builder->depth,
-                       .in_trials = builder->in_trials,
-                       .statement = builder->statement,
-                       .trial_type = shape.type,
-                       .summary = clause->summary,
-                       .top = clause->portion ? node_integer(clause->portion) : 0,
-                       .score_type = (clause_score(clause) ? clause_score(clause) : clause->value)->shape.type};
+    *output = (Output){
+        .name = clause->name->text,
+        .type = widens ? TYPE_I64 : shape.type,
+        .loop_depth = builder->depth,
+        .in_trials = builder->in_trials,
+        .statement = builder->statement,
+        .trial_type = shape.type,
+        .summary = clause->summary,
+        .top = clause->portion ? node_integer(clause->portion) : 0,
+        .score_type = (clause_score(clause) ? clause_score(clause) : clause->value)->shape.type};
     double bytes = (double)type_size(output->type);
     for (int depth = 0; depth < builder->depth; depth++) {
         const int64_t trials = depth == 0 && clause->summary ? program->block : 1;
@@ -110,8 +116,8 @@ static bool describe_output(Builder *builder, const Clause *clause, Output *outp
         compiler->failed = true;
         return false;
     }
-    output->trial_elements =
-        output_elements(output) / (output->in_trials ? output->shape[0] : 1) / larger(1, output->top);
+    output->trial_elements = output_elements(output) / (output->in_trials ? output->shape[0] : 1) /
+                             larger(1, output->top);
     program->output_bytes += (uint64_t)output_bytes(output);
     return true;
 }

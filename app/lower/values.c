@@ -552,9 +552,9 @@ static int32_t computed_value(Builder *builder, const Node *node) {
 // The window's entries lie one above another.
 static int32_t entry_value(Builder *builder, const Node *node) {
     const int32_t slot = affine_value(builder, (Affine){.adds_slot = true});
-    const int32_t rows = arithmetic_value(builder, OPCODE_ADD,
-                                          with_integer(builder, OPCODE_MULTIPLY, slot, node->shape.rows),
-                                          counting_value(builder, VALUE_ROW, node->shape.rows, 1));
+    const int32_t rows = arithmetic_value(
+        builder, OPCODE_ADD, with_integer(builder, OPCODE_MULTIPLY, slot, node->shape.rows),
+        counting_value(builder, VALUE_ROW, node->shape.rows, 1));
     const int32_t cols = counting_value(builder, VALUE_COL, 1, node->shape.cols);
     return gathered_value(builder, preset_value(builder, node->matrix), rows, cols);
 }

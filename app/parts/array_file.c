@@ -1,7 +1,9 @@
 #include "parts/array_file.h"
 
 #include "base/memory.h"
+#include "base/numbers.h"
 #include "base/system.h"
+#include "formats/entries.h"
 #include "formats/npy_header.h"
 #include "formats/zip.h"
 
@@ -11,6 +13,14 @@
 #include <string.h>
 #include <zlib.h>
 
+// NumPy's name for any other type is as long as that for one of ours.
+static void rename_type(char *header, size_t size, const NpyHeader *items) {
+    char *name = (char *)memmem(header, size, "'<", 2) + 1;
+    name[0] = items->item_size == 1 ? '|' : items->big_endian ? '>' : '<';
+    name[1] = items->kind;
+    name[2] = (char)('0' + items->item_size);
+}
+
 static bool write_header(gzFile file, const LoadedArray *loaded) {
     const Matrix *matrix = loaded->matrix;
     Array array = {.type = matrix->type, .rank = 2, .shape = {matrix->rows, matrix->cols}};
@@ -19,9 +29,8 @@ static bool write_header(gzFile file, const LoadedArray *loaded) {
     }
     char header[NPY_HEADER_ROOM];
     size_t size = npy_header_write(&array, header);
-    if (loaded->boolean) { // no Type is bool, but NumPy's name for it is as long as theirs
-        static const char BOOL[3] = "|b1";
-        memcpy((char *)memmem(header, size, "'<", 2) + 1, BOOL, sizeof BOOL);
+    if (loaded->boolean) {
+        rename_type(header, size, &(NpyHeader){.kind = 'b', .item_size = 1});
     }
     return gzfwrite(header, 1, size, file) == size;
 }
@@ -84,14 +93,49 @@ static bool write_sparse(const char *path, const Sparse *sparse, Error *error) {
     return written;
 }
 
+static gzFile open_output(const char *path, bool gzip) {
+    errno = ENOMEM; // zlib leaves errno alone when it runs out
+    return gzopen(path, gzip ? "wbe" : "wbeT");
+}
+
 bool array_file_write(const char *path, const LoadedArray *array, bool gzip, Error *error) {
     if (array->sparse) {
         return write_sparse(path, array->sparse, error);
     }
-    errno = ENOMEM; // zlib leaves errno alone when it runs out
-    gzFile file = gzopen(path, gzip ? "wbe" : "wbeT");
+    gzFile file = open_output(path, gzip);
     bool written = file && write_header(file, array) &&
                    (array->boolean ? write_bools : write_values)(file, array->matrix);
     written = file && gzclose_w(file) == Z_OK && written;
     return written || fail_errno(error, CAUSE_SYSTEM, "write", path);
+}
+
+static bool write_slice_header(gzFile file, const Entries *entries, int64_t count) {
+    Array array = {.type = TYPE_F64, .rank = entries->header.rank};
+    memcpy(array.shape, entries->header.shape, sizeof array.shape);
+    array.shape[0] = count;
+    char header[NPY_HEADER_ROOM];
+    const size_t size = npy_header_write(&array, header);
+    rename_type(header, size, &entries->header);
+    return gzfwrite(header, 1, size, file) == size;
+}
+
+bool slice_file_write(const char *path, const LoadedArray *array, Range trials, bool gzip,
+                      Error *error) {
+    int64_t first = 0;
+    const Entries *entries = series_entries(array->series, trials.first, &first);
+    const int64_t at_once = smaller(trials.count, entries_at_once(entries));
+    const size_t entry_bytes = (size_t)(entries->entry_items * entries->header.item_size);
+    void *piece = allocate((size_t)at_once, entry_bytes, error);
+    gzFile file = piece ? open_output(path, gzip) : NULL;
+    bool written = file && write_slice_header(file, entries, trials.count);
+    bool read = piece != NULL;
+    for (int64_t at = 0; written && read && at < trials.count; at += at_once) {
+        const size_t count = (size_t)smaller(at_once, trials.count - at);
+        read = entries_read_stored(entries, first + at, (int64_t)count, piece, error);
+        written = read && gzfwrite(piece, entry_bytes, count, file) == count;
+    }
+    written = file && gzclose_w(file) == Z_OK && written;
+    const bool done = read && (written || fail_errno(error, CAUSE_SYSTEM, "write", path));
+    free(piece);
+    return done;
 }

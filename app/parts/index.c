@@ -1,9 +1,12 @@
 #include "parts/index.h"
 
+#include "base/file.h"
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "base/text.h"
+#include "job/result.h"
 #include "lower/lower.h"
+#include "parts/staging.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -59,8 +62,9 @@ static bool read_part(PartIndex *index, Part *part, Error *error) {
     PartText later = {0}, *first = &index->first_text, *text = first->text ? &later : first;
     bool done = part_text_read(part->path, text, error);
     part->trials = (Range){text->trials.first, text->trials.count};
-    done = done &&
-           ((text != first && are_siblings(text, first)) || check_part(index, part, text, error));
+    done =
+        done && ((text != first && are_siblings(text, first)) ||
+                 (index->lists_only && text->trials.known) || check_part(index, part, text, error));
     if (done) {
         cover(&index->job, part->trials);
         cover(&index->job, text->job.count > 0 ? text->job : part->trials);
@@ -108,10 +112,23 @@ static int by_first_trial(const void *left, const void *right) {
     return order ? order : strcmp(a->name, b->name);
 }
 
+static bool put_in_order(PartIndex *index, Error *error) {
+    qsort(index->parts, index->count, sizeof(Part), by_first_trial);
+    bool done = true;
+    for (size_t i = 1; done && i < index->count; i++) {
+        const Part *before = &index->parts[i - 1], *part = &index->parts[i];
+        done =
+            range_end(before->trials) <= part->trials.first ||
+            fail(error, CAUSE_INPUT, "trial %" PRId64 " is in both %s and %s; remove one of them",
+                 part->trials.first, before->name, part->name);
+    }
+    return done;
+}
+
 bool part_index_read(const char *folder, PartIndex *index, Error *error) {
     const Listing *listing = &index->listing;
     index->folder = folder;
-    if (!folder_list(folder, ".wu", &index->listing, error)) {
+    if (!require_filled(folder, error) || !folder_list(folder, ".wu", &index->listing, error)) {
         return false;
     }
     if (listing->count == 0) {
@@ -123,17 +140,56 @@ bool part_index_read(const char *folder, PartIndex *index, Error *error) {
     for (size_t i = 0; done && i < listing->count; i++) {
         done = add_part(index, folder, listing->names[i], error);
     }
+    return done && put_in_order(index, error) &&
+           (index->knows_range || index->lists_only || refuse_unknown_range(index, error));
+}
+
+bool part_index_list(const char *folder, PartIndex *index, Error *error) {
+    index->lists_only = true;
+    return part_index_read(folder, index, error);
+}
+
+bool result_range(const ArchiveReader *result, Range *range, Error *error) {
+    const Archive *outline = archive_outline(result);
+    const json_t *trials = json_object_get(outline->manifest, "trials");
+    *range = json_is_null(trials) ? (Range){0, 1}
+                                  : (Range){json_integer_value(json_object_get(trials, "first")),
+                                            json_integer_value(json_object_get(trials, "count"))};
+    return (archive_digest(outline) && !json_object_get(outline->manifest, "checkpoint") &&
+            is_trial_range(*range)) ||
+           fail(error, CAUSE_INPUT, "%s is not a Lockstep result", archive_path(result));
+}
+
+// `first` is the manifest of the first, once there is one.
+static bool add_result(PartIndex *index, const char *path, json_t **first, Error *error) {
+    Part *part = &index->parts[index->count++];
+    part->name = path;
+    ArchiveReader *reader = NULL;
+    bool done = (part->result_path = format_text(error, "%s", path)) &&
+                (file_exists(path) || fail(error, CAUSE_INPUT, "cannot find %s", path)) &&
+                (reader = archive_open_unknown(path, true, error)) &&
+                result_range(reader, &part->trials, error);
     if (done) {
-        qsort(index->parts, index->count, sizeof(Part), by_first_trial);
+        json_t *manifest = archive_outline(reader)->manifest;
+        *first = *first ? *first : json_incref(manifest);
+        cover(&index->job, part->trials);
+        index->first_text.trials.present = !json_is_null(json_object_get(manifest, "trials"));
+        done = json_equal(json_object_get(manifest, "digest"), json_object_get(*first, "digest")) ||
+               fail(error, CAUSE_INPUT, "%s is the result of another job than %s: %s", path,
+                    index->parts->name, job_difference(manifest, *first).text);
     }
-    for (size_t i = 1; done && i < index->count; i++) {
-        const Part *before = &index->parts[i - 1], *part = &index->parts[i];
-        done =
-            range_end(before->trials) <= part->trials.first ||
-            fail(error, CAUSE_INPUT, "trial %" PRId64 " is in both %s and %s; remove one of them",
-                 part->trials.first, before->name, part->name);
+    archive_close(reader);
+    return done;
+}
+
+bool part_index_of_results(const char *const *paths, size_t count, PartIndex *index, Error *error) {
+    json_t *first = NULL;
+    bool done = (index->parts = allocate(count, sizeof(Part), error)) != NULL;
+    for (size_t i = 0; done && i < count; i++) {
+        done = add_result(index, paths[i], &first, error);
     }
-    return done && (index->knows_range || refuse_unknown_range(index, error));
+    json_decref(first);
+    return done && put_in_order(index, error);
 }
 
 void part_index_free(PartIndex *index) {

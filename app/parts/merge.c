@@ -8,6 +8,7 @@
 #include "job/result.h"
 #include "lower/lower.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -31,13 +32,17 @@ Gap *merge_gaps(const PartIndex *index, size_t *count, Error *error) {
 
 // Every part computes the outputs outside `trials`: the first gives them, and the rest must agree.
 static bool take_output(const PartIndex *index, const Part *part, ArchiveReader *reader,
-                        bool in_trials, const Array *whole, Error *error) {
-    if (!in_trials && part != index->parts) {
+                        int64_t trials_per_row, const Array *whole, Error *error) {
+    if (!trials_per_row && part != index->parts) {
         return same_stored_array(reader, whole, index->parts[0].result_path, error);
     }
-    size_t trial_bytes = in_trials ? array_bytes(whole) / (size_t)index->job.count : 0;
-    size_t offset = trial_bytes * (size_t)(part->trials.first - index->job.first);
-    size_t size = in_trials ? trial_bytes * (size_t)part->trials.count : array_bytes(whole);
+    size_t offset = 0;
+    size_t size = array_bytes(whole);
+    if (trials_per_row) {
+        const size_t row_bytes = size / (size_t)whole->shape[0];
+        offset = row_bytes * (size_t)((part->trials.first - index->job.first) / trials_per_row);
+        size = row_bytes * (size_t)(part->trials.count / trials_per_row);
+    }
     return archive_seek(reader, whole->name, error) &&
            archive_take(reader, (char *)whole->data + offset, size, error);
 }
@@ -64,8 +69,12 @@ static bool outline_over(const Archive *model, Range trials, Archive *outline, E
                 fail(error, CAUSE_NO_MEMORY, "out of memory: cannot describe the result");
     for (size_t i = 0; done && i < model->count; i++) {
         Array array = model->arrays[i];
-        array.shape[0] = result_is_per_trial(model, &array) ? trials.count : array.shape[0];
-        done = archive_declare(outline, array.name, array.type, array.rank, array.shape, error);
+        const int64_t each = result_trials_per_row(model, &array);
+        array.shape[0] = each ? trials.count / each : array.shape[0];
+        done = (!each || (trials.first % each == 0 && trials.count % each == 0) ||
+                fail(error, CAUSE_INPUT, "the trials from %" PRId64 " are not whole blocks",
+                     trials.first)) &&
+               archive_declare(outline, array.name, array.type, array.rank, array.shape, error);
     }
     return done;
 }
@@ -106,7 +115,7 @@ static bool take_part(const PartIndex *index, const Part *part, const Archive *w
                 (reader = result_open_like(part->result_path, &expected, source, error));
     for (const Array *array = whole->arrays; done && array < whole->arrays + whole->count;
          array++) {
-        done = take_output(index, part, reader, result_is_per_trial(whole, array), array, error);
+        done = take_output(index, part, reader, result_trials_per_row(whole, array), array, error);
     }
     archive_close(reader);
     archive_free(&expected);
@@ -137,6 +146,9 @@ static bool protect_inputs(const PartIndex *index, const Destination *destinatio
     if (index->workunit) {
         return workunit_protect_files(index->workunit, destination, error);
     }
+    if (!index->folder) {
+        return true;
+    }
     const char *name = path_name(destination->path);
     char *quoted = format_text(error, "\"%s\"", name);
     bool is_safe = quoted && (!strstr(index->first_text.text, quoted) ||
@@ -147,7 +159,8 @@ static bool protect_inputs(const PartIndex *index, const Destination *destinatio
 
 static bool protect_sources(const PartIndex *index, const Destination *destination, Error *error) {
     bool is_safe = protect_inputs(index, destination, error);
-    for (const Part *part = index->parts; is_safe && part < index->parts + index->count; part++) {
+    for (const Part *part = index->parts;
+         is_safe && part < index->parts + index->count + index->later_count; part++) {
         is_safe = destination_protect(destination, part->result_path, "result of a part", error);
     }
     for (size_t i = 0; is_safe && i < index->records.count; i++) {
@@ -168,4 +181,27 @@ bool merge_results(const PartIndex *index, const char *path, Overwrite overwrite
     output_release(&file);
     archive_free(&whole);
     return done;
+}
+
+bool merge_over(const PartIndex *index, const char *path, Error *error) {
+    Archive whole = {0};
+    OutputFile file = {.outline = &whole};
+    bool done = output_find(&file, path, OVERWRITE_FORCED, error) &&
+                outline_from_result(index, &whole, error) && output_claim(&file, error) &&
+                fill_whole(index, &whole, error) && output_write_archive(&file, &whole, error);
+    output_release(&file);
+    archive_free(&whole);
+    return done;
+}
+
+PartIndex before_gap(const PartIndex *index, const Gap *first) {
+    PartIndex front = *index;
+    front.job.count = first->trials.first - index->job.first;
+    front.count = 0;
+    while (front.count < index->count &&
+           index->parts[front.count].trials.first < first->trials.first) {
+        front.count++;
+    }
+    front.later_count = index->count - front.count;
+    return front;
 }

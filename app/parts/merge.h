@@ -13,3 +13,9 @@ Gap *merge_gaps(const PartIndex *index, size_t *count, Error *error);
 
 // For an index without gaps. It holds the whole result in memory, and one piece of a part's.
 bool merge_results(const PartIndex *index, const char *path, Overwrite overwrite, Error *error);
+
+// The same in the place of one of the results, which is replaced whole or not at all.
+bool merge_over(const PartIndex *index, const char *path, Error *error);
+
+// What lies before the first gap, as a view of the index.
+PartIndex before_gap(const PartIndex *index, const Gap *first);

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/json.h"
+#include "base/text.h"
 #include "base/version.h"
 #include "language/source_text.h"
 
@@ -14,18 +15,15 @@ enum { MAX_RECORD_BYTES = 64 << 10 };
 
 static const char COMMENT[] = "\n# lockstep split: trials ";
 
-static bool is_trial_range(Range range) {
-    return range.first >= 0 && range.count >= 1 && range.count <= UINT32_MAX - range.first;
+bool is_trial_range(Range range) {
+    return range.first >= 0 && range.count >= 1 && range.count <= TRIAL_LIMIT - range.first;
 }
 
-bool record_print(const void *record, FILE *stream, Error *error) {
-    (void)error;
-    const Record *own = record;
-    fprintf(stream,
-            "{\"format\": %d, \"digest\": \"%s\", \"first\": %" PRId64 ", \"count\": %" PRId64
-            "}\n",
-            FORMAT_VERSION, own->digest, own->job.first, own->job.count);
-    return true;
+char *record_text(const char *digest, Range job, Error *error) {
+    return format_text(error,
+                       "{\"format\": %d, \"digest\": \"%s\", \"first\": %" PRId64
+                       ", \"count\": %" PRId64 "}\n",
+                       FORMAT_VERSION, digest, job.first, job.count);
 }
 
 static bool unpack_record(const json_t *json, Record *record) {

@@ -3,8 +3,6 @@
 #pragma once
 #include "language/workunit.h"
 
-#include <stdio.h>
-
 // `split` writes STEM.split.json beside the parts STEM-N.wu.
 #define RECORD_ENDING ".split.json"
 
@@ -16,12 +14,14 @@ static inline int64_t range_end(Range range) {
     return range.first + range.count;
 }
 
+bool is_trial_range(Range range);
+
 typedef struct Record {
     Range job;
     char digest[64 + 1]; // may be empty in a record written by hand
 } Record;
 
-bool record_print(const void *record, FILE *stream, Error *error);
+char *record_text(const char *digest, Range job, Error *error);
 bool record_read(const char *path, Record *record, Error *error);
 
 // The text of a part, parsed but not checked. Starts as {0}.

@@ -8,8 +8,11 @@
 #include "base/numbers.h"
 #include "base/path.h"
 #include "base/system.h"
+#include "base/text.h"
+#include "formats/entries.h"
 #include "lower/lower.h"
 #include "parts/array_file.h"
+#include "parts/staging.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -19,7 +22,7 @@
 #include <strings.h>
 
 // Names must suit a BOINC server, which passes them through a shell and into XML.
-enum { NAME_ROOM = 65, STEM_LENGTH = 48 };
+enum { NAME_ROOM = 80, STEM_LENGTH = 48 };
 static const char LETTERS[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789";
 
 typedef struct FileName {
@@ -28,15 +31,16 @@ typedef struct FileName {
 
 // The file of one loaded array.
 typedef struct ArrayFile {
-    FileName name;
+    FileName name; // of a series, that of the present part's file
+    FileName stem;
     bool gzip;
-    bool is_new; // this split has put it there
 } ArrayFile;
 
 typedef struct Split {
     const Workunit *workunit;
     const SplitRequest *request;
     Range job;
+    int64_t block;
     double setup_flops, trial_flops;
     int64_t parts;
     FileName stem;
@@ -44,8 +48,7 @@ typedef struct Split {
     ArrayFile *array_files;   // the name is empty for an array that needs no file of its own
     const char **array_names; // into `array_files`
     size_t array_count;
-    bool has_record;
-    int64_t parts_written;
+    Staging staging;
     json_t *report;
 } Split;
 
@@ -68,7 +71,7 @@ static FileName stem_of(const char *path) {
 static bool is_taken(const Split *split, size_t array, const char *name) {
     bool taken = false;
     for (size_t other = 0; !taken && other < array; other++) {
-        taken = strcasecmp(name, split->array_files[other].name.text) == 0;
+        taken = strcasecmp(name, split->array_files[other].stem.text) == 0;
     }
     return taken;
 }
@@ -78,8 +81,8 @@ static const char *name_of_twin(const Split *split, size_t array) {
     const LoadedArray *own = &split->arrays[array];
     for (size_t other = 0; other < array; other++) {
         const LoadedArray *earlier = &split->arrays[other];
-        if (earlier->matrix && strcmp(earlier->digest, own->digest) == 0 &&
-            strcmp(earlier->path, own->path) == 0) {
+        if (earlier->matrix && !earlier->series == !own->series &&
+            strcmp(earlier->digest, own->digest) == 0 && strcmp(earlier->path, own->path) == 0) {
             return split->array_names[other];
         }
     }
@@ -91,6 +94,9 @@ static bool is_worth_gzip(const LoadedArray *array) {
     enum { SMALL_BYTES = 64 << 10 };
     uint64_t bytes = matrix_bytes(array->matrix);
     bytes /= array->boolean ? (uint64_t)type_size(array->matrix->type) : 1;
+    if (array->series) {
+        bytes = series_entries(array->series, 0, &(int64_t){0})->header.data_bytes;
+    }
     return !array->sparse && bytes > SMALL_BYTES && bytes > file_size(array->path);
 }
 
@@ -98,14 +104,15 @@ static const char *name_array(Split *split, size_t array) {
     ArrayFile *file = &split->array_files[array];
     const FileName stem = stem_of(split->arrays[array].name);
     file->gzip = is_worth_gzip(&split->arrays[array]);
+    file->stem = stem;
+    for (int number = 2; is_taken(split, array, file->stem.text); number++) {
+        snprintf(file->stem.text, NAME_ROOM, "%s-%d", stem.text, number);
+    }
     // As .npz, merge would take a sparse matrix for a result.
     const char *extension = split->arrays[array].sparse ? ".sparse"
                             : file->gzip                ? ".npy.gz"
                                                         : ".npy";
-    snprintf(file->name.text, NAME_ROOM, "%s%s", stem.text, extension);
-    for (int number = 2; is_taken(split, array, file->name.text); number++) {
-        snprintf(file->name.text, NAME_ROOM, "%s-%d%s", stem.text, number, extension);
-    }
+    snprintf(file->name.text, NAME_ROOM, "%s%s", file->stem.text, extension);
     return file->name.text;
 }
 
@@ -123,17 +130,22 @@ static bool name_arrays(Split *split, Error *error) {
     return split->array_names != NULL;
 }
 
+static const char *unit_of(const Split *split) {
+    return split->block > 1 ? "block" : "trial";
+}
+
 static int64_t parts_within(const Split *split, double flops) {
+    const int64_t blocks = split->job.count / split->block;
+    const double block_flops = split->trial_flops * (double)split->block;
     double room = flops - split->setup_flops;
-    if (room < split->trial_flops) {
-        log_note("a part of one trial takes %.3g flops, which is more than asked for",
-                 split->setup_flops + split->trial_flops);
-        return split->job.count;
+    if (room < block_flops) {
+        log_note("a part of one %s takes %.3g flops, which is more than asked for", unit_of(split),
+                 split->setup_flops + block_flops);
+        return blocks;
     }
-    if (room >= split->trial_flops * (double)split->job.count) {
-        return 1;
-    }
-    return divide_up(split->job.count, (int64_t)floor(room / split->trial_flops));
+    return room >= block_flops * (double)blocks
+               ? 1
+               : divide_up(blocks, (int64_t)floor(room / block_flops));
 }
 
 static bool count_parts(Split *split, const SplitRequest *request, Error *error) {
@@ -141,6 +153,7 @@ static bool count_parts(Split *split, const SplitRequest *request, Error *error)
     bool lowered = lower_workunit(split->workunit, &(LowerOptions){0}, &program, error);
     bool has_trials = program.trials_op >= 0;
     split->job = (Range){program.first_trial, program.trial_count};
+    split->block = larger(1, program.block);
     split->trial_flops = has_trials ? program.trial_flops : program.flops;
     split->setup_flops = fmax(program.flops - split->trial_flops * (double)split->job.count, 0);
     program_free(&program);
@@ -152,36 +165,25 @@ static bool count_parts(Split *split, const SplitRequest *request, Error *error)
                     "%s has no `trials`, so it cannot be cut; --parts 1 gives it as one part",
                     request->path);
     }
-    if (request->parts > split->job.count) {
-        log_note("the job has only %" PRId64 " trials, so each is a part", split->job.count);
+    const int64_t blocks = split->job.count / split->block;
+    if (request->parts > blocks) {
+        log_note("the job has only %" PRId64 " %ss, so each is a part", blocks, unit_of(split));
     }
-    split->parts = request->parts ? smaller(request->parts, split->job.count)
-                                  : parts_within(split, request->flops);
+    split->parts =
+        request->parts ? smaller(request->parts, blocks) : parts_within(split, request->flops);
     return split->parts <= MAX_PARTS ||
            fail(error, CAUSE_INPUT, "%" PRId64 " parts are beyond the limit of %d; raise --flops",
                 split->parts, MAX_PARTS);
 }
 
-typedef struct Path {
-    char text[4096 + 2 * NAME_ROOM];
-} Path;
-
-static Path path_in_folder(const Split *split, const char *name, const char *ending) {
-    Path path;
-    snprintf(path.text, sizeof path.text, "%s/%s%s", split->request->folder, name, ending);
-    return path;
-}
-
-static Path record_path(const Split *split) {
-    return path_in_folder(split, split->stem.text, RECORD_ENDING);
-}
-
 // Numbered from 1, and padded so that they sort.
-static Path part_path(const Split *split, int64_t part) {
-    char ending[32];
-    int digits = snprintf(NULL, 0, "%" PRId64, split->parts);
-    snprintf(ending, sizeof ending, "-%0*" PRId64 ".wu", digits, part + 1);
-    return path_in_folder(split, split->stem.text, ending);
+static FileName numbered(const Split *split, const char *stem, char mark, int64_t part,
+                         const char *ending) {
+    FileName name;
+    const int digits = snprintf(NULL, 0, "%" PRId64, split->parts);
+    snprintf(name.text, sizeof name.text, "%s%c%0*" PRId64 "%s", stem, mark, digits, part + 1,
+             ending);
+    return name;
 }
 
 // Merge takes every workunit in the folder for a part, so not even --force allows others.
@@ -201,123 +203,123 @@ static bool remove_old_records(const Split *split, Error *error) {
     Listing listing = {0};
     bool done = folder_list(split->request->folder, RECORD_ENDING, &listing, error);
     for (size_t i = 0; done && i < listing.count; i++) {
-        const Path path = path_in_folder(split, listing.names[i], "");
+        char *path = format_text(error, "%s/%s", split->request->folder, listing.names[i]);
         Record record;
-        done = record_read(path.text, &record, error) &&
-               (file_remove(path.text) || fail_errno(error, CAUSE_SYSTEM, "remove", path.text));
+        done = path && record_read(path, &record, error) &&
+               (file_remove(path) || fail_errno(error, CAUSE_SYSTEM, "remove", path));
+        free(path);
     }
     listing_free(&listing);
     return done;
 }
 
-static bool prepare_folder(const Split *split, int *lock, Error *error) {
+static bool prepare_folder(Split *split, Error *error) {
     const char *folder = split->request->folder;
     if (strcmp(folder, "-") == 0) {
         return fail(error, CAUSE_INPUT, "parts cannot go to stdout; give -o a folder");
     }
-    return folder_create(folder, error) && folder_lock(folder, lock, error) &&
-           require_no_parts(folder, error) && remove_old_records(split, error);
+    return staging_open(&split->staging, folder, error) &&
+           (split->staging.is_new ||
+            (require_no_parts(folder, error) && remove_old_records(split, error)));
 }
 
-static bool report(Split *split, const char *list, json_t *item, Error *error) {
-    return json_array_append_new(json_object_get(split->report, list), item) == 0 ||
-           fail(error, CAUSE_NO_MEMORY, "out of memory");
+static bool report(json_t *list, json_t *item, Error *error) {
+    return json_array_append_new(list, item) == 0 || fail(error, CAUSE_NO_MEMORY, "out of memory");
 }
 
-static bool find_file(const Split *split, OutputFile *file, const char *path, Error *error) {
-    return output_find(file, path, split->request->overwrite, error) &&
-           workunit_protect_files(split->workunit, &file->destination, error);
-}
-
-// A file that holds just these bytes already, as after a split that was killed, is left as it is.
-static bool write_array(Split *split, size_t array, Error *error) {
-    ArrayFile *own = &split->array_files[array];
-    const Path path = path_in_folder(split, own->name.text, "");
-    OutputFile file = {.original = split->arrays[array].path};
-    bool done = find_file(split, &file, path.text, error) && output_lock(&file, error) &&
-                array_file_write(file.destination.aside, &split->arrays[array], own->gzip, error);
-    if (done && !files_are_equal(path.text, file.destination.aside)) {
-        done = own->is_new = output_check(&file, error) && output_commit(&file, error);
-    }
+static bool may_replace(const void *context, const char *path, Error *error) {
+    const Split *split = context;
+    OutputFile file = {0};
+    const bool may = output_find(&file, path, split->request->overwrite, error) &&
+                     workunit_protect_files(split->workunit, &file.destination, error) &&
+                     output_check(&file, error);
     output_release(&file);
-    return done && report(split, "inputs", json_string(own->name.text), error);
+    return may;
 }
 
-static bool write_arrays(Split *split, Error *error) {
+// An array, or the entries of a series for some trials.
+typedef struct Piece {
+    const LoadedArray *array;
+    Range trials;
+    bool gzip;
+} Piece;
+
+static bool write_piece(const void *subject, const char *path, Error *error) {
+    const Piece *piece = subject;
+    return piece->array->series
+               ? slice_file_write(path, piece->array, piece->trials, piece->gzip, error)
+               : array_file_write(path, piece->array, piece->gzip, error);
+}
+
+// Those that all parts share, or if `part` is not NONE the slices that it alone has.
+static bool write_arrays(Split *split, int64_t part, Range trials, json_t *names, Error *error) {
     bool done = true;
-    for (size_t array = 0; done && array < split->array_count; array++) {
-        done = !split->array_files[array].name.text[0] || write_array(split, array, error);
+    for (size_t i = 0; done && i < split->array_count; i++) {
+        const LoadedArray *array = &split->arrays[i];
+        ArrayFile *file = &split->array_files[i];
+        if (!file->name.text[0] || !array->series != (part == NONE)) {
+            continue;
+        }
+        if (array->series) {
+            file->name =
+                numbered(split, file->stem.text, '.', part, file->gzip ? ".npy.gz" : ".npy");
+        }
+        done = staging_add(&split->staging, file->name.text, array->path, write_piece,
+                           &(Piece){array, trials, file->gzip}, error) &&
+               report(names, json_string(file->name.text), error);
     }
     return done;
 }
 
-static bool write_text(const Split *split, const char *path, FilePrinter *print,
-                       const void *subject, Error *error) {
-    OutputFile file = {.original = split->request->path};
-    bool done = find_file(split, &file, path, error) && output_claim(&file, error) &&
-                output_print(&file, print, subject, error);
-    output_release(&file);
-    return done;
+static bool write_text(const void *text, const char *path, Error *error) {
+    return file_write_plainly(path, text, strlen(text)) ||
+           fail_errno(error, CAUSE_SYSTEM, "write", path);
 }
 
 static bool write_record(Split *split, Error *error) {
-    Record record = {.job = split->job};
-    snprintf(record.digest, sizeof record.digest, "%s", workunit_digest(split->workunit));
-    split->has_record = write_text(split, record_path(split).text, record_print, &record, error);
-    return split->has_record;
-}
-
-// Sizes differ by one trial at most.
-static Range part_range(const Split *split, int64_t part) {
-    int64_t size = split->job.count / split->parts, longer = split->job.count % split->parts;
-    return (Range){split->job.first + part * size + smaller(part, longer), size + (part < longer)};
-}
-
-static bool print_part(const void *text, FILE *stream, Error *error) {
-    (void)error;
-    fwrite(text, 1, strlen(text), stream);
-    return true;
-}
-
-static bool write_part(Split *split, int64_t part, Error *error) {
-    const Range range = part_range(split, part);
-    const Path path = part_path(split, part);
-    char *text =
-        workunit_part_text(split->workunit, range.first, range.count, split->array_names, error);
-    bool done =
-        text &&
-        report(split, "parts",
-               json_pack("{sssIsIso}", "file", path_name(path.text), "first",
-                         (json_int_t)range.first, "count", (json_int_t)range.count, "flops",
-                         json_count(split->setup_flops + split->trial_flops * (double)range.count)),
-               error) &&
-        write_text(split, path.text, print_part, text, error);
+    char name[NAME_ROOM];
+    snprintf(name, sizeof name, "%s" RECORD_ENDING, split->stem.text);
+    char *text = record_text(workunit_digest(split->workunit), split->job, error);
+    const bool done =
+        text && staging_add(&split->staging, name, split->request->path, write_text, text, error);
     free(text);
     return done;
 }
 
-// The record comes before the parts, so that merge sees the gap that a killed split leaves.
-static bool write_files(Split *split, Error *error) {
-    bool done = write_arrays(split, error) && write_record(split, error);
-    while (done && split->parts_written < split->parts) {
-        done = write_part(split, split->parts_written, error);
-        split->parts_written += done;
-    }
+// Sizes differ by one block at most.
+static Range part_range(const Split *split, int64_t part) {
+    const int64_t blocks = split->job.count / split->block;
+    const int64_t size = blocks / split->parts, longer = blocks % split->parts;
+    return (Range){split->job.first + (part * size + smaller(part, longer)) * split->block,
+                   (size + (part < longer)) * split->block};
+}
+
+static bool write_part(Split *split, int64_t part, Error *error) {
+    const Range range = part_range(split, part);
+    const FileName name = numbered(split, split->stem.text, '-', part, ".wu");
+    json_t *entry = json_pack(
+        "{sssIsIsos[]}", "file", name.text, "first", (json_int_t)range.first, "count",
+        (json_int_t)range.count, "flops",
+        json_count(split->setup_flops + split->trial_flops * (double)range.count), "inputs");
+    char *text = NULL;
+    const bool done =
+        report(json_object_get(split->report, "parts"), entry, error) &&
+        write_arrays(split, part, range, json_object_get(entry, "inputs"), error) &&
+        (text = workunit_part_text(split->workunit, range.first, range.count, split->array_names,
+                                   error)) &&
+        staging_add(&split->staging, name.text, split->request->path, write_text, text, error);
+    free(text);
     return done;
 }
 
-static void remove_files(const Split *split) {
-    for (int64_t part = 0; part < split->parts_written; part++) {
-        file_remove(part_path(split, part).text);
+static bool write_files(Split *split, Error *error) {
+    bool done =
+        write_arrays(split, NONE, split->job, json_object_get(split->report, "inputs"), error) &&
+        write_record(split, error);
+    for (int64_t part = 0; done && part < split->parts; part++) {
+        done = write_part(split, part, error);
     }
-    if (split->has_record) {
-        file_remove(record_path(split).text);
-    }
-    for (size_t array = 0; split->array_files && array < split->array_count; array++) {
-        if (split->array_files[array].is_new) {
-            file_remove(path_in_folder(split, split->array_files[array].name.text, "").text);
-        }
-    }
+    return done && staging_commit(&split->staging, may_replace, split, error);
 }
 
 json_t *split_job(const Workunit *workunit, const SplitRequest *request, Error *error) {
@@ -327,15 +329,13 @@ json_t *split_job(const Workunit *workunit, const SplitRequest *request, Error *
         .stem = stem_of(request->path),
         .report = json_pack("{sss[]s[]}", "digest", workunit_digest(workunit), "parts", "inputs"),
     };
-    int lock = -1;
     bool done = (split.report || fail(error, CAUSE_NO_MEMORY, "out of memory")) &&
                 count_parts(&split, request, error) && name_arrays(&split, error) &&
-                prepare_folder(&split, &lock, error) && write_files(&split, error);
+                prepare_folder(&split, error) && write_files(&split, error);
     if (!done) {
-        remove_files(&split);
         json_decref(split.report);
     }
-    folder_unlock(lock);
+    staging_close(&split.staging);
     free(split.arrays);
     free(split.array_files);
     free(split.array_names);

@@ -13,6 +13,6 @@ typedef struct SplitRequest {
     Overwrite overwrite;
 } SplitRequest;
 
-// Gives {"digest", "parts": [{"file", "first", "count", "flops"}], "inputs": [NAME]}.
-// A failure leaves none of the new files behind.
+// Gives {"digest", "parts": [{"file", "first", "count", "flops", "inputs"}], "inputs": [NAME]}.
+// The new files appear together or not at all.
 json_t *split_job(const Workunit *workunit, const SplitRequest *request, Error *error);

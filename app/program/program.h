@@ -176,7 +176,7 @@ typedef struct Program {
 
     // With summaries, load_each or trials past 2^32, the trials run in windows of at most so many,
     // and the host gathers their outputs. Each starts in round 0, with a first trial of its own.
-    int64_t window; // or 0
+    int64_t window;             // or 0
     int64_t window_trial_bytes; // of all windows together, for each trial
 
     unsigned needs;            // abilities

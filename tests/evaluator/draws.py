@@ -22,7 +22,7 @@ class Draw:
 
     def __init__(self, seed, stream, number):
         self.key = (seed % 2**32, seed >> 32)
-        self.counter = (number % 2**32, number >> 32, stream)
+        self.counter = (number % 2**32, (number >> 32) + (stream >> 32), stream % 2**32)
 
     def words32(self, count):
         blocks = philox((np.arange((count + 3) // 4), *self.counter), self.key)

@@ -72,6 +72,19 @@ def product(left, right):
     return arithmetic.product(as_matrix(left), as_matrix(right))
 
 
+def summarized(kind, values, block):
+    """Of an output's trials, which lie along the first axis."""
+    rows = values.reshape(-1, block, values[0].size)
+    totals = np.stack([FUNCTIONS[kind](each, axis=0) for each in rows])
+    return totals.reshape(-1, *values.shape[1:])
+
+
+def best(count, values, scores, block):
+    keys = scores.reshape(-1, block).T
+    ranks = arithmetic.order(-keys if arithmetic.is_float(keys) else ~keys)[:count].T
+    return values[ranks + block * np.arange(len(ranks))[:, None]]
+
+
 class Job:
     """What the workunit and all its calls share."""
 
@@ -79,6 +92,7 @@ class Job:
         self.settings, self.inputs, self.params = params, inputs, {}
         self.seed = self.stream = self.draws = 0
         self.built_in = {**FUNCTIONS, "load": self.load, "load_sparse": self.load_sparse,
+                         "load_each": self.load_each,
                          "uniform": self.uniform, "normal": self.normal, "randint": self.randint}
         library = Scope(self, self.built_in, nested(statements(LIBRARY.read_text())))
         library.run(library.block)
@@ -102,6 +116,10 @@ class Job:
     def load(self, name, dtype=None):
         return cast(self.inputs[name], dtype or self.inputs[name].dtype)
 
+    def load_each(self, name, dtype=None):
+        entry = self.inputs[name][self.stream - 1]
+        return convert(dtype or entry.dtype, as_matrix(entry) if entry.ndim else entry)
+
     def load_sparse(self, name, dtype=None):
         return Sparse(self.load(name, dtype), self.inputs[name].shape)
 
@@ -124,7 +142,7 @@ class Scope:
 
     def __init__(self, job, functions, block, arguments={}):
         self.job, self.functions, self.block = job, functions, block
-        self.names = TYPES | job.params
+        self.names, self.summaries = TYPES | job.params, {}
         self.assignments = collections.Counter([*arguments, *assigned_names(block)])
         for name, value in arguments.items():
             self.bind(name, value)
@@ -211,15 +229,21 @@ class Scope:
         self.functions = above | {name: call}
 
     def loop(self, header, body):
-        kind, count, first, index = re.fullmatch(
-            r"(repeat|trials)(.+?)(?: from (.+?))?(?: as (\w+))?", header).groups("")
+        kind, count, first, block, index = re.fullmatch(
+            r"(repeat|trials)(.+?)(?: from (.+?))?(?: by (.+?))?(?: as (\w+))?", header).groups("")
         first, rounds = self.expression(first or "0"), []
         for number in range(first, first + self.expression(count)):
             if kind == "trials":
                 self.job.stream, self.job.draws = number + 1, 0
             self.names[index] = as_array(number)
             rounds.append(self.run(body))
-        return {name: np.stack([outputs[name] for outputs in rounds]) for name in rounds[0]}
+        outputs = {name: np.stack([each[name] for each in rounds]) for name in rounds[0]}
+        for name, summary in self.summaries.items() if block else ():
+            size = self.expression(block)
+            outputs[name] = as_stored(
+                summarized(summary, outputs[name], size) if isinstance(summary, str) else
+                best(summary, outputs[name], outputs.pop((name, "score")), size))
+        return outputs
 
     def run(self, block):
         """Runs statements, and gives their outputs by name."""
@@ -241,6 +265,13 @@ class Scope:
                         type(default)(self.job.settings.get(name, default))
                 case ["output", name]:
                     outputs[name] = as_stored(as_array(self.expression(text)))
+                case ["output", "top", *count, name]:
+                    self.summaries[name] = self.expression(" ".join(count))
+                    values = [as_array(self.expression(each)) for each in text.split(" by ")]
+                    outputs[name], outputs[name, "score"] = values[0], values[-1]
+                case ["output", kind, name]:
+                    self.summaries[name] = kind
+                    outputs[name] = as_array(self.expression(text))
                 case _:
                     outputs |= self.loop(line, body)
         return outputs

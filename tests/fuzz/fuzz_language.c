@@ -10,6 +10,8 @@
 
 enum { MAX_ARRAYS = 64 };
 
+static Range part_trials;
+
 static void demand(bool holds, const char *what) {
     if (!holds) {
         fprintf(stderr, "broken: %s\n", what);
@@ -29,7 +31,9 @@ static char *locate_table(void *context, const char *name, Error *error) {
 static char *locate_array(void *arrays, const char *name, Error *error) {
     const char *path = input_file((const uint8_t *)"", 0);
     const LoadedArray *array = (const LoadedArray *)arrays + strtol(name, NULL, 10);
-    return array_file_write(path, array, false, error) ? format_text(error, "%s", path) : NULL;
+    const bool written = array->series ? slice_file_write(path, array, part_trials, false, error)
+                                       : array_file_write(path, array, false, error);
+    return written ? format_text(error, "%s", path) : NULL;
 }
 
 static void check_part(const Workunit *workunit, LoadedArray *arrays) {
@@ -40,7 +44,7 @@ static void check_part(const Workunit *workunit, LoadedArray *arrays) {
         names[i] = texts[i];
     }
     Error error = {0};
-    char *text = workunit_part_text(workunit, 7, 1, names, &error);
+    char *text = workunit_part_text(workunit, part_trials.first, part_trials.count, names, &error);
     demand(text != NULL, error.message);
     const WorkunitOptions options = {.locate = locate_array, .locate_context = arrays};
     Workunit *part = workunit_parse("part.wu", text, strlen(text), &options, &error);
@@ -55,8 +59,10 @@ static void check_program(const Workunit *workunit) {
     Program program;
     if (!lower_workunit(workunit, &(LowerOptions){0}, &program, &error)) {
         demand(error.cause == CAUSE_NO_MEMORY, error.message);
+        part_trials.count = 0;
         return;
     }
+    part_trials = (Range){program.first_trial, program.block};
     const char *broken = judge_program(&program);
     demand(!broken, broken ? broken : "");
     json_t *manifest = workunit_manifest(workunit, &program, &error);
@@ -80,7 +86,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     check_program(workunit);
     size_t count = 0;
     LoadedArray *arrays = workunit_part_arrays(workunit, &count, &error);
-    if (arrays && count <= MAX_ARRAYS) {
+    if (arrays && count <= MAX_ARRAYS && part_trials.count > 0) {
         check_part(workunit, arrays);
     }
     free(arrays);

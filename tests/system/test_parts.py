@@ -18,6 +18,7 @@ SMALL = {
     "ising": ["L=8", "warmup=2", "sweeps=3", "samples=8"],
     "max_t": ["voxels=40", "flips=10"],
     "purification": ["L=4", "rounds=5", "samples=7"],
+    "wieferich": ["block=300", "samples=7"],
     "wigner": ["n=20", "samples=9"],
 }
 JOB = """param n = 2
@@ -69,8 +70,7 @@ def parts(finished, tmp_path):
     return shutil.copytree(finished, tmp_path / "copy") / "parts"
 
 
-@pytest.mark.parametrize("name", sorted(
-    path.stem for path in EXAMPLES.glob("*.wu") if re.search("^trials", path.read_text(), re.M)))
+@pytest.mark.parametrize("name", SMALL)
 def test_examples_on_mixed_back_ends(tmp_path, name):
     job, settings = EXAMPLES / f"{name}.wu", [f"--set={setting}" for setting in SMALL[name]]
     whole = uncut(job, tmp_path, *settings)

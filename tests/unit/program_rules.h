@@ -364,8 +364,13 @@ static inline const char *judge_program(const Program *program) {
     }
     for (const Output *output = program->outputs; output < program->outputs + program->output_count;
          output++) {
-        JUDGE(judge_room(program, output->buffer, output_elements(output) * type_size(output->type),
+        JUDGE(judge_room(program, output->buffer,
+                         output_has_window(program, output)
+                             ? program->window * output->trial_elements *
+                                   type_size(output->trial_type)
+                             : output_bytes(output),
                          false));
+        DEMAND(!output_has_window(program, output) || program->most_lanes <= program->window);
     }
     return NULL;
 }

@@ -59,7 +59,7 @@ static bool is_caught(int64_t audited) {
     Finding finding;
     audit.most_trials = audited;
     assert_true(audit_run(&audit, &finding, &error));
-    assert_true(finding.wrong || finding.coverage.audited_trials == audited);
+    assert_true(finding.wrong || finding.coverage.audited_blocks == audited);
     return finding.wrong;
 }
 

@@ -320,11 +320,13 @@ TEST(another_trial_range_is_checked) {
     lower("trials 4\noutput x = 1\nend");
     program_free(&program);
     Error error = {0};
-    assert_false(lower_workunit(
-        workunit, &(LowerOptions){.first_trial = 4294967294, .trial_count = 2}, &program, &error));
+    assert_false(lower_workunit(workunit,
+                                &(LowerOptions){.first_trial = TRIAL_LIMIT - 1, .trial_count = 2},
+                                &program, &error));
     assert_int_equal(error.cause, CAUSE_INPUT);
-    assert_true(lower_workunit(
-        workunit, &(LowerOptions){.first_trial = 4294967293, .trial_count = 2}, &program, &error));
+    assert_true(lower_workunit(workunit,
+                               &(LowerOptions){.first_trial = TRIAL_LIMIT - 2, .trial_count = 2},
+                               &program, &error));
     assert_int_equal(program.outputs[0].shape[0], 2);
 }
 

@@ -226,11 +226,12 @@ static bool is_carried_here(const Builder *builder, int32_t index) {
 }
 
 static bool is_carried_unchanged(const Builder *builder, const Carries *carries, int32_t leaving) {
-    const Carry *carry = carries->at;
-    while (carry < carries->at + carries->count && carry->leaving != leaving) {
-        carry++;
+    for (size_t i = 0; i < carries->count; i++) {
+        if (carries->at[i].leaving == leaving) {
+            return builder->bindings[leaving].value == carries->at[i].value;
+        }
     }
-    return carry < carries->at + carries->count && builder->bindings[leaving].value == carry->value;
+    return false;
 }
 
 // Ends a round by copying each carried variable to where the next round finds it. Most of these
@@ -248,7 +249,8 @@ static void end_round(Builder *builder, int32_t loop, const Carries *carries) {
         }
     }
     start_block(builder);
-    for (const Carry *carry = carries->at; carry < carries->at + carries->count; carry++) {
+    for (size_t i = 0; i < carries->count; i++) {
+        const Carry *carry = &carries->at[i];
         Binding *leaving = &builder->bindings[carry->leaving];
         Definition copy = definition_like(builder, VALUE_COPY, leaving->value);
         copy.carried = carry->value;
@@ -277,7 +279,8 @@ static void build_going_round(Builder *builder, int32_t loop, int64_t count, int
     const int32_t index = enter_loop(builder, loop, count, stride);
     builder->open[builder->depth - 1].goes_round = true;
     start_block(builder);
-    for (Carry *carry = carries.at; carry < carries.at + carries.count; carry++) {
+    for (size_t i = 0; i < carries.count; i++) {
+        Carry *carry = &carries.at[i];
         carry->value = add_value(builder, definition_like(builder, VALUE_CARRIED, carry->value));
         bind(builder, carry->entering, carry->value);
     }

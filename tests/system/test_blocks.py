@@ -66,7 +66,8 @@ def test_many_trials_over_several_windows(block, blocks, width, device, tmp_path
           output total = sum(rows * 1000, axis=0)
           output winners = b * {block} + argsort(-floor(4 * log(rows[:, 0])))[:5, :].T
         end""", inputs={"x": x[:, 0]})
-    assert differences({"total": got["total"], "winners": got["winners"][:, :, :, 0].swapaxes(1, 2)},
+    winners = got["winners"][:, :, :, 0].swapaxes(1, 2)
+    assert differences({"total": got["total"], "winners": winners},
                        want) == []
 
 
@@ -157,7 +158,8 @@ def test_a_sample_states_its_odds_in_blocks(tmp_path):
     run_workunit(tmp_path, MANY.format(count=5000, block=50, width=2))
     verdict = json.loads(call(VALIDATOR, "check", tmp_path / "job.wu", tmp_path / "job.npz", *CPU,
                               "--trials", 480, "--json").stdout)
-    assert "recomputed 10 of 100 blocks" in verdict["reason"] and "wrong blocks" in verdict["reason"]
+    assert "recomputed 10 of 100 blocks" in verdict["reason"]
+    assert "wrong blocks" in verdict["reason"]
     assert (verdict["block"], verdict["audited"], verdict["chance_of_one"]) == (50, 500, 0.1)
 
 

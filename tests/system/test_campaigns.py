@@ -102,8 +102,9 @@ def test_extend_computes_only_what_is_lacking(job, tmp_path):
     whole = result_of(job, "whole.npz", "--trial-range", "0:20")
     run(job, "r.npz", "--trial-range", "4:8", "--extend")
     run(job, "r.npz", "--extend")
-    flops = json.loads(run(job, "r.npz", "--extend", "--trial-range", "6:20", "--json").stdout)["flops"]
-    assert flops == json.loads(lockstep("check", job, "--json", "--trial-range", "12:20").stdout)["flops"]
+    done = json.loads(run(job, "r.npz", "--extend", "--trial-range", "6:20", "--json").stdout)
+    lacking = json.loads(lockstep("check", job, "--json", "--trial-range", "12:20").stdout)
+    assert done["flops"] == lacking["flops"]
     assert "already" in run(job, "r.npz", "--extend").stderr
     assert contents(tmp_path) == {"job.wu": job.read_bytes(), "whole.npz": whole, "r.npz": whole}
 

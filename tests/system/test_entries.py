@@ -36,7 +36,8 @@ def test_one_job_reads_the_result_of_another(tmp_path):
     (tmp_path / "job.npz").rename(tmp_path / "first.npz")
     outputs = run_workunit(tmp_path, 'output all = load("first.npz", "x")\ntrials 4\n'
                                      'output y = load_each("first.npz", "x")\nend')
-    assert np.array_equal(outputs["y"], first) and np.array_equal(outputs["all"], first.reshape(4, 6))
+    assert np.array_equal(outputs["y"], first)
+    assert np.array_equal(outputs["all"], first.reshape(4, 6))
 
 
 @pytest.mark.parametrize("body, cause", [
@@ -171,6 +172,7 @@ def test_a_file_that_changes_under_the_job_ends_it(tmp_path):
 
 def test_debug_gives_each_trial_its_entry(tmp_path):
     np.save(tmp_path / "x.npy", [1.0, np.nan, 2, -3, 4, 5])
-    workunit = write_workunit(tmp_path, 'trials 6 by 3\noutput sum y = log(load_each("x.npy"))\nend')
+    workunit = write_workunit(tmp_path,
+                              'trials 6 by 3\noutput sum y = log(load_each("x.npy"))\nend')
     assert "trial 3" in lockstep("debug", workunit, code=1).stdout
     lockstep("debug", workunit, "--trial", 4)

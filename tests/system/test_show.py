@@ -29,7 +29,8 @@ def test_quantiles_are_exact_and_leave_out_nans(trials, tmp_path):
 
 
 def test_text_names_the_first_trial_with_a_nan(tmp_path):
-    run_workunit(tmp_path, "output other = 1\ntrials 9 from 20 as t\noutput y = sqrt(f64(24 - t))\nend")
+    run_workunit(tmp_path,
+                 "output other = 1\ntrials 9 from 20 as t\noutput y = sqrt(f64(24 - t))\nend")
     assert shown(tmp_path, "y").splitlines() == [
         "y: f64 (9,), 4 NaN (first in trial 25), mean +/- standard error over 9 trials",
         "  nan +/- nan", "  median [2.5%, 97.5%]", "  1.4142 [0.1, 1.9732]"]

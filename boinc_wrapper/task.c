@@ -99,10 +99,10 @@ static void started(void *context, const Report *report) {
     const Task *task = context;
     const Settings *settings = &task->job.options.settings;
     stop_signals_wait_for_work();
-    log_note("sync mode %s (%s%s), kernels of %g ms, queue of %g ms", sync_name(settings->sync),
-             task->sync_source ? "from " : "default", task->sync_source ? task->sync_source : "",
-             1000 * settings->kernel_seconds, 1000 * settings->queue_seconds);
-    log_note("computing from %.3f%%", 100 * report->resumed_fraction);
+    log_status("sync mode %s (%s%s), kernels of %g ms, queue of %g ms", sync_name(settings->sync),
+               task->sync_source ? "from " : "default", task->sync_source ? task->sync_source : "",
+               1000 * settings->kernel_seconds, 1000 * settings->queue_seconds);
+    log_status("computing from %.3f%%", 100 * report->resumed_fraction);
 }
 
 static bool checkpoint_due(void *context) {
@@ -165,7 +165,7 @@ static void keep_cache_in_project(const InitData *init) {
 // A client restarts a task that a signal has killed, but fails one that exits with 128 + signal.
 static bool start_api(InitData *init, Error *error) {
     if (!api_finds_client()) {
-        log_note("running as a BOINC task with no client; messages go to stderr.txt");
+        log_status("running as a BOINC task with no client; messages go to stderr.txt");
         if (!stop_signals_watch(error)) {
             return false;
         }
@@ -177,12 +177,12 @@ static bool start_api(InitData *init, Error *error) {
 
 static void log_assignment(const InitData *init) {
     if (!init->present) {
-        log_note("version " LOCKSTEP_VERSION ", with no init data");
+        log_status("version " LOCKSTEP_VERSION ", with no init data");
     } else if (assignment_has_gpu(init)) {
-        log_note("version " LOCKSTEP_VERSION ", given %g CPUs and %s GPU %d", init->cpus,
-                 init->gpu_type[0] ? init->gpu_type : "declared", init->gpu_number);
+        log_status("version " LOCKSTEP_VERSION ", given %g CPUs and %s GPU %d", init->cpus,
+                   init->gpu_type[0] ? init->gpu_type : "declared", init->gpu_number);
     } else {
-        log_note("version " LOCKSTEP_VERSION ", given %g CPUs and no GPU", init->cpus);
+        log_status("version " LOCKSTEP_VERSION ", given %g CPUs and no GPU", init->cpus);
     }
 }
 
@@ -220,15 +220,15 @@ static void log_times(const Report *report) {
     if (seconds->compute <= 0) {
         return;
     }
-    log_note("%.2f s in all, with %.2f s of CPU; computed for %.2f s at %.1f%% of a core; "
-             "%d checkpoints took %.2f s",
-             seconds->total, report->cpu_seconds, seconds->compute,
-             100 * report->statistics.compute_cpu_seconds / seconds->compute, report->checkpoints,
-             seconds->checkpoint);
+    log_status("%.2f s in all, with %.2f s of CPU; computed for %.2f s at %.1f%% of a core; "
+               "%d checkpoints took %.2f s",
+               seconds->total, report->cpu_seconds, seconds->compute,
+               100 * report->statistics.compute_cpu_seconds / seconds->compute, report->checkpoints,
+               seconds->checkpoint);
     const double share = fmax(report->reached_fraction - report->resumed_fraction, 0);
-    log_note("did %.3f%% of the task at %.4g Gflop/s, with the device busy %.1f%% of that time",
-             100 * share, share * report->flops / seconds->compute / 1e9,
-             100 * fmin(report->statistics.busy_seconds / seconds->compute, 1));
+    log_status("did %.3f%% of the task at %.4g Gflop/s, with the device busy %.1f%% of that time",
+               100 * share, share * report->flops / seconds->compute / 1e9,
+               100 * fmin(report->statistics.busy_seconds / seconds->compute, 1));
 }
 
 // The client reads one line of the reason.
@@ -276,6 +276,6 @@ int task_end(Task *task, const Error *failure) {
         api_finish(0);
         return 0;
     }
-    log_note("stopped with %.3f%% saved, as %s", 100 * report->saved_fraction, reason_to_stop());
+    log_status("stopped with %.3f%% saved, as %s", 100 * report->saved_fraction, reason_to_stop());
     return stop_signal() ? 128 + stop_signal() : 0;
 }

@@ -224,7 +224,7 @@ const Command check_command = {
                 "lockstep-validator check examples/wigner.wu wigner.npz --shape-only",
     .min_operands = 2,
     .max_operands = 2,
-    .groups = OPTIONS_DEVICE | OPTIONS_WORKUNIT | OPTIONS_RANGE | OPTIONS_JSON,
+    .groups = OPTIONS_DEVICE | OPTIONS_WORKUNIT | OPTIONS_RANGE | OPTIONS_JSON | OPTIONS_INPUTS,
     .own_options =
         {
             [SECONDS] = {"seconds", "S", "a sample: as many trials as fit, and at least one"},

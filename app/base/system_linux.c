@@ -212,6 +212,15 @@ bool take_checkpoint_signal(void) {
     return wants_checkpoint && atomic_exchange(&wants_checkpoint, false);
 }
 
+static bool start_detached(void *(*body)(void *), Error *error) {
+    Thread thread;
+    if (!thread_start(&thread, body, NULL, error)) {
+        return false;
+    }
+    pthread_detach(thread);
+    return true;
+}
+
 bool stop_signals_watch(Error *error) {
     static const int numbers[] = {SIGINT, SIGTERM, SIGHUP};
     sigset_t blocked; // the ignored ones too, as a driver may install handlers of its own
@@ -229,16 +238,23 @@ bool stop_signals_watch(Error *error) {
     sigaction(SIGUSR1,
               &(struct sigaction){.sa_handler = note_checkpoint_signal, .sa_flags = SA_RESTART},
               NULL);
-    Thread thread;
-    if (!thread_start(&thread, watch, NULL, error)) {
-        return false;
-    }
-    pthread_detach(thread);
-    return true;
+    return start_detached(watch, error);
 }
 
 void stop_signals_wait_for_work(void) {
     has_work = true;
+}
+
+static void *await_word(void *unused) {
+    char word = 0;
+    if (read(STDIN_FILENO, &word, 1) >= 0) {
+        kill(getpid(), SIGTERM);
+    }
+    return unused;
+}
+
+bool stop_on_word_from_stdin(Error *error) {
+    return start_detached(await_word, error);
 }
 
 int stop_signal(void) {

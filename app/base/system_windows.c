@@ -295,6 +295,23 @@ void stop_signals_wait_for_work(void) {
     has_work = true;
 }
 
+// It polls, since a read that waits would hang each DLL that looks at stdin as it loads.
+static void *await_word(void *unused) {
+    DWORD bytes = 0;
+    while (PeekNamedPipe(GetStdHandle(STD_INPUT_HANDLE), NULL, 0, NULL, &bytes, NULL) && !bytes) {
+        clock_sleep(0.1);
+    }
+    if (bytes || GetLastError() == ERROR_BROKEN_PIPE) {
+        on_console_event(CTRL_CLOSE_EVENT);
+    }
+    return unused;
+}
+
+bool stop_on_word_from_stdin(Error *error) {
+    Thread thread;
+    return thread_start(&thread, await_word, NULL, error);
+}
+
 bool take_checkpoint_signal(void) {
     return false;
 }

@@ -22,6 +22,10 @@ void occupy_standard_streams(void);
 bool stop_signals_watch(Error *error);
 void stop_signals_wait_for_work(void);
 
+// From now on, a byte on the pipe that is stdin, or its end, counts as SIGTERM. So a caller can
+// stop the process on any system, and cannot die and leave it running.
+bool stop_on_word_from_stdin(Error *error);
+
 // The first such signal, or 0.
 int stop_signal(void);
 

@@ -228,7 +228,8 @@ const Command check_command = {
                 "lockstep check examples/ising.wu --explain",
     .min_operands = 1,
     .max_operands = 1,
-    .groups = OPTIONS_WORKUNIT | OPTIONS_RANGE | OPTIONS_FUSION | OPTIONS_JSON,
+    .groups = OPTIONS_WORKUNIT | OPTIONS_RANGE | OPTIONS_FUSION | OPTIONS_JSON | OPTIONS_INPUTS |
+              OPTIONS_SUPERVISED,
     .own_options = {[EXPLAIN] = {"explain", NULL, "print the compiled operations and kernels"}},
     .run = check,
 };

@@ -102,7 +102,7 @@ const Command debug_command = {
                 "lockstep debug examples/wigner.wu --set n=4 --trial 1 --watch H",
     .min_operands = 1,
     .max_operands = 1,
-    .groups = OPTIONS_WORKUNIT,
+    .groups = OPTIONS_WORKUNIT | OPTIONS_INPUTS | OPTIONS_SUPERVISED,
     .own_options = {[TRIAL] = {"trial", "N", "run this trial alone"},
                     [WATCH] = {"watch", "NAME[,NAME]", "print a variable whenever it is assigned"}},
     .run = debug,

@@ -225,7 +225,7 @@ static int devices(const Options *options, Error *error) {
     bool done = check_report(options, &file, error);
     json_t *json = done ? take_inventory(options) : NULL;
     if (done && options->own[REPORT] && (done = output_print(&file, print_report, json, error))) {
-        log_note("wrote %s", report_path(options));
+        log_status("wrote %s", report_path(options));
     }
     done = done && (!options->json || print_json(json_incref(json), error));
     json_decref(json);
@@ -240,7 +240,7 @@ const Command devices_command = {
     .examples = "lockstep devices\n"
                 "lockstep devices --json --no-self-test\n"
                 "lockstep devices --report",
-    .groups = OPTIONS_JSON | OPTIONS_OUTPUT | OPTIONS_FORCE,
+    .groups = OPTIONS_JSON | OPTIONS_OUTPUT | OPTIONS_FORCE | OPTIONS_SUPERVISED,
     .own_options = {[NO_SELF_TEST] = {"no-self-test", NULL, "list only, which is quicker"},
                     [REPORT] = {"report", NULL, "also measure speeds, and write " REPORT_FILE}},
     .run = devices,

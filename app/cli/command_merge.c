@@ -118,7 +118,7 @@ const Command merge_command = {
     .examples = "lockstep merge parts -o wigner.npz",
     .min_operands = 1,
     .max_operands = INT32_MAX,
-    .groups = OPTIONS_JSON | OPTIONS_OUTPUT | OPTIONS_FORCE,
+    .groups = OPTIONS_JSON | OPTIONS_OUTPUT | OPTIONS_FORCE | OPTIONS_SUPERVISED,
     .own_options = {[PARTIAL] = {"partial", NULL, "join what there is, up to the first gap"}},
     .run = merge,
 };

@@ -45,12 +45,13 @@ static int run_workunit(const RunRequest *request, const char *result, Error *er
 
 static bool check_usage(const Options *options, bool is_folder, Error *error) {
     const WorkunitOptions *workunit = &options->run.workunit;
-    if (is_folder && (options->output || options->own[EXTEND] || workunit->setting_count > 0 ||
-                      workunit->trial_count > 0)) {
-        return fail(
-            error, CAUSE_INPUT,
-            "the parts in a folder have their params, trials and results fixed, so `run DIR` "
-            "takes no --set, --trial-range, --extend or -o");
+    if (is_folder &&
+        (options->output || options->own[EXTEND] || workunit->setting_count > 0 ||
+         workunit->trial_count > 0 || workunit->input_count > 0 || workunit->input_folder)) {
+        return fail(error, CAUSE_INPUT,
+                    "the parts in a folder have their params, inputs, trials and results fixed, so "
+                    "`run DIR` "
+                    "takes no --set, --input, --input-folder, --trial-range, --extend or -o");
     }
     return !options->all_devices || !options->own[EXTEND] ||
            fail(error, CAUSE_INPUT,
@@ -89,7 +90,8 @@ const Command run_command = {
     .min_operands = 1,
     .max_operands = 1,
     .groups = OPTIONS_DEVICE | OPTIONS_WAITING | OPTIONS_WORKUNIT | OPTIONS_JSON | OPTIONS_OUTPUT |
-              OPTIONS_FORCE | OPTIONS_FUSION | OPTIONS_RANGE | OPTIONS_ALL_DEVICES,
+              OPTIONS_FORCE | OPTIONS_FUSION | OPTIONS_RANGE | OPTIONS_ALL_DEVICES |
+              OPTIONS_INPUTS | OPTIONS_SUPERVISED,
     .own_options = {[CHECKPOINT_SECONDS] = {"checkpoint-seconds", "S",
                                             "time between checkpoints (default 60, more if large)"},
                     [RESTART] = {"restart", NULL, "discard any checkpoint, even another job's"},

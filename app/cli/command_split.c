@@ -59,7 +59,8 @@ const Command split_command = {
                 "lockstep split examples/wigner.wu -o parts --flops 1e12 --set samples=1000",
     .min_operands = 1,
     .max_operands = 1,
-    .groups = OPTIONS_WORKUNIT | OPTIONS_RANGE | OPTIONS_JSON | OPTIONS_OUTPUT | OPTIONS_FORCE,
+    .groups = OPTIONS_WORKUNIT | OPTIONS_RANGE | OPTIONS_JSON | OPTIONS_OUTPUT | OPTIONS_FORCE |
+              OPTIONS_INPUTS | OPTIONS_SUPERVISED,
     .own_options =
         {
             [PARTS] = {"parts", "N",

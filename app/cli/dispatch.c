@@ -75,9 +75,11 @@ static int run_command(const char *program, const Command *command, bool named, 
                        char **argv) {
     Error error = {0};
     Options options;
-    const char **params = allocate((size_t)argc, sizeof *params, &error);
+    const char **words = allocate(2 * (size_t)argc, sizeof *words, &error);
     int code = EXIT_SUCCESS;
-    switch (params ? options_parse(command, argc, argv, params, &options, &error) : PARSED_BADLY) {
+    switch (words ? options_parse(command, argc, argv, &(Repeated){words, words + argc}, &options,
+                                  &error)
+                  : PARSED_BADLY) {
     case PARSED_HELP: print_help(program, command); break;
     case PARSED_BADLY:
         fprintf(stderr, "%s: %s\nSee `%s%s%s --help`.\n", program, error.message, program,
@@ -86,15 +88,18 @@ static int run_command(const char *program, const Command *command, bool named, 
         break;
     case PARSED_WELL:
         log_set_quiet(options.quiet);
+        log_set_tagged(options.supervised);
         if (!command->logs_notices) {
             notices_log(&options.notices);
         }
         driver_watch_enable(options.run.settings.deadline_seconds, end_after_hang, (void *)command);
-        code = command->run(&options, &error);
+        code = !options.supervised || stop_on_word_from_stdin(&error)
+                   ? command->run(&options, &error)
+                   : error_exit_code(&error);
         print_error(program, &error);
         break;
     }
-    free(params);
+    free(words);
     code = check_stdout(program, command, code);
     pass_on_interrupt();
     return code;

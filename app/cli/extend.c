@@ -110,7 +110,7 @@ static bool join_sides(const Extension *extension, Error *error) {
         }
     }
     if (count == 1) {
-        log_note("%s has all these trials already", extension->result);
+        log_status("%s has all these trials already", extension->result);
         return true;
     }
     PartIndex index = {0};

@@ -14,6 +14,8 @@ typedef enum Shared {
     OUTPUT,
     FORCE,
     SET,
+    INPUT,
+    INPUT_FOLDER,
     TRIAL_RANGE,
     NO_FUSION,
     BACKEND,
@@ -26,6 +28,7 @@ typedef enum Shared {
     DEADLINE_SECONDS,
     PIN,
     JSON,
+    SUPERVISED,
     QUIET,
     HELP,
     SHARED_COUNT,
@@ -38,6 +41,11 @@ static const struct {
     [OUTPUT] = {OPTIONS_OUTPUT, {"output", "PATH", "where to write"}},
     [FORCE] = {OPTIONS_FORCE, {"force", NULL, "replace a file in the way, and keep no copy"}},
     [SET] = {OPTIONS_WORKUNIT, {"set", "NAME=VALUE", "override a param; may be repeated"}},
+    [INPUT] = {OPTIONS_INPUTS,
+               {"input", "NAME=PATH", "the file that load(\"NAME\") reads; may be repeated"}},
+    [INPUT_FOLDER] = {OPTIONS_INPUTS,
+                      {"input-folder", "DIR",
+                       "where the other inputs are, if not beside the workunit"}},
     [TRIAL_RANGE] = {OPTIONS_RANGE,
                      {"trial-range", "FIRST:END", "these trials, in place of the workunit's"}},
     [BACKEND] = {OPTIONS_DEVICE, {"backend", "NAME", "auto (default), cuda, opencl or cpu"}},
@@ -54,6 +62,9 @@ static const struct {
                           {"deadline-seconds", "S", "a launch or transfer this overdue has hung"}},
     [PIN] = {OPTIONS_WAITING, {"pin", "CPU", "pin the waiting thread"}},
     [JSON] = {OPTIONS_JSON, {"json", NULL, "print one JSON object in place of text"}},
+    [SUPERVISED] = {OPTIONS_SUPERVISED,
+                    {"supervised", NULL,
+                     "for a calling program: tag stderr, stop when stdin ends"}},
     [QUIET] = {0, {"quiet", NULL, "no notices and no progress"}},
     [HELP] = {0, {"help", NULL, "print this help"}},
 };
@@ -144,14 +155,18 @@ static bool take_device(const Command *command, const char *text, Options *optio
 }
 
 static bool take(const Command *command, int number, const char *text, Options *options,
-                 const char **params, Error *error) {
+                 const Repeated *lists, Error *error) {
     Settings *settings = &options->run.settings;
     switch (number) {
     case OUTPUT:
         options->output = text;
         return *text || fail(error, CAUSE_INPUT, "-o takes a path, not an empty word");
     case FORCE: options->overwrite = OVERWRITE_FORCED; return true;
-    case SET: params[options->run.workunit.setting_count++] = text; return true;
+    case SET: lists->settings[options->run.workunit.setting_count++] = text; return true;
+    case INPUT: lists->inputs[options->run.workunit.input_count++] = text; return true;
+    case INPUT_FOLDER:
+        options->run.workunit.input_folder = text;
+        return *text || fail(error, CAUSE_INPUT, "--input-folder takes a path, not an empty word");
     case BACKEND: return take_backend(text, options, error);
     case TRIAL_RANGE: return take_range(text, &options->run.workunit, error);
     case DEVICE: return take_device(command, text, options, error);
@@ -172,6 +187,7 @@ static bool take(const Command *command, int number, const char *text, Options *
                              error);
     case PIN: return take_int(PIN, text, 0, MAX_CPU, &options->run.pin, error);
     case JSON: options->json = true; return true;
+    case SUPERVISED: options->supervised = true; return true;
     case QUIET: options->quiet = true; return true;
     default: options->own[number - SHARED_COUNT] = text; return true;
     }
@@ -272,14 +288,14 @@ static bool forgive(const Command *command, Options *options, Error *error) {
 
 // `given` has the value that each option has had so far. A bad value changes nothing.
 static bool take_value(const Command *command, int number, const char **given, Options *options,
-                       const char **params, Error *error) {
+                       const Repeated *lists, Error *error) {
     const char *text = optarg ? optarg : "";
     Options changed = *options;
-    if (!take(command, number, text, &changed, params, error)) {
+    if (!take(command, number, text, &changed, lists, error)) {
         return false;
     }
     *options = changed;
-    if (number != SET && given[number] && strcmp(given[number], text) != 0) {
+    if (number != SET && number != INPUT && given[number] && strcmp(given[number], text) != 0) {
         const char *name = option_of(command, number)->name;
         notices_add(&options->notices, "--%s %.60s overrides --%s %.60s", name, text, name,
                     given[number]);
@@ -289,19 +305,21 @@ static bool take_value(const Command *command, int number, const char **given, O
 }
 
 static bool take_option(const Command *command, int code, char **argv, const char **given,
-                        Options *options, const char **params, Error *error) {
+                        Options *options, const Repeated *lists, Error *error) {
     if (code == '?' || code == ':') {
         return refuse_option(command, code, argv[optind - 1], error);
     }
     const int number = number_of(code);
     return (code < FIRST_CODE || is_spelt_out(option_of(command, number), argv, error)) &&
-           take_value(command, number, given, options, params, error);
+           take_value(command, number, given, options, lists, error);
 }
 
-Parsed options_parse(const Command *command, int argc, char **argv, const char **params,
+Parsed options_parse(const Command *command, int argc, char **argv, const Repeated *lists,
                      Options *options, Error *error) {
-    *options = (Options){
-        .run = {.settings = default_settings, .pin = NOT_PINNED, .workunit.settings = params}};
+    *options =
+        (Options){.run = {.settings = default_settings,
+                          .pin = NOT_PINNED,
+                          .workunit = {.settings = lists->settings, .inputs = lists->inputs}}};
     struct option list[OPTION_COUNT + 1] = {0};
     const char *given[OPTION_COUNT] = {0};
     list_options(command, list);
@@ -311,7 +329,7 @@ Parsed options_parse(const Command *command, int argc, char **argv, const char *
         if (number_of(code) == HELP) {
             return PARSED_HELP;
         }
-        if (!take_option(command, code, argv, given, options, params, error) &&
+        if (!take_option(command, code, argv, given, options, lists, error) &&
             !forgive(command, options, error)) {
             return PARSED_BADLY;
         }

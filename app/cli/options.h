@@ -14,6 +14,8 @@ typedef enum OptionGroup {
     OPTIONS_FUSION = 64,       // --no-fusion
     OPTIONS_RANGE = 128,       // --trial-range
     OPTIONS_ALL_DEVICES = 256, // --device takes `all`
+    OPTIONS_INPUTS = 512,      // --input --input-folder
+    OPTIONS_SUPERVISED = 1024, // --supervised
 } OptionGroup;                 // every command takes --help and --quiet
 
 enum { MAX_OWN_OPTIONS = 16 };
@@ -30,7 +32,7 @@ typedef struct Options {
     bool threads_given, queue_given, kernel_given, all_devices;
     const char *output;
     Overwrite overwrite;
-    bool json, quiet;
+    bool json, quiet, supervised;
     const char *own[MAX_OWN_OPTIONS]; // by place in own_options: the value, "" for a flag, or NULL
     char *const *operands;
     int operand_count;

@@ -4,8 +4,13 @@
 
 typedef enum Parsed { PARSED_WELL, PARSED_HELP, PARSED_BADLY } Parsed;
 
-// Skips argv[0]. `params` has room for `argc` values of --set, and must outlive the options.
-Parsed options_parse(const Command *command, int argc, char **argv, const char **params,
+// Room for `argc` values of each option that may be repeated. It must outlive the options.
+typedef struct Repeated {
+    const char **settings, **inputs;
+} Repeated;
+
+// Skips argv[0].
+Parsed options_parse(const Command *command, int argc, char **argv, const Repeated *lists,
                      Options *options, Error *error);
 
 // One line for each option, for --help.

@@ -1,6 +1,7 @@
 #include "cli/progress.h"
 
 #include "base/clock.h"
+#include "base/log.h"
 #include "base/numbers.h"
 #include "base/terminal.h"
 #include "cli/printing.h"
@@ -12,7 +13,7 @@ static const double FORECAST_AFTER = 0.5; // seconds; the first launches say lit
 
 void progress_start(Progress *progress, double fraction) {
     double now = clock_seconds();
-    *progress = (Progress){.shown = terminal_columns() > 0,
+    *progress = (Progress){.shown = log_is_tagged() || terminal_columns() > 0,
                            .start = now,
                            .first_fraction = fraction,
                            .next_drawing = now + DRAWING_PERIOD};
@@ -43,8 +44,12 @@ void progress_update(Progress *progress, double fraction) {
         snprintf(time_left, sizeof time_left, "%s left",
                  duration_text(elapsed * (1 - fraction) / gained).text);
     }
-    draw(fraction, time_left);
-    progress->on_screen = true;
+    if (log_is_tagged()) {
+        fprintf(stderr, "progress: %.4f %s\n", fraction, time_left);
+    } else {
+        draw(fraction, time_left);
+        progress->on_screen = true;
+    }
     progress->next_drawing = now + DRAWING_PERIOD;
 }
 

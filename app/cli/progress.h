@@ -1,4 +1,4 @@
-// A progress bar with the time left, on stderr if that is a terminal.
+// A progress bar with the time left, on stderr if that is a terminal. A tagged log gets lines.
 #pragma once
 #include <stdbool.h>
 

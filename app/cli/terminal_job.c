@@ -39,9 +39,9 @@ static void started(void *context, const Report *report) {
     const Options *options = terminal->request->options;
     terminal->started = true;
     stop_signals_wait_for_work();
-    log_note("sync mode %s (%s%s)", sync_name(options->run.settings.sync),
-             options->sync_source ? "from " : "",
-             options->sync_source ? options->sync_source : "default");
+    log_status("sync mode %s (%s%s)", sync_name(options->run.settings.sync),
+               options->sync_source ? "from " : "",
+               options->sync_source ? options->sync_source : "default");
     terminal->next_checkpoint = clock_seconds() + terminal->request->period;
     if (!options->quiet && !options->all_devices) { // several bars would share one line
         progress_start(&terminal->progress, report->resumed_fraction);
@@ -95,15 +95,15 @@ bool run_in_terminal(const RunRequest *request, const TerminalJob *own, Report *
 static void log_ending(const char *result, const Report *report) {
     fflush(stdout); // the outputs come first, also where both streams share a file
     if (!report->finished) {
-        log_note("stopped with %.1f%% saved in %s.ckpt; the same command resumes",
-                 100 * report->saved_fraction, result);
+        log_status("stopped with %.1f%% saved in %s.ckpt; the same command resumes",
+                   100 * report->saved_fraction, result);
         return;
     }
     double flops = report->flops * (1 - report->resumed_fraction);
     double seconds = report->seconds.compute;
-    log_note("wrote %s in %s, computing at %sflop/s", result,
-             duration_text(report->seconds.total).text,
-             metric_text(seconds > 0 ? flops / seconds : 0).text);
+    log_status("wrote %s in %s, computing at %sflop/s", result,
+               duration_text(report->seconds.total).text,
+               metric_text(seconds > 0 ? flops / seconds : 0).text);
 }
 
 int conclude_run(const RunRequest *request, const char *result, const Report *report,

@@ -78,7 +78,7 @@ static bool try_part(Worker *worker, size_t number, Error *error) {
     worker->is_done[number] = report.finished;
     if (report.finished && report.device.backend) {
         worker->computed++;
-        log_note("wrote %s in %s", part->result_path, duration_text(report.seconds.total).text);
+        log_status("wrote %s in %s", part->result_path, duration_text(report.seconds.total).text);
     }
     return true;
 }
@@ -94,7 +94,8 @@ static bool take_all_parts(Worker *worker, Error *error) {
             left += !worker->is_done[i];
         }
         if (going && left > 0 && pass == 0 && !must_stop(worker)) {
-            log_note("waiting for %zu part%s that other workers hold", left, left == 1 ? "" : "s");
+            log_status("waiting for %zu part%s that other workers hold", left,
+                       left == 1 ? "" : "s");
         }
         for (int pause = 0; going && left > 0 && pause < PAUSES && !must_stop(worker); pause++) {
             clock_sleep(0.1);
@@ -130,7 +131,7 @@ static int conclude(const Options *options, int64_t computed, Error *error) {
         return error_exit_code(error);
     }
     if (stop_signal()) {
-        log_note("stopped; the same command resumes");
+        log_status("stopped; the same command resumes");
     }
     return stop_signal() ? 128 + stop_signal() : 0;
 }
@@ -144,7 +145,7 @@ int work_through(const RunRequest *request, const char *folder, Error *error) {
         return error_exit_code(error);
     }
     if (!stop_signal()) {
-        log_note("every part in %s has its result; `lockstep merge` joins them", folder);
+        log_status("every part in %s has its result; `lockstep merge` joins them", folder);
     }
     return conclude(request->options, computed, error);
 }
@@ -222,7 +223,7 @@ static bool merge_parts(const Options *options, const char *folder, const char *
     part_index_free(&index);
     if (done) {
         remove_parts(folder);
-        log_note("wrote %s", result);
+        log_status("wrote %s", result);
     }
     return done && (options->json || options->quiet || display_file(result, error));
 }

@@ -235,10 +235,11 @@ static void explain_failure(const DeviceSelection *selection, Error *error) {
 static void announce(const DeviceSelection *selection) {
     const DeviceInfo *info = &selection->device->info;
     for (int i = 0; i < selection->passed_count; i++) {
-        log_note("not using %s", selection->passed_over[i].message);
+        const Error *reason = &selection->passed_over[i];
+        (reason->cause == CAUSE_NO_DEVICE ? log_status : log_note)("not using %s", reason->message);
     }
-    log_note("using %s device %d: %s (%s)", info->backend->name, info->index, info->name,
-             info->driver);
+    log_status("using %s device %d: %s (%s)", info->backend->name, info->index, info->name,
+               info->driver);
 }
 
 Device *select_device_finish(DeviceSelection *selection, const Program *program,

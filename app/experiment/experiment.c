@@ -164,7 +164,7 @@ static bool measure_panel(Bench *bench, int length, Error *error) {
                          .queue_seconds = experiment->queues.values[at / modes->count],
                          .kernel_seconds = bench->loads[length].kernel_seconds};
     }
-    log_note("timing %s", panel_title(findings, rows).text);
+    log_status("timing %s", panel_title(findings, rows).text);
     Series *series = allocate((size_t)count, sizeof *series, error);
     bool ok = series && measure_rows(bench, rows, count, bench->loads[length].size, series, error);
     for (int at = 0; ok && at < count; at++) {
@@ -236,8 +236,8 @@ bool experiment_run(const Experiment *experiment, Findings *findings, Error *err
     if (!findings->rows) {
         return false;
     }
-    log_note("%d rows to measure, in about %.0f s", rows,
-             ceil(1.2 * rows * experiment->repeats * experiment->seconds));
+    log_status("%d rows to measure, in about %.0f s", rows,
+               ceil(1.2 * rows * experiment->repeats * experiment->seconds));
     findings->device_count = experiment->device_count;
     for (int device = 0; device < experiment->device_count; device++) {
         if (!measure_device(experiment, device, findings, error)) {

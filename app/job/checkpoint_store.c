@@ -111,8 +111,9 @@ bool checkpoint_store_load(CheckpointStore *store, LoweredJob lowered, Resuming 
         return false;
     }
     if (checkpoint->reader) {
-        log_note("resuming at %.1f%% from %s%s", 100 * checkpoint->fraction_done,
-                 passed_over ? "the previous checkpoint, " : "", archive_path(checkpoint->reader));
+        log_status("resuming at %.1f%% from %s%s", 100 * checkpoint->fraction_done,
+                   passed_over ? "the previous checkpoint, " : "",
+                   archive_path(checkpoint->reader));
     } else if (passed_over) {
         log_note("starting over");
     }

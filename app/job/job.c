@@ -65,7 +65,7 @@ static bool result_is_there(const Run *run) {
 static bool find_progress(Run *run, Error *error) {
     Report *report = run->report;
     if (run->job->keep_result && result_is_there(run)) {
-        log_note("%s is already the result of this job", run->job->result_path);
+        log_status("%s is already the result of this job", run->job->result_path);
         checkpoint_store_remove(&run->store);
         report->resumed = report->finished = true;
         report->resumed_fraction = report->saved_fraction = 1;

@@ -2,7 +2,6 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/numbers.h"
-#include "base/path.h"
 #include "base/system.h"
 #include "formats/load.h"
 #include "language/checker.h"
@@ -78,24 +77,13 @@ bool add_literal(Checker *checker, Node *node) {
     return known || twin != NONE;
 }
 
-static char *locate_input(Checker *checker, const char *name) {
-    const WorkunitOptions *options = checker->options;
-    if (options->plain_names && (strpbrk(name, "/\\") || path_root_length(name) > 0)) {
-        error_set(checker->error, CAUSE_INPUT,
-                  "an input must be a plain file name here, with no folder");
-        return NULL;
-    }
-    return options->locate ? options->locate(options->locate_context, name, checker->error)
-                           : path_beside(checker->source->path, name, checker->error);
-}
-
 static bool add_input(Checker *checker, Name *name) {
     Workunit *workunit = checker->workunit;
     if (!reserve(&workunit->inputs, &workunit->input_capacity, workunit->input_count + 1,
                  sizeof(Input), checker->error)) {
         return false;
     }
-    Input input = {.name = name, .path = locate_input(checker, name->text), .last_known = NONE};
+    Input input = {.name = name, .path = locate_input(checker, name), .last_known = NONE};
     if (!input.path) {
         return false;
     }

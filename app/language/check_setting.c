@@ -1,17 +1,23 @@
-// --set NAME=VALUE: replaces the value of a param, keeping its type.
+// What the command line changes in a workunit. --set NAME=VALUE replaces the value of a param,
+// keeping its type, and --input NAME=PATH the file of an input.
+#include "base/path.h"
+#include "base/system.h"
+#include "base/text.h"
 #include "language/checker.h"
 #include "language/lexer.h"
 
 #include <stdio.h>
 #include <string.h>
 
-// The VALUE of a setting for this clause, or NULL.
-static const char *value_for(const Clause *clause, const char *setting) {
-    const Name *name = clause->name;
-    bool matches = clause->kind == CLAUSE_PARAM &&
-                   strncmp(setting, name->text, (size_t)name->length) == 0 &&
-                   setting[name->length] == '=';
+// What follows "NAME=", or NULL if the setting is for another name.
+static const char *value_after(const Name *name, const char *setting) {
+    const bool matches =
+        strncmp(setting, name->text, (size_t)name->length) == 0 && setting[name->length] == '=';
     return matches ? setting + name->length + 1 : NULL;
+}
+
+static const char *value_for(const Clause *clause, const char *setting) {
+    return clause->kind == CLAUSE_PARAM ? value_after(clause->name, setting) : NULL;
 }
 
 static bool check_setting(Checker *checker, const char *setting) {
@@ -80,6 +86,60 @@ bool apply_settings(Checker *checker, Clause *param) {
         if (text &&
             !(param->value->meaning == MEANING_TEXT ? set_text(checker, param->value, text)
                                                     : set_number(checker, param, setting, text))) {
+            return false;
+        }
+    }
+    return true;
+}
+
+char *locate_input(Checker *checker, const Name *name) {
+    const WorkunitOptions *options = checker->options;
+    for (int i = options->input_count; i-- > 0;) {
+        const char *path = value_after(name, options->inputs[i]);
+        if (path) {
+            return format_text(checker->error, "%s", path);
+        }
+    }
+    const bool has_root = path_root_length(name->text) > 0;
+    if (options->plain_names && (has_root || strpbrk(name->text, "/\\"))) {
+        error_set(checker->error, CAUSE_INPUT,
+                  "an input must be a plain file name here, with no folder");
+        return NULL;
+    }
+    if (options->locate) {
+        return options->locate(options->locate_context, name->text, checker->error);
+    }
+    return options->input_folder && !has_root
+               ? format_text(checker->error, "%s/%s", options->input_folder, name->text)
+               : path_beside(checker->source->path, name->text, checker->error);
+}
+
+// Were a misspelt name passed over, the job would read another file than was meant.
+static bool check_input_is_used(Checker *checker, const char *setting) {
+    const Workunit *workunit = checker->workunit;
+    char names[400] = "";
+    size_t used = 0;
+    for (size_t i = 0; i < workunit->input_count; i++) {
+        const Name *name = workunit->inputs[i].name;
+        if (value_after(name, setting)) {
+            return true;
+        }
+        if (used < sizeof names) {
+            used += (size_t)snprintf(names + used, sizeof names - used, "%s\"%s\"",
+                                     used ? ", " : "", name->text);
+        }
+    }
+    return strchr(setting, '=')
+               ? fail(checker->error, CAUSE_INPUT,
+                      "--input: %s does not load \"%.*s\"; it loads %s%s", checker->source->path,
+                      (int)strcspn(setting, "="), setting, used ? names : "nothing",
+                      used < sizeof names ? "" : "...")
+               : fail(checker->error, CAUSE_INPUT, "--input %s: expected NAME=PATH", setting);
+}
+
+bool check_inputs_are_used(Checker *checker) {
+    for (int i = 0; i < checker->options->input_count; i++) {
+        if (!check_input_is_used(checker, checker->options->inputs[i])) {
             return false;
         }
     }

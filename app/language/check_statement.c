@@ -391,7 +391,8 @@ bool check_workunit(Workunit *workunit, const WorkunitOptions *options, Error *e
                        .loop = NONE,
                        .runs = {1},
                        .facts = fact_table_create(error)};
-    bool checked = checker.facts && check_settings(&checker) && check_clauses(&checker);
+    bool checked = checker.facts && check_settings(&checker) && check_clauses(&checker) &&
+                   check_inputs_are_used(&checker);
     fact_table_free(checker.facts);
     free(checker.tallies);
     if (checked) {

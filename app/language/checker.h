@@ -146,6 +146,8 @@ bool check_domain(Checker *checker, const Node *node, const Node *operand);
 // --set: every setting must name a param, and replaces its value.
 bool check_settings(Checker *checker);
 bool apply_settings(Checker *checker, Clause *param);
+char *locate_input(Checker *checker, const Name *name); // its path, in new memory
+bool check_inputs_are_used(Checker *checker);
 
 // Notes the variables that a checked expression reads or measures, as uses by a clause.
 void note_uses(Checker *checker, const Node *node, int32_t clause);

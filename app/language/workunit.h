@@ -15,6 +15,9 @@ typedef struct Workunit Workunit;
 typedef struct WorkunitOptions {
     const char *const *settings; // "NAME=VALUE", from --set
     int setting_count;
+    const char *const *inputs; // "NAME=PATH", from --input
+    int input_count;
+    const char *input_folder;         // of the other inputs; NULL for the workunit's own
     int64_t first_trial, trial_count; // in place of those on the `trials` line, if the count is set
     bool plain_names; // refuse input names with a folder, as under BOINC and in the validator
 
@@ -22,7 +25,7 @@ typedef struct WorkunitOptions {
     // unnoticed, so the text must have been read without this first.
     bool traced;
 
-    // Gives the path, in new memory, of an input's name. NULL looks beside the workunit.
+    // Gives the path, in new memory, of an input's name. NULL goes by the options above.
     char *(*locate)(void *context, const char *name, Error *error);
     void *locate_context;
 

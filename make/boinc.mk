@@ -5,8 +5,9 @@ DIST ?= dist
 BOINC_DIR ?=
 
 # No package has BOINC's library for the other targets, so they speak the client's protocol by
-# themselves, and declare the version of the API that api_protocol.c follows.
-ifeq ($(if $(TARGET),$(BOINC_DIR),native),)
+# themselves, and declare the version of the API that api_protocol.c follows. So does the program in
+# a wheel, which is built WITHOUT_LIBBOINC.
+ifeq ($(if $(TARGET)$(WITHOUT_LIBBOINC),$(BOINC_DIR),native),)
 BOINC_API = boinc_wrapper/api_protocol.c
 PRINT_API_VERSION = echo 7.20.5
 else ifeq ($(BOINC_DIR),)

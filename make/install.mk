@@ -6,7 +6,8 @@
 PREFIX ?= /usr/local
 RELEASE := lockstep-$(shell sed -n 's/.*LOCKSTEP_VERSION "\(.*\)"/\1/p' app/base/version.h)
 RELEASED = $(wildcard Makefile *.md LICENSE* .ci .clang-format .clang-tidy .flake8 .gitignore \
-                      app boinc_wrapper config docs examples kernels make tests validator)
+                      pyproject.toml app boinc_wrapper config docs examples kernels make python \
+                      tests validator)
 
 files_in = $(shell find $(1) -maxdepth 1 -type f ! -name '*.npz*')
 

@@ -2,7 +2,7 @@
 # make lint LINT=app/engine     on these files or folders
 # make format                   rewrites the C files as clang-format wants them
 
-LINT = $(wildcard app boinc_wrapper config kernels make tests validator)
+LINT = $(wildcard app boinc_wrapper config kernels make python tests validator)
 
 lint_files = $(sort $(shell find $(LINT) -type f \( -false $(1:%=-o -name '*.%') \)))
 FORMATTED = $(call lint_files,c h cpp cu cuh cl)

@@ -6,7 +6,7 @@ BUILD_PACKAGES = gcc g++ libc6-dev zlib1g-dev libjansson-dev nettle-dev \
 TEST_PACKAGES = libcmocka-dev libmpfr-dev python3-numpy python3-scipy python3-mpmath \
                 python3-pytest python3-pytest-xdist \
                 ocl-icd-libopencl1 pocl-opencl-icd oclgrind boinc-client iproute2
-LINT_PACKAGES = clang-format clang-tidy flake8 mypy mingw-w64-x86-64-dev
+LINT_PACKAGES = clang-format clang-tidy flake8 mypy mingw-w64-x86-64-dev python3-hatchling
 EMULATORS_windows = wine wine64
 EMULATORS_arm64 = qemu-user
 FUZZ_PACKAGES = clang libclang-rt-14-dev
@@ -17,6 +17,8 @@ PACKAGES = $(BUILD_PACKAGES) $(TARGET_PACKAGES) \
            $(if $(filter-out setup,$(MAKECMDGOALS)),$(if $(call goal,test% lint),$(TEST_PACKAGES)),$(TEST_PACKAGES)) \
            $(if $(call goal,test emulated),$(EMULATORS_$(TARGET))) \
            $(if $(call goal,test-vendors),python3-pip) \
+           $(if $(call goal,wheel),python3-hatchling) $(if $(call goal,test-python),python3-venv git) \
+           $(if $(call goal,test-manual),python3-ipython python3-matplotlib) \
            $(if $(call goal,lint),$(LINT_PACKAGES) $(BENCH_PACKAGES)) \
            $(if $(call goal,fuzz),$(FUZZ_PACKAGES)) $(if $(call goal,bench bench-%),$(BENCH_PACKAGES))
 

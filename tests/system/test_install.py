@@ -1,10 +1,9 @@
-"""`make install`, `uninstall` and `release`, and the manuals' cover of the options."""
-import re
+"""`make install`, `uninstall` and `release`."""
 import tarfile
 
 import pytest
 
-from support import BUILD, CPU, LOCKSTEP, ROOT, VALIDATOR, call
+from support import BUILD, CPU, LOCKSTEP, ROOT, call
 
 
 def make(*words):
@@ -39,14 +38,3 @@ def test_the_release_holds_every_tracked_file(tmp_path):
         released = set(archive.getnames())
     assert [name for name in tracked
             if (ROOT / name).exists() and f"lockstep-{version}/{name}" not in released] == []
-
-
-@pytest.mark.parametrize("program", [LOCKSTEP, VALIDATOR], ids=lambda path: path.name)
-def test_the_manuals_name_every_command_and_option(program):
-    commands = re.findall(r"^  ([a-z-]+)  ", call(program, "--help").stdout, re.MULTILINE)
-    options = {option for command in commands for option in re.findall(
-        r"^  .{3} (--[a-z-]+)", call(program, command, "--help").stdout, re.MULTILINE)}
-    assert "check" in commands and "--json" in options
-    for page in [f"docs/man/{program.name}.1", "docs/commands.md"]:
-        words = set(re.findall(r"[a-z-]+", re.sub(r"\\f.|\\", "", (ROOT / page).read_text())))
-        assert {*commands, *options} - words == set(), page

@@ -9,7 +9,7 @@ from support import ROOT, run_workunit
 
 def test_each_row_means_the_same(tmp_path):
     page = (ROOT / "docs/numpy.md").read_text().partition("Statements and draws")[0]
-    given = re.findall(r"^    (\w+) = (.*)", page, re.M)
+    given = re.findall(r"^(\w+) = (.*)", page, re.M)
     rows = re.findall(r"^\| `(.*)` \| `(.*)` \|$", page, re.M)
     outputs = run_workunit(tmp_path, "\n".join([
         *(f"{name} = {value}" for name, value in given),

@@ -3,6 +3,7 @@ import functools
 import json
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -30,6 +31,14 @@ def call(program, *arguments, code=0, env=None, timeout=600, **options):
 
 
 lockstep = functools.partial(call, LOCKSTEP)
+
+
+def peak_memory(*arguments, **options):
+    """Of a command, in bytes. A child's count starts at its parent's size, so a small one forks."""
+    parent = ("import resource as r, subprocess as s, sys; s.check_call(sys.argv[1:]);"
+              "print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss)")
+    printed = call(sys.executable, "-S", "-c", parent, LOCKSTEP, *arguments, **options).stdout
+    return 1024 * int(printed.split()[-1])
 
 
 def write_workunit(folder, body, name="job.wu"):

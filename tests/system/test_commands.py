@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from running import launched, wait_for_work
-from support import CPU, EXAMPLES, LOCKSTEP, load_outputs, lockstep, write_workunit
+from support import CPU, EXAMPLES, LOCKSTEP, load_outputs, lockstep, peak_memory, write_workunit
 
 SMALL = """
 param n = 3
@@ -220,10 +220,8 @@ def test_the_cpu_stays_within_the_memory_foretold(tmp_path):
     body = "A = randint(4000, 4000, 0, 9, i32)\nB = A + A.T\noutput c = B + B.T"
     workunit = write_workunit(tmp_path, body)
     foretold = json.loads(lockstep("check", workunit, "--json").stdout)
-    with launched(workunit, *CPU, "--checkpoint-seconds", 0, cwd=tmp_path) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0
-    assert foretold["memory_bytes"] / 2 < usage.ru_maxrss * 1024 <= foretold["memory_bytes"]
+    peak = peak_memory("run", workunit, *CPU, "--checkpoint-seconds", 0, cwd=tmp_path)
+    assert foretold["memory_bytes"] / 2 < peak <= foretold["memory_bytes"]
     assert (tmp_path / "job.npz").stat().st_size <= foretold["result_bytes"]
 
 
@@ -232,9 +230,7 @@ def test_a_tall_product_needs_little_more_than_its_data(tmp_path):
     workunit = write_workunit(tmp_path, "A = randint(16000000, 9, 0, 3, i32)\noutput C = A.T @ A")
     foretold = json.loads(lockstep("check", workunit, "--json").stdout)
     assert max(foretold["memory_bytes"], foretold["device_memory_bytes"]) < 2.5 * 2 ** 30
-    with launched(workunit, *CPU, cwd=tmp_path) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0 and usage.ru_maxrss * 1024 <= foretold["memory_bytes"]
+    assert peak_memory("run", workunit, *CPU, cwd=tmp_path) <= foretold["memory_bytes"]
     moments = load_outputs(tmp_path / "job.npz")["C"] / 16000000
     assert np.allclose(moments, 1 + np.eye(9) * 2 / 3, atol=0.005)
 

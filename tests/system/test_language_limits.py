@@ -67,7 +67,7 @@ def loops(counts, body="x = [1]"):
     (loops([2**62 - 2]), loops([2**62 - 1]), "2^62 statements"),
     (loops([2**30, 2**31]), loops([2**32, 2**32]), "2^62 statements"),
     (loops([2**60]) + "\n" + loops([2**60]), "\n".join([loops([2**60])] * 4), "2^62 statements"),
-    ("trials 4294967295\nend", "trials 4294967296\nend", "2^32-2"),
+    ("trials 1 from 2 ** 62\nend", "trials 2 from 2 ** 62\nend", "from 0 to 2^62"),
     (f"output {'x' * 251} = 1", f"output {'x' * 252} = 1", "251 characters"),
     (f"{'x' * 251} = [1]", f"{'x' * 252} = [1]", "251 characters"),
 ], ids=range(14))

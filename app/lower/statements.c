@@ -226,7 +226,7 @@ static bool is_carried_here(const Builder *builder, int32_t index) {
 }
 
 static bool is_carried_unchanged(const Builder *builder, const Carries *carries, int32_t leaving) {
-    for (size_t i = 0; i < carries->count; i++) {
+    for (int32_t i = 0; i < carries->count; i++) {
         if (carries->at[i].leaving == leaving) {
             return builder->bindings[leaving].value == carries->at[i].value;
         }
@@ -249,7 +249,7 @@ static void end_round(Builder *builder, int32_t loop, const Carries *carries) {
         }
     }
     start_block(builder);
-    for (size_t i = 0; i < carries->count; i++) {
+    for (int32_t i = 0; i < carries->count; i++) {
         const Carry *carry = &carries->at[i];
         Binding *leaving = &builder->bindings[carry->leaving];
         Definition copy = definition_like(builder, VALUE_COPY, leaving->value);
@@ -279,7 +279,7 @@ static void build_going_round(Builder *builder, int32_t loop, int64_t count, int
     const int32_t index = enter_loop(builder, loop, count, stride);
     builder->open[builder->depth - 1].goes_round = true;
     start_block(builder);
-    for (size_t i = 0; i < carries.count; i++) {
+    for (int32_t i = 0; i < carries.count; i++) {
         Carry *carry = &carries.at[i];
         carry->value = add_value(builder, definition_like(builder, VALUE_CARRIED, carry->value));
         bind(builder, carry->entering, carry->value);

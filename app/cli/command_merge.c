@@ -35,14 +35,18 @@ static json_t *report_json(const PartIndex *survey, bool merged, const Gap *gaps
 
 // Gives the trials in them.
 static int64_t list_gaps(const Options *options, const Gap *gaps, size_t count) {
+    enum { LISTED = 100 };
     int64_t missing = 0;
     for (const Gap *gap = gaps; gap < gaps + count; gap++) {
         missing += gap->trials.count;
-        if (!options->json) {
+        if (!options->json && gap - gaps < LISTED) {
             fprintf(stderr, "missing trials %" PRId64 " to %" PRId64 ": %s\n", gap->trials.first,
                     range_end(gap->trials) - 1,
                     gap->part ? gap->part->result_path : "no part has them");
         }
+    }
+    if (!options->json && count > LISTED) {
+        fprintf(stderr, "and %zu more, which --json lists\n", count - LISTED);
     }
     return missing;
 }

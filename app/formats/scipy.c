@@ -150,7 +150,10 @@ static bool add_coordinates(SavedMatrix *saved) {
 // Each row of `data` is a diagonal, by column. What lies outside the matrix is padding.
 static bool add_diagonals(SavedMatrix *saved) {
     const Matrix *data = &saved->arrays[DATA];
-    bool added = require_fit(saved, !data->data || length_of(saved, OFFSETS) == data->rows);
+    if (!data->data) {
+        return true;
+    }
+    bool added = require_fit(saved, length_of(saved, OFFSETS) == data->rows);
     for (int64_t diagonal = 0; added && diagonal < data->rows; diagonal++) {
         const int64_t offset = places_in(saved, OFFSETS)[diagonal];
         for (int64_t col = 0; added && col < smaller(data->cols, saved->sparse->cols); col++) {

@@ -1,6 +1,7 @@
 // Checks operators and element-wise functions: their types, broadcasting, and constant results.
 #include "language/checker.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
@@ -24,6 +25,7 @@ static bool refuse_bits_of_floats(Checker *checker, const Node *node) {
         return refuse(checker, node->at, "'~' needs integers, not %s; for 'not' write ((%s) == 0)",
                       type_name(a->shape.type), left.text);
     }
+    assert(a->next);
     const Quote right = quote_node(checker, a->next);
     const char *sign = form_rules[node->form].word;
     return refuse(checker, node->at, "'%s' needs integers; write i64(%s) %s i64(%s)%s", sign,
@@ -39,6 +41,7 @@ static bool works_on_bits(Form form) {
 static bool refuse_update(Checker *checker, const Node *node, Type wanted) {
     const Node *variable = node->operands;
     const Node *value = variable->next;
+    assert(value);
     const char *name = variable->name->text;
     const bool casts = !node_is_constant(value) && value->shape.type != wanted;
     return refuse(

@@ -1,6 +1,8 @@
 // Checks what joins matrices, what works along their rows or columns, and what assigns to a part.
 #include "language/checker.h"
 
+#include <assert.h>
+
 bool check_sequence(Checker *checker, Node *node) {
     Node *operand = node->operands;
     if (!check_value(checker, operand) ||
@@ -23,6 +25,7 @@ bool check_sequence(Checker *checker, Node *node) {
 bool check_stack(Checker *checker, Node *node) {
     const bool is_vertical = node->form == FORM_VSTACK;
     const Node *leader = node->operands;
+    assert(leader);
     for (Node *part = node->operands; part; part = part->next) {
         if (!check_value(checker, part)) {
             return false;

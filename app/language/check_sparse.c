@@ -3,6 +3,7 @@
 #include "base/numbers.h"
 #include "language/checker.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 // The arrays of one ACTION_SPARSE, as they are filled.
@@ -49,6 +50,7 @@ static void end_row(Layout *layout) {
 }
 
 static void finish_layout(Checker *checker, const Layout *layout, int64_t depth, int32_t next) {
+    assert(layout->rows > 0);
     SparseShape shape = {.depth = (int32_t)depth,
                          .mean_length = (int32_t)divide_up(layout->entries, layout->rows)};
     for (int64_t row = 0; row < layout->rows; row++) {

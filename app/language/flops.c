@@ -426,6 +426,7 @@ static CountedPass sparse_product(FlopCounter *counter, const Node *node) {
 
 // For each element of the result.
 static double work_alone(const Node *node) {
+    assert(node->operands);
     const Shape first = node->operands->shape;
     if (node->form == FORM_SORT || node->form == FORM_ARGSORT) { // the levels of a merge sort
         const int64_t length = sequence_axis(node) == 0 ? first.rows : first.cols;
@@ -544,10 +545,12 @@ static void count_expression(FlopCounter *counter, const Node *node, CountedPass
 
 // A summary takes one operation for each element, or for `top` one for the score.
 static void count_output(FlopCounter *counter, const Clause *clause) {
-    for (const Node *node = clause->value; node;
-         node = node == clause->value ? clause_score(clause) : NULL) {
-        CountedPass pass;
-        count_expression(counter, node, &pass);
+    CountedPass pass;
+    count_expression(counter, clause->value, &pass);
+    end_pass(counter, pass);
+    const Node *score = clause_score(clause);
+    if (score) {
+        count_expression(counter, score, &pass);
         end_pass(counter, pass);
     }
     if (clause->summary != SUMMARY_NONE) {

@@ -3,6 +3,7 @@
 #include "language/checker.h"
 #include "language/parser.h"
 
+#include <assert.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -73,6 +74,7 @@ static bool cast_constant(Checker *checker, Node **argument, Type type) {
 static bool share_type(Checker *checker, Arguments *arguments, const char *kinds) {
     const Node *call = arguments->call;
     const Node *leader = arguments->at[0];
+    assert(leader);
     for (int i = 1; i < arguments->count; i++) {
         leader = kinds[i] == 'v' ? leading_operand(leader, arguments->at[i]) : leader;
     }
@@ -117,6 +119,7 @@ static bool link_arguments(Checker *checker, Arguments *arguments) {
 static bool require_shape(Checker *checker, const Arguments *arguments, int place, bool holds,
                           const char *wanted) {
     const Node *argument = arguments->at[place];
+    assert(argument);
     return holds ||
            refuse(checker, argument->start, "'%s' needs %s here, not %d x %d",
                   arguments->call->name->text, wanted, argument->shape.rows, argument->shape.cols);
@@ -133,6 +136,7 @@ static double constant_of(const Node *node) {
 static bool check_histogram(Checker *checker, const Arguments *arguments) {
     const Node *low = arguments->at[2];
     const Node *high = arguments->at[3];
+    assert(low && high);
     return require_shape(checker, arguments, 2, shape_elements(low->shape) == 1, "a scalar") &&
            require_shape(checker, arguments, 3, shape_elements(high->shape) == 1, "a scalar") &&
            (!node_is_constant(low) || !node_is_constant(high) ||
@@ -142,6 +146,7 @@ static bool check_histogram(Checker *checker, const Arguments *arguments) {
 
 static bool check_right_side(Checker *checker, const Arguments *arguments) {
     const Node *right = arguments->at[1];
+    assert(right);
     const int32_t rows = arguments->at[0]->shape.rows;
     return right->shape.rows == rows ||
            refuse(checker, right->start, "solve(A, B) needs %d rows in B, not %d%s", rows,
@@ -149,6 +154,7 @@ static bool check_right_side(Checker *checker, const Arguments *arguments) {
 }
 
 static bool check_transform(Checker *checker, const Arguments *arguments) {
+    assert(arguments->at[1]);
     const Shape shape = arguments->at[0]->shape;
     const Shape imaginary = arguments->at[1]->shape;
     return require_shape(checker, arguments, 0, shape.cols > 1 || shape.rows == 1,

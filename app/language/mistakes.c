@@ -6,6 +6,7 @@
 #include "language/checker.h"
 #include "language/given.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
@@ -476,6 +477,7 @@ static bool check_given_range(Checker *checker, const Node *node, const ValueFac
         (node->form != FORM_QUANTILE && node->form != FORM_BINCOUNT && node->form != FORM_CHOICE)) {
         return true;
     }
+    assert(node->operands->next);
     const Extremes given =
         given_extremes(checker->workunit, &checker->facts->scans, operands[place].given, false);
     const double most = node->form == FORM_QUANTILE ? 1

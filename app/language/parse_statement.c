@@ -4,6 +4,7 @@
 #include "language/hints.h"
 #include "language/parser.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -222,6 +223,7 @@ static bool parse_assignment(Lexer *lexer, Clause *clause) {
         return false;
     }
     Node *target = clause->targets;
+    assert(target);
     for (const Node *each = target; each && lexer->open_def == NONE; each = each->next) {
         each->name->assignments++;
     }

@@ -38,8 +38,9 @@ typedef struct Node {
         Name *text;    // MEANING_TEXT
         uint64_t draw; // FAMILY_RANDOM: its number, with every open loop in its first round
         struct {
-            int32_t matrix; // MEANING_MATRIX, _ENTRY or _SPARSE: its Known; for a sparse product,
-                            // its first factor's
+            // MEANING_MATRIX, _ENTRY or _SPARSE: its Known; for a sparse product, its first
+            // factor's.
+            int32_t matrix;
             bool transposed; // MEANING_SPARSE
         };
         int32_t assignment; // MEANING_VARIABLE: the last clause before this that assigned it

@@ -3,6 +3,8 @@
 #include "base/text.h"
 #include "lower/builder.h"
 
+#include <assert.h>
+
 // Beyond any machine, yet small enough that sums of sizes cannot overflow.
 #define MAX_OUTPUT_BYTES 0x1p60
 
@@ -116,6 +118,7 @@ static bool describe_output(Builder *builder, const Clause *clause, Output *outp
         compiler->failed = true;
         return false;
     }
+    assert(!output->in_trials || output->shape[0] > 0);
     output->trial_elements = output_elements(output) / (output->in_trials ? output->shape[0] : 1) /
                              larger(1, output->top);
     program->output_bytes += (uint64_t)output_bytes(output);

@@ -3,6 +3,8 @@
 #include "base/numbers.h"
 #include "lower/builder.h"
 
+#include <assert.h>
+
 // Axis 0 is the rows.
 static int64_t length_of(const Builder *builder, int32_t value, int axis) {
     return axis == 0 ? defined(builder, value)->rows : defined(builder, value)->cols;
@@ -61,6 +63,7 @@ static int32_t join_operands(Builder *builder, const Node **next, int64_t count,
                         axis);
     }
     const Node *operand = *next;
+    assert(operand);
     *next = operand->next;
     return cast_value(builder, expression_value(builder, operand), type);
 }

@@ -211,3 +211,12 @@ def test_a_killed_split_does_not_count_and_can_be_run_again(exists, job, tmp_pat
         lockstep(*command)
     assert len(os.listdir(parts)) == 4001 + exists
     assert sorted(os.listdir(tmp_path)) == ["job.wu", "parts"]
+
+
+def test_a_long_list_of_missing_parts_is_cut(tmp_path):
+    job = write_workunit(tmp_path, "trials 130 as t\noutput y = t\nend")
+    lockstep("split", job, "-o", tmp_path / "parts", "--parts", 130)
+    merge = ["merge", tmp_path / "parts", "-o", tmp_path / "all.npz"]
+    said = lockstep(*merge, code=2).stderr
+    assert said.count("missing trials") == 100 and "and 30 more" in said
+    assert len(json.loads(lockstep(*merge, "--json", code=2).stdout)["missing"]) == 130

@@ -1,6 +1,7 @@
 """The arrays of an .npz, and each trial's own data."""
 import gzip
 import json
+import os
 import resource
 import signal
 
@@ -101,6 +102,7 @@ def large_file(path, trials, width):
     data.flush()
 
 
+@pytest.mark.skipif("LOCKSTEP_SANITIZER" in os.environ, reason="a sanitizer adds memory")
 def test_a_file_may_be_larger_than_the_memory(tmp_path):
     large_file(tmp_path / "large.npy", 600, 2**18)
     workunit = write_workunit(tmp_path, 'trials 600\noutput x = sum(load_each("large.npy"))\nend')

@@ -63,9 +63,16 @@ GPU_BACKENDS ?= $(if $(NVCC),cuda) opencl
 WITHOUT_GPUS = '/file_info.*backend_opencl/d; /<!-- [A-Za-z]* GPUs/,/^$$/d'
 WITH_EXE = '/file_info\|main_program/s/>lockstep</>lockstep$(EXE)</'
 
+# By this hash of the program's sources, `lockstep-server install` knows a dist of its own build.
+$(BUILD)/sources-id: FORCE
+	@mkdir -p $(@D)
+	@find app boinc_wrapper kernels -type f ! -name '.*' ! -name '*~' | LC_ALL=C sort | xargs cat | \
+	    sha256sum | cut -c 1-64 >$@.new
+	@cmp -s $@.new $@ && rm $@.new || mv $@.new $@
+
 # The tests run this copy. The manifest comes last, so that it stands for the whole folder.
 $(BUILD)/dist/manifest.json: $(BUILD)/lockstep$(EXE) $(CLIENT_FILES) make/boinc.mk make/notices.txt \
-                             make/manifest
+                             make/manifest $(BUILD)/sources-id
 	@echo "  DIST  $(@D)"
 	@rm -rf $(@D) && mkdir $(@D)
 	@install -m 644 $(CLIENT_FILES) $(BOINC_SHARED) $(@D)
@@ -80,6 +87,7 @@ $(BUILD)/dist/manifest.json: $(BUILD)/lockstep$(EXE) $(CLIENT_FILES) make/boinc.
 	@sed -i "s/<api_version>[^<]*/<api_version>$$(cat $(@D)/api_version)/" $(@D)/app_info.xml
 	@$(STRIP) --strip-debug $< -o $(@D)/$(<F)
 	@$(PYTHON) make/manifest $(@D) $(<F) $(PLATFORM) $(RELEASE:lockstep-%=%) \
+	    $$(cat $(BUILD)/sources-id) \
 	    $(if $(NVCC),$(basename $(CUDA_RELEASE)) $(firstword $(CUDA_TARGETS))) >$@
 
 .PHONY: dist

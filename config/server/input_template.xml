@@ -1,13 +1,19 @@
-<!-- One part of a job. `sticky` keeps an input on the client for the next part, and `no_delete`
-     keeps it on the server. All five replication numbers are given, because BOINC's defaults of 1
-     would fail a part at its first disagreement. -->
+<!-- One part of a job. `sticky` keeps an input of all parts on the client until 30 days after the
+     last, and `no_delete` keeps it on the server. A part's own inputs go with it.
+     All five replication numbers are given, because BOINC's defaults of 1 would fail a part at its
+     first disagreement. -->
 <input_template>
     <file_info>
     </file_info>
+    <!-- each own -->
+    <file_info>
+    </file_info>
+    <!-- end -->
     <!-- each input -->
     <file_info>
         <physical_name>${physical_name}</physical_name>
         <sticky/>
+        <sticky_lifetime>2592000</sticky_lifetime>
         <no_delete/>
     </file_info>
     <!-- end -->
@@ -15,6 +21,11 @@
         <file_ref>
             <open_name>workunit</open_name>
         </file_ref>
+        <!-- each own -->
+        <file_ref>
+            <open_name>${logical_name}</open_name>
+        </file_ref>
+        <!-- end -->
         <!-- each input -->
         <file_ref>
             <open_name>${logical_name}</open_name>

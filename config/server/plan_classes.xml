@@ -1,12 +1,12 @@
-<!-- The plan classes of one app. `lockstep-server install` adds those that the project's
-     plan_class_spec.xml lacks, and sets the oldest CUDA card and driver from the build. Later it
-     changes only those two and raises the glibc version: tune the rest in that file.
+<!-- The plan classes of one app on one platform. `lockstep-server install` adds those that the
+     project's plan_class_spec.xml lacks, and sets the oldest glibc, CUDA card and driver from the
+     build. Later it changes only those three: tune the rest in that file.
 
      BOINC reads meaning into a class's name by substring, so the CPU class must not contain
      "ati", "amd", "cuda" or "nvidia". Units: glibc 2.34 is 234, compute capability 7.5 is 705,
      CUDA 13.0 is 13000 and OpenCL 1.2 is 102.
 
-     Without AVX2 and FMA a CPU multiplies in software, and might never reach a checkpoint.
+     Without AVX2 and FMA an x86 CPU multiplies in software, and might never reach a checkpoint.
 
      A GPU task sleeps while it waits, so it reserves a tenth of a core. Only the apps for
      jobs in f64 demand it of a card.
@@ -16,16 +16,17 @@
      subnormals. -->
 <plan_classes>
     <plan_class>
-        <name>mt_${app}</name>
-        <min_libc_version>${libc}</min_libc_version>
-        <cpu_feature>avx2</cpu_feature>
-        <cpu_feature>fma</cpu_feature>
+        <name>mt_${name}</name>
+        <min_libc_version>0</min_libc_version>
+        <!-- each feature -->
+        <cpu_feature>${feature}</cpu_feature>
+        <!-- end -->
         <min_ncpus>1</min_ncpus>
         <max_threads>8</max_threads>
     </plan_class>
     <plan_class>
-        <name>cuda_${app}</name>
-        <min_libc_version>${libc}</min_libc_version>
+        <name>cuda_${name}</name>
+        <min_libc_version>0</min_libc_version>
         <gpu_type>nvidia</gpu_type>
         <cuda/>
         <min_nvidia_compcap>0</min_nvidia_compcap>
@@ -34,8 +35,8 @@
         <avg_ncpus>0.1</avg_ncpus>
     </plan_class>
     <plan_class>
-        <name>opencl_nvidia_${app}</name>
-        <min_libc_version>${libc}</min_libc_version>
+        <name>opencl_nvidia_${name}</name>
+        <min_libc_version>0</min_libc_version>
         <gpu_type>nvidia</gpu_type>
         <opencl/>
         <min_opencl_version>102</min_opencl_version>
@@ -44,8 +45,8 @@
         <avg_ncpus>0.1</avg_ncpus>
     </plan_class>
     <plan_class>
-        <name>opencl_ati_${app}</name>
-        <min_libc_version>${libc}</min_libc_version>
+        <name>opencl_ati_${name}</name>
+        <min_libc_version>0</min_libc_version>
         <gpu_type>amd</gpu_type>
         <opencl/>
         <min_opencl_version>200</min_opencl_version>
@@ -55,8 +56,8 @@
         <avg_ncpus>0.1</avg_ncpus>
     </plan_class>
     <plan_class>
-        <name>opencl_intel_gpu_${app}</name>
-        <min_libc_version>${libc}</min_libc_version>
+        <name>opencl_intel_gpu_${name}</name>
+        <min_libc_version>0</min_libc_version>
         <gpu_type>intel_gpu</gpu_type>
         <opencl/>
         <min_opencl_version>102</min_opencl_version>

@@ -3,6 +3,9 @@
      cannot follow BOINC's links. -->
 <version>
     <api_version>${api_version}</api_version>
+    <!-- each beta -->
+    <beta>1</beta>
+    <!-- end -->
     <file>
         <physical_name>${program}</physical_name>
         <main_program/>

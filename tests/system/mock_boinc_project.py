@@ -5,7 +5,9 @@ on PROJECT/upload/HEX/WORKUNIT_REPLICA_rRANDOM_0.
 """
 import contextlib
 import hashlib
+import json
 import os
+import shutil
 import sqlite3
 import sys
 from pathlib import Path
@@ -15,7 +17,7 @@ from support import BUILD, CPU, call, lockstep
 
 SERVER = BUILD / "lockstep-server"
 DIST = BUILD / "dist"
-TOOLS = ["mysql", "xadd", "update_versions", "stage_file_native", "create_work"]
+TOOLS = ["mysql", "xadd", "update_versions", "stage_file_native", "create_work", "cancel_jobs"]
 
 CONFIG = """<?xml version="1.0" ?>
 <boinc>
@@ -40,17 +42,48 @@ CONFIG = """<?xml version="1.0" ?>
 
 SCHEMA = """
 create table platform (id integer primary key, name);
-create table app (id integer primary key, name, deprecated default 0, target_nresults default 0);
-create table app_version (appid, version_num, platformid, plan_class, deprecated,
+create table app (id integer primary key, name, deprecated default 0, target_nresults default 0,
+                  min_version default 0);
+create table app_version (id integer primary key, appid, version_num, platformid, plan_class,
+                          deprecated default 0, beta default 0,
                           unique (appid, version_num, platformid, plan_class));
-create table workunit (name unique, app, credit, input_template, output_template, files);
-create table result (server_state, xml_doc_in);
+create table workunit (id integer primary key, name unique, app, credit, input_template,
+                       output_template, files, batch, priority, appid, rsc_memory_bound,
+                       rsc_disk_bound, canonical_resultid default 0, error_mask default 0,
+                       need_validate default 0, assimilate_state default 0);
+create table result (server_state, xml_doc_in, name, workunitid, userid default 0, hostid,
+                     create_time, sent_time default 0, validate_state default 0, app_version_id,
+                     app_version_num);
+create table host (userid, rpc_time, m_nbytes, d_free);
+create table batch (id integer primary key, user_id, create_time, logical_start_time,
+                    logical_end_time, est_completion_time, njobs, fraction_done, nerror_jobs, state,
+                    completion_time, credit_estimate, credit_canonical, credit_total, name, app_id,
+                    project_state, description, expire_time);
 """
 
 
 def write_program(path, text):
     path.write_text(text)
     path.chmod(0o755)
+
+
+def edit_manifest(dist, **values):
+    """With the hashes and back ends of the files that are there now."""
+    path = dist / "manifest.json"
+    files = sorted(set(dist.iterdir()) - {path})
+    path.write_text(json.dumps(json.loads(path.read_text()) | values | {
+        "sha256": {file.name: hashlib.sha256(file.read_bytes()).hexdigest() for file in files},
+        "backends": [file.name[8:] for file in files if file.name.startswith("backend_")]}))
+
+
+def small_dist(folder, program="lockstep", **values):
+    """With every back end, and a small file for the program, which install only copies."""
+    shutil.copytree(DIST, folder, ignore=shutil.ignore_patterns("lockstep"))
+    (folder / program).write_text(f"the program in {folder.name}")
+    (folder / "backend_cuda").write_text("cuda\n")
+    edit_manifest(folder, **{"program": program, "least_glibc": "2.99", "least_cuda": "13.0",
+                             "least_compute_capability": "7.5", **values})
+    return folder
 
 
 class MockProject:
@@ -85,7 +118,7 @@ class MockProject:
         return {path: path.read_bytes() for path in self.root.rglob("*") if path.is_file()}
 
     def install(self, *options, dist=DIST, code=0):
-        return call(SERVER, "install", dist, "--project", self.root, *options, code=code,
+        return call(SERVER, "install", "--project", self.root, dist, *options, code=code,
                     env=self.environment)
 
     def server(self, *arguments, code=0, env=None):

@@ -62,29 +62,44 @@ def update_versions(option):
                     print(f"Error: no .sig file for {name}, and no code signing private key")
                     return
                 publish(f"{folder}/{name}", name)
-        database.execute("insert or ignore into app_version values (?, ?, ?, ?, 0)", [
+        database.execute("insert or ignore into app_version values (null, ?, ?, ?, ?, 0, ?)", [
             find_id("app", app), round(100 * float(version)), find_id("platform", platform),
-            plan_class])
+            plan_class, int(read_xml(f"{folder}/version.xml").findtext("beta", "0"))])
 
 
-def stage_file_native(option, folder):
-    assert option == "--copy"
+def stage_file_native(folder):
     for name in os.listdir(folder):
         publish(f"{folder}/{name}", name)
+        open(f"download/{name}.md5", "w").close()
+
+
+def create_workunit(options, name, template_path, own_files):
+    template = read_xml(template_path)
+    files = [info.findtext("physical_name") or own_files.pop(0)
+             for info in template.iter("file_info")]
+    assert not own_files and all(os.path.exists(f"download/{name}") for name in files)
+    with open(template_path) as file:
+        database.execute(
+            "insert into workunit values (null, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0, 0, 0, 0)",
+            [name, options["--appname"], float(options["--credit"]), file.read(),
+             options["--result_template"], " ".join(files), int(options["--batch"]),
+             int(options["--priority"]), find_id("app", options["--appname"]),
+             *(int(template.findtext(f"*/rsc_{kind}_bound")) for kind in ("memory", "disk"))])
 
 
 def create_work(*words):
     options = dict(zip(words[:-1:2], words[1::2]))
-    if options["--wu_name"] == os.environ.get("MOCK_BREAK"):
-        return
-    template = read_xml(options["--wu_template"])
-    files = [info.findtext("physical_name", words[-1]) for info in template.iter("file_info")]
+    assert words[-1] == "--stdin"
     assert find_id("app", options["--appname"]) and os.path.exists(options["--result_template"])
-    assert all(os.path.exists(f"download/{name}") for name in files)
-    with open(options["--wu_template"]) as file:
-        database.execute("insert into workunit values (?, ?, ?, ?, ?, ?)", [
-            options["--wu_name"], options["--appname"], float(options["--credit"]), file.read(),
-            options["--result_template"], " ".join(files)])
+    for line in sys.stdin:
+        _, name, _, template_path, *own_files = line.split()
+        if name != os.environ.get("MOCK_BREAK"):
+            create_workunit(options, name, template_path, own_files)
+
+
+def cancel_jobs(first, last):
+    database.execute("update workunit set error_mask = error_mask | 16 where id between ? and ?",
+                     [int(first), int(last)])
 
 
 globals()[os.path.basename(sys.argv[0])](*sys.argv[1:])

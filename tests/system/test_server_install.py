@@ -1,12 +1,10 @@
 """`lockstep-server install`, on a mock project."""
 import fcntl
-import json
 import re
-import shutil
 
 import pytest
 
-from mock_boinc_project import CONFIG, DIST, SERVER, MockProject, write_program
+from mock_boinc_project import CONFIG, SERVER, MockProject, edit_manifest, small_dist, write_program
 from support import call, lockstep
 
 PLATFORM = "x86_64-pc-linux-gnu"
@@ -22,17 +20,17 @@ def project(tmp_path):
 
 @pytest.fixture
 def dist(tmp_path):
-    """With every back end, and a small file for the program, which install only copies."""
-    folder = shutil.copytree(DIST, tmp_path / "dist", ignore=shutil.ignore_patterns("lockstep"))
-    (folder / "lockstep").write_bytes(b"\0GLIBC_2.4\0GLIBC_2.99\0")
-    (folder / "backend_cuda").write_text("cuda\n")
-    edit_manifest(folder, least_compute_capability="7.5", least_cuda="13.0")
-    return folder
+    return small_dist(tmp_path / "dist")
 
 
-def edit_manifest(dist, **values):
-    path = dist / "manifest.json"
-    path.write_text(json.dumps(json.loads(path.read_text()) | values))
+def rebuild(dist, **values):
+    (dist / "lockstep").write_bytes(b"a later release")
+    edit_manifest(dist, **values)
+
+
+def offered(project, app="lockstep"):
+    return set(project.sql("select version_num, plan_class from app_version join app on app.id = "
+                           f"appid where app.name = '{app}' and app_version.deprecated = 0"))
 
 
 def texts(root, path):
@@ -42,7 +40,7 @@ def texts(root, path):
 def add_other_app(project, plan_class):
     project.sql("insert into app (name) values ('other')")
     project.sql(f"insert into platform (name) values ('{PLATFORM}')")
-    project.sql(f"insert into app_version values (1, 100, 1, '{plan_class}', 0)")
+    project.sql(f"insert into app_version values (1, 1, 100, 1, '{plan_class}', 0, 0)")
 
 
 def test_each_class_gets_a_version_that_names_its_back_end(project, dist):
@@ -68,6 +66,7 @@ def test_each_class_gets_a_version_that_names_its_back_end(project, dist):
 
 def test_a_build_without_cuda_gets_no_cuda_class(project, dist):
     (dist / "backend_cuda").unlink()
+    edit_manifest(dist)
     project.install(dist=dist)
     assert "cuda" not in (project.root / "plan_class_spec.xml").read_text()
     assert len(project.sql("select * from app_version")) == 2 * (len(CLASSES) - 1)
@@ -80,13 +79,15 @@ def test_config_gets_the_daemons_and_settings_and_keeps_all_else(project, dist):
     assert config.findtext("config/one_result_per_user_per_wu") == "1"
     assert config.findtext("config/dont_generate_upload_certificates") == "0"
     assert config.findtext("config/ignore_upload_certificates") == "0"
-    _, validator, assimilator, _, _ = texts(config, "daemons/daemon/cmd")
+    feeder, validator, assimilator, checker, _, _ = texts(config, "daemons/daemon/cmd")
     assert validator.endswith("--credit_from_wu --init_script lockstep_check "
                               "--compare_script lockstep_compare")
+    assert feeder.split() == ["feeder", "--priority_order_create_time", "-d", "3"]
+    assert checker.startswith("lockstep-server audit")
     assert assimilator.endswith("--script lockstep_assimilate")
     assert project.sql("select name, target_nresults from app") == [(app, 2) for app in APPS]
     lines = (project.root / "config.xml").read_text("utf-8").splitlines()
-    assert len([line for line in CONFIG.splitlines() if line not in lines]) == 3
+    assert len([line for line in CONFIG.splitlines() if line not in lines]) == 4
     assert (project.root / "config.xml").stat().st_mode & 0o777 == 0o640
 
 
@@ -98,7 +99,7 @@ def test_installing_again_changes_nothing_and_new_files_make_a_new_version(proje
     project.install(dist=dist)
     assert project.contents() == before
 
-    (dist / "lockstep").write_bytes(b"a later release")
+    rebuild(dist)
     assert "version 1.01" in project.install(dist=dist).stdout
     assert project.sql("select distinct version_num from app_version") == [(100,), (101,)]
     assert plans.read_bytes() == before[plans]
@@ -106,7 +107,7 @@ def test_installing_again_changes_nothing_and_new_files_make_a_new_version(proje
 
 def test_an_upgrade_is_not_sent_to_hosts_whose_glibc_is_too_old(project, dist):
     project.install(dist=dist)
-    (dist / "lockstep").write_bytes(b"\0GLIBC_2.100\0")
+    rebuild(dist, least_glibc="2.100")
     project.install(dist=dist)
     assert set(texts(project.xml("plan_class_spec.xml"), "*/min_libc_version")) == {"300"}
 
@@ -142,15 +143,16 @@ def test_a_tier_has_its_own_app_classes_and_daemons(project, dist):
     assert plans.findtext("*[name='cuda_lockstep']/min_gpu_ram_mb") == "1843"
     assert plans.findtext("*[name='cuda_lockstep_8g']/min_gpu_ram_mb") == "7372"
     config = project.xml("config.xml")
-    assert len(set(texts(config, "daemons/daemon/pid_file"))) == 8
+    assert len(set(texts(config, "daemons/daemon/pid_file"))) == 9
     assert sum("--app lockstep_8g " in text for text in texts(config, "daemons/daemon/cmd")) == 2
 
-    (dist / "lockstep").write_bytes(b"a later release")
+    rebuild(dist)
     assert "App lockstep_8g, version 1.01" in project.install(dist=dist).stdout
 
 
 def test_certificates_wait_for_tasks_that_have_none(project, dist):
-    project.sql("insert into result values (4, '<file_info></file_info>')")
+    project.sql("insert into result (server_state, xml_doc_in) "
+                "values (4, '<file_info></file_info>')")
     assert "1 unfinished task " in project.install(dist=dist).stdout
     assert project.xml("config.xml").findtext("config/ignore_upload_certificates") == "1"
     project.sql("update result set server_state = 5")
@@ -198,11 +200,13 @@ def test_other_apps_keep_their_plan_classes(project, dist):
     (lambda root, dist: (root / "config.xml").unlink(), "not a BOINC project"),
     (lambda root, dist: (root / "bin/script_validator").unlink(), "lacks script_validator"),
     (lambda root, dist: (dist / "lockstep").unlink(), "make dist"),
-    (lambda root, dist: (dist / "api_version").write_text("7'; --"), "does not hold a version"),
+    (lambda root, dist: edit_manifest(dist, api_version="7'; --"), "does not hold a version"),
     (lambda root, dist: edit_manifest(dist, least_cuda=None), "what the build reaches"),
-    (lambda root, dist: edit_manifest(dist, platform="windows_x86_64"), "is not for"),
+    (lambda root, dist: edit_manifest(dist, platform="arm64-apple-darwin"), "is not for"),
+    (lambda root, dist: edit_manifest(dist, sources="0" * 64), "different sources"),
+    (lambda root, dist: (dist / "lockstep").write_text("the prog"), "missing or damaged"),
     (lambda root, dist: (dist / "manifest.json").write_text("[1]"), "cannot read"),
-    (lambda root, dist: (dist / "lib$(id).so").touch(), "cannot carry"),
+    (lambda root, dist: (dist / "lib$(id).so").touch() or edit_manifest(dist), "cannot carry"),
 ])
 def test_a_refused_installation_changes_nothing(project, dist, spoil, message):
     add_other_app(project, "")
@@ -210,6 +214,77 @@ def test_a_refused_installation_changes_nothing(project, dist, spoil, message):
     before = project.contents()
     assert message in project.install(dist=dist, code=2).stderr
     assert project.contents() == before
+
+
+def test_each_platform_gets_the_classes_that_suit_it(project, dist, tmp_path):
+    windows = small_dist(tmp_path / "w", "lockstep.exe", platform="windows_x86_64",
+                         least_glibc=None)
+    arm = small_dist(tmp_path / "a", platform="aarch64-unknown-linux-gnu", least_glibc="2.17")
+    for backend in "cuda", "opencl":
+        (arm / f"backend_{backend}").unlink()
+    edit_manifest(arm)
+    project.install(dist=dist)
+    project.install(windows, arm, dist=dist)
+    assert offered(project) == {(100, "mt_lockstep_arm"), *(
+        (100, f"{name}_lockstep{suffix}") for name in CLASSES for suffix in ("", "_win"))}
+    plans = project.xml("plan_class_spec.xml")
+    assert [(plans.findtext(f"*[name='mt_lockstep{suffix}']/min_libc_version"),
+             len(plans.findall(f"*[name='mt_lockstep{suffix}']/cpu_feature")))
+            for suffix in ("", "_win", "_arm")] == [("299", 2), ("0", 2), ("217", 0)]
+    version = project.xml("apps/lockstep/1.00/windows_x86_64__cuda_lockstep_win/version.xml")
+    assert version.findtext("file[main_program]/physical_name").endswith(".exe")
+    assert "are both for" in project.install(dist, dist=dist, code=2).stderr
+    tiers = [word for gib in (4, 8, 12, 16, 24) for word in ("--gpu-gib", gib)]
+    assert "12 apps" in project.install(*tiers, dist=dist, code=2).stderr
+
+
+def test_an_upgrade_withdraws_all_that_is_older(project, dist):
+    project.install(dist=dist)
+    (dist / "backend_cuda").unlink()
+    rebuild(dist)
+    assert f"no longer has {PLATFORM}__cuda_lockstep." in project.install(dist=dist).stdout
+    assert offered(project) == {(101, f"{name}_lockstep") for name in CLASSES if name != "cuda"}
+    assert project.sql("select distinct min_version from app") == [(101,)]
+
+
+def test_a_beta_stands_beside_the_release_until_the_next(project, dist):
+    assert "without it first" in project.install("--beta", dist=dist, code=2).stderr
+    project.install(dist=dist)
+    release = offered(project)
+    (project.root / "bin/lockstep").write_text("the release")
+    rebuild(dist)
+    project.install("--beta", dist=dist)
+    assert offered(project) - release == {(101, f"{name}_lockstep_beta") for name in CLASSES}
+    assert set(project.sql("select version_num, beta from app_version")) == {(100, 0), (101, 1)}
+    assert release < offered(project) and project.sql("select min_version from app")[0] == (100,)
+    assert (project.root / "bin/lockstep").read_text() == "the release"
+    project.install(dist=dist)
+    assert offered(project) == {(102, f"{name}_lockstep") for name in CLASSES}
+
+
+def test_validators_share_the_workunits(project, dist):
+    for options, shares in [(["--validators", 2], ["--mod 2 0", "--mod 2 1"]),
+                            ([], ["--mod 2 0", "--mod 2 1"]), (["--validators", 1], [""])]:
+        project.install(*options, dist=dist)
+        config = project.xml("config.xml")
+        assert re.findall(r"script_validator --app lockstep (.*?) ?-d",
+                          "\n".join(texts(config, "daemons/daemon/cmd"))) == shares
+        logs = texts(config, "daemons/daemon/output")
+        assert len(set(logs)) == len(logs) == 3 + 2 * len(shares)
+
+
+def test_the_form_of_preferences_is_added_once(project, dist):
+    own = project.root / "html/project/project_specific_prefs.inc"
+    own.parent.mkdir(parents=True)
+    names = ["edit", "parse_form", "show", "parse"]
+    own.write_text("<?php\n" + "".join(f"function project_specific_prefs_{name}($x) {{}}\n"
+                                       for name in names))
+    for _ in range(2):
+        project.install(dist=dist)
+        assert re.findall(r"function (\w+)", own.read_text()) == [f"own_prefs_{n}" for n in names]
+        assert own.read_text().count("lockstep_prefs.inc") == 1
+    ours = own.with_name("lockstep_prefs.inc").read_text()
+    assert all(f"function project_specific_prefs_{name}(" in ours for name in names)
 
 
 def test_help_and_version():

@@ -1,9 +1,12 @@
-"""`lockstep-server submit` and `status`, and the hooks, on a mock project."""
+"""The life of a job on a mock project: `lockstep-server` and the hooks."""
 import gzip
 import io
 import json
 import os
 import shutil
+import signal
+import subprocess
+import time
 import zipfile
 
 import pytest
@@ -81,6 +84,10 @@ def job_folder(project):
     return project.root / "lockstep_jobs" / NAME
 
 
+def staged_inputs(project):
+    return [path for path in project.root.glob("download/lockstep_input_*") if not path.suffix]
+
+
 def falsified(result):
     """A well-formed result of the right part, with one bit of its last value changed."""
     forged = io.BytesIO()
@@ -132,7 +139,7 @@ def test_limits_and_credit_come_from_check(with_job, parts, results):
 
 def test_an_input_is_staged_once_for_all_jobs_and_stays(project, parts):
     project.server("submit", parts, "--name", "again")
-    staged, = project.root.glob("download/lockstep_input_*")
+    staged, = staged_inputs(project)
     assert staged.read_bytes() == (parts / "weights.npy").read_bytes()
     for name in project.workunits():
         kept = project.input_template(name).findall("file_info[sticky][no_delete]/physical_name")
@@ -144,7 +151,7 @@ def test_the_jobs_copy_of_a_private_input_keeps_its_mode(empty, parts, tmp_path)
     (private / "weights.npy").chmod(0o600)
     empty.server("submit", private)
     assert (job_folder(empty) / "weights.npy").stat().st_mode & 0o777 == 0o600
-    staged, = empty.root.glob("download/lockstep_input_*")
+    staged, = staged_inputs(empty)
     assert staged.read_bytes() == (parts / "weights.npy").read_bytes()
 
 
@@ -234,9 +241,10 @@ def test_what_is_not_one_sound_job_is_refused(empty, parts, tmp_path):
     assert "no workunits" in empty.server("submit", tmp_path, code=2).stderr
     mixed = shutil.copytree(parts, tmp_path / "mixed")
     write_workunit(mixed, "output x = 1", "stray.wu")
-    assert "different jobs" in empty.server("submit", mixed, code=2).stderr
-    write_workunit(mixed, "output x = y", "stray.wu")
-    assert "stray.wu:2:12" in empty.server("submit", mixed, code=2).stderr
+    assert "not parts of one job" in empty.server("submit", mixed, code=2).stderr
+    (mixed / "stray.wu").unlink()
+    (mixed / "weights.npy").unlink()
+    assert "job-1.wu:3:10: weights.npy" in empty.server("submit", mixed, code=2).stderr
     assert empty.contents() == before
 
 
@@ -378,3 +386,198 @@ def test_the_assimilator_goes_on_past_what_it_cannot_place(project, results):
 def test_the_assimilator_stops_rather_than_lose_a_result(project, results):
     (job_folder(project) / "job-1.npz").mkdir()
     project.hook("assimilate", 1, project.upload(FIRST, 0, results[FIRST]), code=3)
+
+
+def test_a_full_disk_is_waited_for(project, results):
+    real = project.root / "bin/real"
+    (project.root / "bin/lockstep-validator").rename(real)
+    write_program(project.root / "bin/lockstep-validator", f"""#!/bin/sh
+[ -e {project.root}/room ] && exec {real} "$@"
+touch {project.root}/room; echo "cannot write: No space left on device"; exit 3""")
+    assert "waiting for room" in project.hook("check", project.upload(FIRST, 0, results[FIRST]))
+
+
+def test_a_fault_on_the_server_is_named_by_status(project, results):
+    (job_folder(project) / "weights.npy").rename(project.root / "away")
+    project.hook("check", project.upload(FIRST, 0, results[FIRST]), code=3)
+    assert "job-1: the server could not judge a result" in project.server("status").stdout
+    project.hook("assimilate", "--error", 4, FIRST, 1, 0)
+    assert "after a fault on the server" in project.server("status").stdout
+
+
+def test_a_split_that_was_cut_short_is_refused(empty, parts, tmp_path):
+    short = shutil.copytree(parts, tmp_path / "short")
+    (short / "job-3.wu").unlink()
+    assert "no part with the trials from 5" in empty.server("submit", short, code=2).stderr
+
+
+@pytest.mark.parametrize("name", ["my_upload", "downloads", "nodelete", NAME.upper()])
+def test_a_name_that_boinc_would_mistake_is_refused_before_any_change(project, parts, name):
+    before = project.contents()
+    assert "--name" in project.server("submit", parts, "--name", name, code=2).stderr
+    assert project.contents() == before
+
+
+def test_a_result_that_apache_would_turn_away_is_refused(empty, tmp_path):
+    parts = split(tmp_path / "large", "output A = uniform(17000, 17000, f32)", 1)
+    assert "LimitRequestBody" in empty.server("submit", parts, code=2).stderr
+    empty.server("submit", parts, "--max-upload-gib", 2)
+
+
+def test_a_file_that_was_staged_in_part_is_staged_again(project, parts):
+    staged, = staged_inputs(project)
+    staged.with_suffix(".md5").unlink()
+    staged.write_bytes(b"\x93NUM")
+    project.server("submit", parts, "--name", "again")
+    assert staged.read_bytes() == (parts / "weights.npy").read_bytes()
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can try this")
+def test_root_is_refused_in_the_project_of_another_user(empty, parts):
+    os.chown(empty.root / "config.xml", 65534, -1)
+    assert "sudo -u nobody" in empty.server("submit", parts, code=2).stderr
+
+
+def started(project, *arguments):
+    return subprocess.Popen(["bin/lockstep-server", *arguments], cwd=project.root, text=True,
+                            stdout=subprocess.PIPE, env=os.environ | project.environment)
+
+
+def test_two_submissions_at_once_create_each_part_once(empty, parts):
+    both = [started(empty, "submit", parts, "--priority=7", "--user=4") for _ in range(2)]
+    said = "".join(process.communicate()[0] for process in both)
+    assert "Created 3 " in said and "Created 0 " in said
+    assert empty.sql("select id, name, njobs, user_id from batch") == [(1, NAME, 3, 4)]
+    assert empty.sql("select batch, priority from workunit") == [(1, 7)] * 3
+
+
+def test_blocks_and_entries_reach_their_own_parts(empty, tmp_path):
+    (tmp_path / "each.csv").write_text("".join(f"{n}.5,7\n" for n in range(10)))
+    body = ('W = load("weights.csv")\ntrials 10 by 2\n'
+            'output sum y = load_each("each.csv") @ W\nend')
+    empty.server("submit", split(tmp_path, body))
+    for name in empty.workunits():
+        infos = empty.input_template(name).findall("file_info")
+        assert [info.findtext("sticky_lifetime") for info in infos] == [None, None, "2592000"]
+        accept(empty, name, empty.compute(name, tmp_path / name))
+    lockstep("merge", job_folder(empty), "-o", tmp_path / "merged.npz")
+    lockstep("run", tmp_path / "job.wu", "-o", tmp_path / "uncut.npz", *CPU)
+    assert (tmp_path / "merged.npz").read_bytes() == (tmp_path / "uncut.npz").read_bytes()
+
+
+def accept(project, name, content):
+    """As BOINC does when two users agree. Gives the canonical upload."""
+    first, second = (project.upload(name, replica, content) for replica in (0, 1))
+    project.hook("check", first)
+    project.hook("check", second)
+    project.hook("compare", first, second)
+    project.sql(f"update workunit set canonical_resultid = 1, assimilate_state = 2 "
+                f"where name = '{name}'")
+    project.hook("assimilate", 1, first)
+    return first
+
+
+def report(project):
+    return json.loads(project.server("status", NAME, "--json").stdout)["jobs"][0]
+
+
+def troubles(project):
+    return {trouble["part"]: trouble["state"] for trouble in report(project)["troubles"]}
+
+
+def test_who_gave_a_result_is_recorded(project, results):
+    project.sql("insert into result (name, workunitid, userid, hostid, app_version_id, "
+                "app_version_num, validate_state) values ('t0', 1, 7, 70, 1, 100, 1), "
+                "('t1', 1, 8, 80, 1, 100, 2)")
+    accept(project, FIRST, results[FIRST])
+    _, row = (job_folder(project) / "notes/job-1.hosts").read_text().splitlines()
+    assert row.split()[:5] == ["t0", "7", "70", "100", "x86_64-pc-linux-gnu"]
+
+
+def test_a_spot_check_takes_back_what_two_users_forged(project, results, tmp_path):
+    for name, result in results.items():
+        forged = accept(project, name, falsified(result) if name == THIRD else result)
+    assert report(project)["finished"]
+    with started(project, "audit") as daemon:
+        deadline = time.monotonic() + 120
+        while len([*job_folder(project).glob("notes/*.audited"),
+                   *job_folder(project).glob("*.failed")]) < 3 and time.monotonic() < deadline:
+            time.sleep(0.1)
+        daemon.send_signal(signal.SIGHUP)
+        daemon.communicate()
+    assert daemon.returncode == 0 and troubles(project) == {"job-3": "failed"}
+    assert (report(project)["finished"], report(project)["spot_checked"]) == (False, 2)
+    project.hook("assimilate", 3, forged)  # offered again
+    lockstep("merge", job_folder(project), "-o", tmp_path / "merged.npz", code=2)
+    assert "Created 1 " in project.server("redo", NAME).stdout
+    accept(project, f"{NAME}.job-3.2", results[THIRD])
+    assert report(project)["finished"]
+    assert (job_folder(project) / "rejected/job-3.1.npz").read_bytes() == forged.read_bytes()
+
+
+@pytest.mark.parametrize("forged", [True, False])
+def test_a_late_result_that_disagrees_flags_its_part(project, results, forged):
+    both = [results[FIRST], falsified(results[FIRST])]
+    canonical = accept(project, FIRST, both[forged])
+    project.hook("compare", project.upload(FIRST, 2, both[not forged]), canonical, code=1)
+    assert troubles(project) == {"job-1": "flagged"} and report(project)["done"] == 0
+    project.server("audit", NAME, "job-1", code=int(forged))
+    assert troubles(project) == ({"job-1": "failed"} if forged else {})
+
+
+def test_an_accepted_part_can_be_redone(project, results):
+    assert "no accepted part named job-1" in project.server("redo", NAME, "job-1", code=2).stderr
+    accept(project, FIRST, results[FIRST])
+    assert report(project)["seconds_left"] > 0
+    project.server("redo", NAME, "job-1")
+    assert f"{NAME}.job-1.2" in project.workunits() and report(project)["under_way"] == 3
+
+
+def test_cancel_spares_other_jobs_and_accepted_parts(project, parts, results):
+    project.server("submit", parts, "--name", "other")
+    accept(project, SECOND, results[SECOND])
+    project.server("redo", NAME, "job-2")
+    accept(project, FIRST, results[FIRST])
+    assert "Cancelled 2 parts" in project.server("cancel", NAME).stdout
+    assert project.sql("select name from workunit where error_mask") == [
+        (THIRD,), (f"{NAME}.job-2.2",)]
+    assert project.sql("select state from batch") == [(3,), (1,)]
+    assert troubles(project) == {"job-2": "failed", "job-3": "failed"}
+
+
+def test_remove_deletes_nothing_that_is_still_needed(project, parts, results, tmp_path):
+    assert "under way" in project.server("remove", NAME, "--force", code=2).stderr
+    for name, result in results.items():
+        accept(project, name, result)
+    project.sql("insert into result (server_state, workunitid) values (4, 1)")
+    assert "earn credit" in project.server("remove", NAME, "--force", code=2).stderr
+    project.sql("update result set server_state = 5")
+    assert "--merged" in project.server("remove", NAME, code=2).stderr
+    merged = tmp_path / "merged.npz"
+    merged.write_bytes(results[FIRST])
+    assert "does not hold" in project.server("remove", NAME, "--merged", merged, code=2).stderr
+    lockstep("merge", job_folder(project), "-o", merged, "--force")
+    project.server("submit", parts, "--name", "other")
+    project.server("remove", NAME, "--merged", merged)
+    assert not job_folder(project).exists() and staged_inputs(project)
+    project.server("cancel", "other")
+    project.server("remove", "other")
+    assert not staged_inputs(project) and not list(job_folder(project).parent.iterdir())
+
+
+@pytest.mark.parametrize("change, cause", [
+    ("update host set userid = userid", None),
+    ("delete from host where userid = 2", "every active user has had it"),
+    ("update host set rpc_time = 0", "no host has called"),
+    ("update host set m_nbytes = 1000", "its memory and disk"),
+    ("update app_version set deprecated = 1", "no version on offer"),
+    ("update result set create_time = 0", "for a day")])
+def test_status_says_why_a_part_cannot_finish(project, change, cause):
+    now = int(time.time())
+    project.sql(f"insert into host values (1, {now}, 1e10, 1e10), (2, {now}, 1e10, 1e10)")
+    project.sql("insert into result (server_state, workunitid, userid, create_time) "
+                f"values (5, 1, 1, {now}), (2, 1, 0, {now})")
+    project.sql(change)
+    found = report(project)["troubles"]
+    assert [cause in trouble["cause"] for trouble in found] == [True] * bool(cause)
+    assert report(project)["under_way"] == 3 - len(found)

@@ -5,15 +5,20 @@ answers. A volunteer controls the content, and can upload again at any time. So 
 copied once, and it is the copy that is checked, compared and kept. The copy also spares a second
 audit when BOINC asks about the same result again.
 """
+import contextlib
+import errno
 import os
 import shutil
 import subprocess
 import time
 from pathlib import Path
+from typing import Optional
 
-from .jobs import UPLOAD_SUFFIX, Attempt, find_attempt, jobs_folder
-from .system import Failure, Refusal, replacing, write_file
+from .jobs import UPLOAD_SUFFIX, Attempt, Note, find_attempt, jobs_folder
+from .system import Failure, Refusal, log, replacing, write_file
 
+FULL_DISK = (os.strerror(errno.ENOSPC), os.strerror(errno.EDQUOT))
+RETRY_SECONDS = 5
 INVALID = 10  # hook.sh turns this, and nothing else, into BOINC's "invalid"
 
 # The bits of a workunit's error mask.
@@ -25,14 +30,11 @@ class Invalid(Exception):
     """The volunteer's result is at fault."""
 
 
-def log(message: str) -> None:
-    print(time.strftime("%Y-%m-%d %H:%M:%S"), "lockstep:", message, flush=True)
-
-
-def judge(project: Path, subject: str, folder: Path, *arguments: str) -> None:
+def judge(project: Path, subject: str, folder: Path, *arguments: str,
+          timeout: Optional[float] = None) -> str:
     """Runs in `folder`, so that the names in the log are short."""
     done = subprocess.run([project / "bin" / "lockstep-validator", *arguments], cwd=folder,
-                          capture_output=True, text=True, errors="replace")
+                          capture_output=True, text=True, errors="replace", timeout=timeout)
     verdict = f"{subject}: {done.stdout.strip()}"
     # A program that dies early can also exit with 1, so the verdict must be there in words.
     if done.returncode == 1 and done.stdout.startswith("invalid"):
@@ -41,6 +43,7 @@ def judge(project: Path, subject: str, folder: Path, *arguments: str) -> None:
         raise Failure(f"{subject}: lockstep-validator ended with {done.returncode}:\n"
                       + (done.stdout + done.stderr).strip())
     log(verdict)
+    return done.stdout.strip()
 
 
 def copy_upload(upload: Path, copy: Path, limit: int) -> None:
@@ -71,25 +74,62 @@ def checked_copy(project: Path, upload: Path) -> Path:
     return copy
 
 
+def note_disagreement(project: Path, copies: list[Path], verdict: str) -> None:
+    """BOINC takes a late result that differs for wrong, but it may be the only right one."""
+    attempt = find_attempt(project, copies[0].name, UPLOAD_SUFFIX)
+    if attempt:
+        attempt.write_note(Note.DISAGREED, verdict)
+        if attempt.result.exists() and any(map(attempt.result.samefile, copies)):
+            attempt.write_note(Note.FLAGGED, f"a late result disagrees: {verdict}")
+
+
 def compare(project: Path, first: Path, second: Path) -> None:
     first, second = checked_copy(project, first), checked_copy(project, second)
-    # The checks have held both to the size that their workunit gives.
-    judge(project, f"{first.name} and {second.name}", first.parent, "compare", "--any-size",
-          first.name, os.path.relpath(second, first.parent))
+    try:
+        # The checks have held both to the size that their workunit gives.
+        judge(project, f"{first.name} and {second.name}", first.parent, "compare", "--any-size",
+              first.name, os.path.relpath(second, first.parent))
+    except Invalid as verdict:
+        note_disagreement(project, [first, second], str(verdict))
+        raise
 
 
 def give_up(attempt: Attempt, cause: str) -> None:
+    fault = attempt.note(Note.FAULT)
+    if fault.exists():
+        cause += f", after a fault on the server: {fault.read_text().strip()}"
+        fault.unlink()
     write_file(attempt.failure, f"{cause}\n".encode())
     shutil.rmtree(attempt.checked, ignore_errors=True)
     log(f"{attempt.name} failed: {cause}")
 
 
+def note_hosts(attempt: Attempt) -> None:
+    """BOINC forgets them when it purges the workunit."""
+    from .project import Project  # the other hooks are spared its parser of XML
+    try:
+        rows = Project(attempt.job.project).query(
+            "select result.name, userid, hostid, result.app_version_num, platform.name, plan_class "
+            "from workunit join result on workunitid = workunit.id "
+            "left join app_version on app_version.id = result.app_version_id "
+            "left join platform on platform.id = platformid "
+            f"where workunit.name = '{attempt.name}' and validate_state = 1")
+    except (Failure, OSError) as error:
+        log(f"{attempt.name}: cannot record its hosts: {error}")
+        return
+    heading = ["task", "user", "host", "version", "platform", "plan_class"]
+    attempt.write_note(Note.HOSTS, "\n".join("\t".join(row) for row in [heading, *rows]))
+
+
 def keep_result(attempt: Attempt, upload: Path) -> None:
+    if attempt.rejected.exists():  # offered again, after a stop of the assimilator
+        return
     try:
         copy = checked_copy(attempt.job.project, upload)
     except Invalid as error:
         give_up(attempt, str(error))
         return
+    note_hosts(attempt)
     # The checked copy stays, under a second name, for late results to be compared with.
     with replacing(attempt.result) as aside:
         os.link(copy, aside)
@@ -141,10 +181,34 @@ def call_hook(project: Path, hook: str, words: list[str]) -> None:
                       "config.xml must name the script with no arguments")
 
 
+def call_until_there_is_room(project: Path, hook: str, words: list[str]) -> None:
+    """Told of a fault, BOINC sends another replica, and in the end drops every honest one."""
+    while True:
+        try:
+            return call_hook(project, hook, words)
+        except (Failure, OSError) as fault:
+            if not any(text in str(fault) for text in FULL_DISK) \
+                    or (project / "stop_daemons").exists():
+                raise
+            with contextlib.suppress(OSError):  # the log may lie on that disk
+                log(f"waiting for room: {fault}")
+            time.sleep(RETRY_SECONDS)
+
+
+def note_fault(project: Path, words: list[str], fault: Exception) -> None:
+    attempt = find_attempt(project, Path(words[-1]).name, UPLOAD_SUFFIX) if words else None
+    if attempt:
+        with contextlib.suppress(OSError):
+            attempt.write_note(Note.FAULT, " ".join(str(fault).split()))
+
+
 def main(project: Path, hook: str, words: list[str]) -> int:
     try:
-        call_hook(project.resolve(), hook, words)
+        call_until_there_is_room(project.resolve(), hook, words)
     except Invalid as verdict:
         log(str(verdict))
         return INVALID
+    except (Failure, OSError) as fault:
+        note_fault(project, words, fault)
+        raise
     return 0

@@ -3,22 +3,36 @@
 All that can be refused is refused before the first change. Each step leaves alone what is already
 there, so an interrupted installation is finished by running it again.
 """
+import filecmp
 import re
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Optional
 
 from . import templates
+from .distributions import PLATFORMS, Distribution
 from .jobs import jobs_folder
 from .project import Project
 from .system import Failure, Refusal, counted, write_file
 from .tiers import Tier, installed_tiers
-from .versions import (PLATFORM, Distribution, backend_of, folder_name, pending_folders,
-                       release_versions, stage_version)
+from .versions import (Version, backend_of, offer_only, pending_folders, registered_versions,
+                       release_versions, stage_versions)
+from .web_form import add_preferences
 from .xml_file import XmlFile, elements, field
 
 PROGRAMS = ("lockstep", "lockstep-validator", "lockstep-server")
 HOOKS = ("lockstep_check", "lockstep_compare", "lockstep_assimilate")
-BOINC_TOOLS = ("xadd", "update_versions", "stage_file_native", "create_work", "script_validator",
-               "script_assimilator")
+BOINC_TOOLS = ("xadd", "update_versions", "stage_file_native", "create_work", "cancel_jobs",
+               "script_validator", "script_assimilator")
+MOST_APPS, MOST_VERSIONS = 10, 99  # with more, BOINC's feeder does not start
+
+
+@dataclass(frozen=True)
+class Request:
+    dists: list[Distribution]
+    beta: bool
+    new_tiers: list[Tier]
+    validators: Optional[int]  # for each app; None leaves those that there are
 
 
 def refuse_missing(folder: Path, names: tuple[str, ...]) -> None:
@@ -40,26 +54,29 @@ def refuse_harm_to_other_apps(project: Project) -> None:
                           f"built-in plan classes. First write one that has {', '.join(in_use)}.")
 
 
-def edit_project(file: XmlFile, tier: Tier) -> None:
-    text = templates.render("project.xml",
-                            {"app": tier.app, "title": tier.title, "platform": PLATFORM})
+def refuse_overflow(project: Project, versions: dict[Tier, list[Version]], beta: bool) -> None:
+    ours = {tier.app for tier in versions}
+    staying = registered_versions(project, "app_version.deprecated = 0 and app.deprecated = 0")
+    others = {(app, name) for app, _, name in staying
+              if app not in ours or (beta and not name.endswith("_beta"))}
+    apps, count = len(ours | set(project.apps())), len(others) + sum(map(len, versions.values()))
+    if apps > MOST_APPS or count > MOST_VERSIONS:
+        raise Refusal(f"the project would have {apps} apps and {count} versions, but BOINC's "
+                      f"feeder holds {MOST_APPS} and {MOST_VERSIONS}: take fewer tiers")
+
+
+def edit_project(file: XmlFile, tier: Tier, dists: list[Distribution]) -> None:
+    platforms = [{"name": dist.platform, "title": PLATFORMS[dist.platform].title} for dist in dists]
+    text = templates.render("project.xml", {"app": tier.app, "title": tier.title},
+                            platform=platforms)
     for tag in ("platform", "app"):
-        element, = elements(text, tag)
-        if field(element, "name") not in file.values(f"{tag}/name"):
-            file.append("boinc", element)
+        for element in elements(text, tag):
+            if field(element, "name") not in file.values(f"{tag}/name"):
+                file.append("boinc", element)
 
 
-def raise_libc_floor(file: XmlFile, plan_class: str, libc: int) -> None:
-    """A later build may need a later glibc, and would not start on hosts without it."""
-    for element in elements(file.text, "plan_class"):
-        floor = field(element, "min_libc_version")
-        if field(element, "name") == plan_class and floor.isdigit() and int(floor) < libc:
-            raised = re.sub(r"(?<=<min_libc_version>)[^<]*", str(libc), element)
-            file.text = file.text.replace(element, raised)
-
-
-def set_cuda_floors(file: XmlFile, plan_class: str, floors: dict[str, int]) -> None:
-    """A build with another toolkit reaches other cards and drivers, be they more or fewer."""
+def set_floors(file: XmlFile, plan_class: str, floors: dict[str, int]) -> None:
+    """Another build reaches other systems, cards and drivers, be they more or fewer."""
     for element in elements(file.text, "plan_class"):
         if field(element, "name") == plan_class:
             changed = element
@@ -68,28 +85,47 @@ def set_cuda_floors(file: XmlFile, plan_class: str, floors: dict[str, int]) -> N
             file.text = file.text.replace(element, changed)
 
 
-def edit_plan_classes(file: XmlFile, tier: Tier, dist: Distribution) -> list[str]:
-    """Returns the classes that the distribution has a back end for."""
-    libc = dist.libc_version()
-    text = templates.render("plan_classes.xml",
-                            {"app": tier.app, "gpu_mib": tier.reported_mib, "libc": libc,
-                             "f64": int(tier.f64)})
+def edit_plan_classes(file: XmlFile, tier: Tier, dist: Distribution, beta: bool) -> list[Version]:
+    """A beta has classes of its own, as BOINC offers only the latest version of each class."""
+    platform = PLATFORMS[dist.platform]
+    values = {"name": tier.app + platform.suffix + "_beta" * beta, "gpu_mib": tier.reported_mib,
+              "f64": int(tier.f64)}
+    text = templates.render("plan_classes.xml", values,
+                            feature=[{"feature": name} for name in platform.cpu_features])
     classes = {name: element for element in elements(text, "plan_class")
                if backend_of(name := field(element, "name")) in dist.markers}
     for name, element in classes.items():
         if name not in file.values("plan_class/name"):
             file.append("plan_classes", element)
-        raise_libc_floor(file, name, libc)
-        set_cuda_floors(file, name, dist.cuda_floors)
-    return list(classes)
+        set_floors(file, name, dist.floors)
+    return [Version(dist, name, beta) for name in classes]
 
 
-def edit_daemons(config: XmlFile, tier: Tier) -> None:
-    present = [set(command.split()) for command in config.values("daemons/daemon/cmd")]
-    for element in elements(templates.render("daemons.xml", {"app": tier.app}), "daemon"):
-        program = field(element, "cmd").split()[0]
-        if not any({program, tier.app} <= words for words in present):
+def daemons_of(text: str, program: str, subject: str) -> list[str]:
+    return [element for element in elements(text, "daemon")
+            if {program, subject} <= set(field(element, "cmd").split())]
+
+
+def edit_daemons(config: XmlFile, tier: Tier, validators: Optional[int]) -> None:
+    count = validators or 1
+    text = templates.render("daemons.xml", {"app": tier.app}, validator=[
+        {"app": tier.app, "share": f" --mod {count} {number}" * (count > 1),
+         "number": str(number or "")} for number in range(count)])
+    present = daemons_of(config.text, "script_validator", tier.app)
+    for element in present if validators and len(present) != count else []:
+        config.remove(element)
+    for kind in [("script_validator", tier.app), ("script_assimilator", tier.app),
+                 ("lockstep-server", "audit")]:
+        for element in [] if daemons_of(config.text, *kind) else daemons_of(text, *kind):
             config.append("daemons", element)
+
+
+def order_by_priority(config: XmlFile) -> None:
+    """Without an order the feeder ignores priorities. One that the operator chose is kept."""
+    for element in elements(config.text, "cmd"):
+        if field(element, ".").split()[:1] == ["feeder"] and "_order" not in element:
+            ordered = element.replace("feeder", "feeder --priority_order_create_time", 1)
+            config.text = config.text.replace(element, ordered)
 
 
 def change_setting(project: Project, name: str, value: str) -> None:
@@ -128,35 +164,26 @@ def register_app(project: Project, tier: Tier) -> None:
                   f"where name = '{tier.app}' and target_nresults < 2")
 
 
-def install(project: Project, programs: Path, dist: Distribution, new_tiers: list[Tier]) -> None:
-    refuse_missing(programs, PROGRAMS)
-    refuse_missing(project.root / "bin", BOINC_TOOLS)
-    refuse_harm_to_other_apps(project)
-    sizes = {tier.gib for tier in [*new_tiers, *installed_tiers(project.apps())]}
-    tiers = [Tier(gib, f64) for gib in sorted(sizes) for f64 in (False, True)]
-    listing = XmlFile(project.root / "project.xml", "<boinc>\n</boinc>\n")
-    plans = XmlFile(project.root / "plan_class_spec.xml", "<plan_classes>\n</plan_classes>\n")
-    classes = {}
-    for tier in tiers:
-        edit_project(listing, tier)
-        classes[tier] = edit_plan_classes(plans, tier, dist)
-        edit_daemons(project.config, tier)
+def has_same_server(project: Project, programs: Path) -> bool:
+    installed = project.root / "bin/lockstep-server"
+    return installed.exists() and filecmp.cmp(programs / installed.name, installed, shallow=False)
 
-    copy_programs(project, programs)
-    listing.save()
-    plans.save()
-    for tier in tiers:
-        register_app(project, tier)
-    versions = {tier: stage_version(project, tier.app, dist, classes[tier]) for tier in tiers}
-    release_versions(project, [versions[tier] / folder_name(name)
-                               for tier in tiers for name in classes[tier]])
-    for tier in tiers:
-        print(f"App {tier.app}, version {versions[tier].name}: {', '.join(classes[tier])}")
 
+def offer_versions(project: Project, versions: dict[Tier, list[Version]], beta: bool) -> None:
+    folders = {tier: stage_versions(project, tier.app, versions[tier]) for tier in versions}
+    release_versions(project, sum(folders.values(), []))
+    for tier in versions:
+        offer_only(project, folders[tier], beta)
+        print(f"App {tier.app}, version {folders[tier][0].parent.name}: "
+              + ", ".join(version.plan_class for version in versions[tier]))
+    (project.root / "reread_db").touch()
+
+
+def save_config(project: Project, must_restart: bool) -> None:
     # Without the first, one host could take both replicas and confirm itself.
     change_setting(project, "one_result_per_user_per_wu", "1")
     change_setting(project, "dont_generate_upload_certificates", "0")
-    if project.config.changed():
+    if must_restart or project.config.changed():
         with project.stopped():
             enforce_upload_certificates(project)
             project.config.save()
@@ -165,3 +192,38 @@ def install(project: Project, programs: Path, dist: Distribution, new_tiers: lis
         project.config.save()
     if not project.has_running_daemons():
         print("The project is not running: start it with bin/start.")
+
+
+def install(project: Project, programs: Path, request: Request) -> None:
+    refuse_missing(programs, PROGRAMS)
+    refuse_missing(project.root / "bin", BOINC_TOOLS)
+    refuse_harm_to_other_apps(project)
+    present = installed_tiers(project.apps())
+    sizes = {tier.gib for tier in [*request.new_tiers, *present]}
+    if request.beta and (sizes != {tier.gib for tier in present} or request.validators):
+        raise Refusal("--beta only adds versions to the apps that there are: install without it "
+                      "first")
+    tiers = present if request.beta else [Tier(gib, f64) for gib in sorted(sizes)
+                                          for f64 in (False, True)]
+    listing = XmlFile(project.root / "project.xml", "<boinc>\n</boinc>\n")
+    plans = XmlFile(project.root / "plan_class_spec.xml", "<plan_classes>\n</plan_classes>\n")
+    versions = {tier: [version for dist in request.dists
+                       for version in edit_plan_classes(plans, tier, dist, request.beta)]
+                for tier in tiers}
+    for tier in tiers:
+        edit_project(listing, tier, request.dists)
+        edit_daemons(project.config, tier, request.validators)
+    order_by_priority(project.config)
+    refuse_overflow(project, versions, request.beta)
+
+    is_new = not has_same_server(project, programs)
+    if not request.beta:  # or else jobs are still checked and judged by the release
+        copy_programs(project, programs)
+        add_preferences(project)
+    listing.save()
+    plans.save()
+    for tier in tiers:
+        register_app(project, tier)
+    offer_versions(project, versions, request.beta)
+    if not request.beta:
+        save_config(project, is_new)

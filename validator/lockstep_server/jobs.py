@@ -2,20 +2,25 @@
 
     PROJECT/lockstep_jobs/JOB/
         job.json                    how its results are judged
+        dispatch.json               how its workunits are made; release 1.0.0 wrote none
         PART.wu and the inputs      as `lockstep split` wrote them
         STEM.split.json             and its record of the job's trials
         checked/PART.ATTEMPT/       copies of the uploads that passed the check
         PART.npz                    the accepted result
-        PART.ATTEMPT.failed         why BOINC gave up
+        PART.ATTEMPT.failed         why that attempt has ended with no result
+        notes/PART.KIND             what else is known of a part; see Note
+        rejected/PART.ATTEMPT.*     a result that was taken back, with its notes
 
 BOINC's workunit for a part is named JOB.PART.ATTEMPT; a part that failed gets a new attempt.
 """
+import contextlib
 import dataclasses
-import itertools
+import enum
 import json
+import os
 import re
 from pathlib import Path
-from typing import Optional
+from typing import Any, Optional
 
 from .system import Failure, Refusal, write_file
 
@@ -32,6 +37,35 @@ UPLOAD_SUFFIX = "_[0-9]+_r[0-9]+_0"  # replica, a random number, and the index o
 class Terms:
     audit_seconds: Optional[float]  # None under a quorum
     upload_bytes: int
+
+
+@dataclasses.dataclass(frozen=True)
+class Dispatch:
+    deadline_seconds: int = 7 * 86400
+    priority: int = 0
+    batch: int = 0
+
+
+class Note(enum.Enum):
+    HOSTS = "hosts"  # who returned the accepted result
+    DISAGREED = "disagreed"  # two results differed, so its spot check comes first
+    FLAGGED = "flagged"  # why the accepted result is in doubt
+    AUDITED = "audited"  # the verdict of its spot check
+    FAULT = "fault"  # why the server could not judge a result
+
+
+def read_record(path: Path) -> dict[str, Any]:
+    try:
+        stored = json.loads(path.read_bytes())
+        if stored.pop("format") != FORMAT:
+            raise Failure(f"{path} was written by a later release of Lockstep")
+        return dict(stored)
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise Failure(f"{path} is damaged: {error}") from error
+
+
+def write_record(path: Path, record: object) -> None:
+    write_file(path, f"{json.dumps({'format': FORMAT, **vars(record)})}\n".encode())
 
 
 @dataclasses.dataclass(frozen=True)
@@ -53,25 +87,37 @@ class Job:
         return (self.folder / "job.json").is_file()
 
     def terms(self) -> Terms:
-        path = self.folder / "job.json"
         try:
-            stored = json.loads(path.read_bytes())
-            if stored.pop("format") != FORMAT:
-                raise Failure(f"{path} was written by a later release of Lockstep")
-            return Terms(**stored)
-        except (ValueError, KeyError, TypeError, AttributeError) as error:
-            raise Failure(f"{path} is damaged: {error}") from error
+            return Terms(**read_record(self.folder / "job.json"))
+        except TypeError as error:
+            raise Failure(f"{self.folder / 'job.json'} is damaged: {error}") from error
 
     def record(self, terms: Terms) -> None:
-        stored = {"format": FORMAT, **dataclasses.asdict(terms)}
-        write_file(self.folder / "job.json", f"{json.dumps(stored)}\n".encode())
+        write_record(self.folder / "job.json", terms)
+
+    def dispatch(self) -> Dispatch:
+        path = self.folder / "dispatch.json"
+        return Dispatch(**read_record(path)) if path.exists() else Dispatch()
+
+    def record_dispatch(self, dispatch: Dispatch) -> None:
+        write_record(self.folder / "dispatch.json", dispatch)
 
     def attempts(self) -> list["Attempt"]:
         """For each part, the first attempt that has not failed."""
+        names = set(os.listdir(self.folder))
+
         def current(part: str) -> Attempt:
-            attempts = (Attempt(self, part, number) for number in itertools.count(1))
-            return next(attempt for attempt in attempts if not attempt.failure.exists())
-        return [current(path.stem) for path in sorted(self.folder.glob("*.wu"))]
+            number = 1
+            while f"{part}.{number}.failed" in names:
+                number += 1
+            return Attempt(self, part, number)
+        return [current(name[:-3]) for name in sorted(names) if name.endswith(".wu")]
+
+    def parts_with_results(self) -> set[str]:
+        return {name[:-4] for name in os.listdir(self.folder) if name.endswith(".npz")}
+
+    def parts_with(self, note: Note) -> set[str]:
+        return {path.stem for path in self.folder.glob(f"notes/*.{note.value}")}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -100,9 +146,50 @@ class Attempt:
     def checked(self) -> Path:
         return self.job.folder / "checked" / f"{self.part}.{self.number}"
 
+    @property
+    def rejected(self) -> Path:
+        return self.job.folder / "rejected" / f"{self.part}.{self.number}.npz"
+
+    def note(self, note: Note) -> Path:
+        return self.job.folder / "notes" / f"{self.part}.{note.value}"
+
+    def write_note(self, note: Note, text: str) -> None:
+        self.note(note).parent.mkdir(exist_ok=True)
+        write_file(self.note(note), f"{text}\n".encode())
+
+    def take_back(self, cause: str) -> None:
+        """Keeps the accepted result from `merge`, and leaves the part to be submitted again."""
+        self.rejected.parent.mkdir(exist_ok=True)
+        self.result.rename(self.rejected)
+        write_file(self.failure, f"{cause}\n".encode())
+        for note in Note:
+            with contextlib.suppress(FileNotFoundError):
+                self.note(note).rename(self.rejected.with_suffix(f".{note.value}"))
+
 
 def jobs_folder(project: Path) -> Path:
     return project / "lockstep_jobs"
+
+
+def all_jobs(project: Path) -> list[Job]:
+    return [Job(project, path.parent.name)
+            for path in sorted(jobs_folder(project).glob("[!.]*/job.json"))]
+
+
+def named_job(project: Path, name: str) -> Job:
+    job = Job(project, name)
+    if not job.exists():
+        raise Refusal(f"there is no job {name} in {jobs_folder(project)}")
+    return job
+
+
+def named_attempts(job: Job, parts: list[str]) -> list[Attempt]:
+    """Those parts, each with a result."""
+    attempts = {attempt.part: attempt for attempt in job.attempts()}
+    for part in parts:
+        if part not in attempts or not attempts[part].result.exists():
+            raise Refusal(f"the job {job.name} has no accepted part named {part}")
+    return [attempts[part] for part in dict.fromkeys(parts)]
 
 
 def find_attempt(project: Path, name: str, suffix: str = "") -> Optional[Attempt]:

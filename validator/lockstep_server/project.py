@@ -1,6 +1,8 @@
 """A BOINC project: its configuration, its own tools and its database."""
 import contextlib
 import fcntl
+import os
+import pwd
 import time
 from pathlib import Path
 from typing import Iterator, Union
@@ -33,6 +35,11 @@ def lock_name(daemon: Element) -> str:
     return Path(command.removeprefix("run_in_ops").strip().partition(" ")[0]).name + ".lock"
 
 
+def is_of_job(job: Job) -> str:
+    """A condition in SQL."""
+    return f"workunit.name like '{job.name.replace('_', '!_')}.%' escape '!'"
+
+
 class Project:
     def __init__(self, root: Path):
         self.root = root.resolve()
@@ -44,8 +51,26 @@ class Project:
     def setting(self, name: str) -> str:
         return "".join(self.config.values(f"config/{name}")[-1:])
 
-    def tool(self, name: str, *arguments: Union[str, Path]) -> str:
-        return run(self.root / "bin" / name, *arguments, folder=self.root)
+    def tool(self, name: str, *arguments: Union[str, Path], stdin: str = "") -> str:
+        return run(self.root / "bin" / name, *arguments, folder=self.root, stdin=stdin)
+
+    def refuse_root(self) -> None:
+        owner = (self.root / "config.xml").stat().st_uid
+        if os.geteuid() == 0 and owner != 0:
+            raise Refusal("as root this would leave files that the project's daemons cannot "
+                          f"change: run it with `sudo -u {pwd.getpwuid(owner).pw_name}`")
+
+    @contextlib.contextmanager
+    def locked(self) -> Iterator[None]:
+        """Commands that change the project take turns, or two could create a part twice."""
+        self.refuse_root()
+        folder = os.open(self.root, os.O_RDONLY)
+        try:
+            fcntl.flock(folder, fcntl.LOCK_EX)
+            self.config = XmlFile(self.root / "config.xml")
+            yield
+        finally:
+            os.close(folder)
 
     def query(self, statement: str) -> list[list[str]]:
         """Several of BOINC's tools exit with 0 when they fail, so the database has the last word.
@@ -66,14 +91,13 @@ class Project:
         return self.column("select name from app where deprecated = 0")
 
     def workunits(self, job: Job) -> set[str]:
-        prefix = job.name.replace("_", "!_")
-        return set(self.column(
-            f"select name from workunit where name like '{prefix}.%' escape '!'"))
+        return set(self.column(f"select name from workunit where {is_of_job(job)}"))
 
     def has_running_daemons(self) -> bool:
         """Each daemon holds a lock for as long as it lives."""
+        daemons = XmlFile(self.config.path).root().findall("daemons/daemon")  # without our edits
         return any(is_locked(folder / lock_name(daemon)) for folder in self.root.glob("pid_*")
-                   for daemon in self.config.root().iterfind("daemons/daemon"))
+                   for daemon in daemons)
 
     @contextlib.contextmanager
     def stopped(self) -> Iterator[None]:

@@ -6,38 +6,44 @@ attempt for each part that failed.
 import filecmp
 import os
 import shutil
-import stat
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Optional
 
-from . import templates
-from .jobs import Attempt, Job, Terms
+from .jobs import Dispatch, Job, Terms, all_jobs
 from .parts import Part, read_parts
 from .project import Project
-from .system import Failure, Refusal, counted, fingerprint, write_file
+from .system import Refusal, counted
 from .tiers import Needs, Tier, smallest_tier
+from .workunits import create_batch, create_missing
+
+# The scheduler drops the reports of tasks whose names hold the first two, and nothing that has the
+# third is ever cleaned up.
+BARRED_WORDS = ("download", "upload", "nodelete")
 
 
 @dataclass(frozen=True)
 class Options:
     audit_seconds: Optional[float]
-    deadline_seconds: int
+    dispatch: Dispatch
+    user: int
+    max_upload_bytes: int
     gzip: bool
     dry_run: bool
 
 
-def file_names(parts: list[Part]) -> set[str]:
+def file_names(folder: Path, parts: list[Part]) -> set[str]:
     """With the record by which `lockstep merge` knows all the trials of the job."""
-    records = {path.name for path in parts[0].path.parent.glob("*.split.json")}
-    return records | {name for part in parts for name in (part.path.name, *part.inputs)}
+    records = {path.name for path in folder.glob("*.split.json")}
+    return records | {name for part in parts
+                      for name in (f"{part.name}.wu", *part.own_inputs, *part.size.inputs)}
 
 
-def refuse_other_job(job: Job, parts: list[Part], terms: Terms) -> None:
+def refuse_other_job(job: Job, folder: Path, parts: list[Part], terms: Terms) -> None:
     """A job that exists may be continued, but only as it began."""
-    names = file_names(parts)
-    same, _, _ = filecmp.cmpfiles(parts[0].path.parent, job.folder, names, shallow=False)
+    names = file_names(folder, parts)
+    same, _, _ = filecmp.cmpfiles(folder, job.folder, names, shallow=False)
     if len(same) != len(names) or len(job.attempts()) != len(parts):
         raise Refusal(f"the job {job.name} exists with other parts or inputs: give another --name")
     if job.terms() != terms:
@@ -45,109 +51,82 @@ def refuse_other_job(job: Job, parts: list[Part], terms: Terms) -> None:
                       "--audit-seconds and --gzip, or give another --name")
 
 
-def copy_job(job: Job, parts: list[Part], terms: Terms) -> None:
+def copy_job(job: Job, folder: Path, parts: list[Part], terms: Terms) -> None:
     """The hooks judge by this copy, so the operator's own folder is free to change."""
     job.folder.parent.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".", dir=job.folder.parent) as scratch:
         draft = Job(Path(scratch), job.name)
         draft.folder.mkdir(parents=True)
-        for name in file_names(parts):
-            shutil.copy(parts[0].path.parent / name, draft.folder / name)
+        for name in file_names(folder, parts):
+            shutil.copy(f"{folder}/{name}", f"{draft.folder}/{name}")
         draft.record(terms)
         os.sync()
         draft.folder.rename(job.folder)
 
 
-def stage(project: Project, job: Job, files: dict[str, Path]) -> None:
-    """Puts each file in the download folder, under its key."""
-    with tempfile.TemporaryDirectory(prefix=".", dir=job.folder) as scratch:
-        for physical_name, path in files.items():
-            if path.stat().st_mode & stat.S_IROTH:
-                os.link(path, Path(scratch) / physical_name)
-            else:  # the web server must be able to read what is staged
-                shutil.copyfile(path, Path(scratch) / physical_name)
-        project.tool("stage_file_native", "--copy", scratch)
-
-
-def output_template(project: Project, upload_bytes: int, gzip: bool) -> str:
-    name = f"templates/lockstep_out_{upload_bytes}{'_gzip' if gzip else ''}"
-    if not (project.root / name).exists():
-        values = {"upload_bytes": upload_bytes, "gzip": int(gzip)}
-        write_file(project.root / name, templates.render("output_template.xml", values).encode())
-    return name
-
-
-def create_work(project: Project, tier: Tier, attempt: Attempt, part: Part,
-                physical_names: dict[str, str], options: Options) -> None:
-    values = {**part.limits(), "deadline_seconds": options.deadline_seconds,
-              "quorum": 2 if options.audit_seconds is None else 1}
-    inputs = [{"logical_name": name, "physical_name": physical_names[name]} for name in part.inputs]
-    output = output_template(project, part.upload_bytes(options.gzip), options.gzip)
-    with tempfile.NamedTemporaryFile("w", dir=project.root / "templates") as template:
-        template.write(templates.render("input_template.xml", values, inputs))
-        template.flush()
-        project.tool("create_work", "--appname", tier.app, "--wu_name", attempt.name,
-                     "--wu_template", f"templates/{Path(template.name).name}",
-                     "--result_template", output, "--credit", repr(part.credit),
-                     f"{attempt.name}.wu")
-
-
-def create_missing(project: Project, tier: Tier, job: Job, parts: list[Part],
-                   options: Options) -> int:
-    created = project.workunits(job)
-    # db_purge forgets finished workunits, so the job's folder is asked as well.
-    missing = [attempt for attempt in job.attempts()
-               if attempt.name not in created and not attempt.result.exists()]
-    physical_names = {name: f"lockstep_input_{fingerprint(job.folder / name)}"
-                      for name in {name for part in parts for name in part.inputs}}
-    stage(project, job, {**{f"{attempt.name}.wu": attempt.workunit for attempt in missing},
-                         **{staged: job.folder / name for name, staged in physical_names.items()}})
-    by_name = {part.path.stem: part for part in parts}
-    for attempt in missing:
-        create_work(project, tier, attempt, by_name[attempt.part], physical_names, options)
-    lost = {attempt.name for attempt in missing} - project.workunits(job)
-    if lost:
-        raise Failure(f"create_work reported no error, but did not create {min(lost)}")
-    return len(missing)
-
-
 def describe(job: Job, tier: Tier, parts: list[Part], options: Options) -> None:
-    largest = max(parts, key=lambda part: part.flops)
+    largest = max((part.size for part in parts), key=lambda size: size.flops)
     limits = largest.limits()
-    sent = largest.path.stat().st_size + largest.result_bytes
     way = ("a quorum of two users" if options.audit_seconds is None
            else f"an audit of {options.audit_seconds:g} s, under adaptive replication")
     print(f"Job {job.name}: {counted(len(parts), 'part')} for the app {tier.app}, "
           f"validated by {way}.\n"
           f"The largest part:\n"
           f"  operations  {largest.flops:.3g}, for {largest.credit:.3g} credits\n"
-          f"  per byte    at least {largest.flops / sent:.3g} operations, inputs aside\n"
-          f"  inputs      {largest.input_bytes():,} bytes\n"
+          f"  per byte    at least {largest.flops / largest.result_bytes:.3g} operations, inputs "
+          "aside\n"
+          f"  download    {largest.download_bytes:,} bytes\n"
           f"  result      at most {largest.result_bytes:,} bytes\n"
           f"  GPU memory  {largest.device_bytes:,} bytes, {largest.buffer_bytes:,} in one piece\n"
           f"  host memory {limits['memory_bytes']:,} bytes\n"
           f"  disk        {limits['disk_bytes']:,} bytes")
 
 
+def tier_for(project: Project, parts: list[Part]) -> Tier:
+    sizes = {part.size for part in parts}
+    return smallest_tier(project.apps(), Needs(max(size.device_bytes for size in sizes),
+                                               max(size.buffer_bytes for size in sizes),
+                                               any(size.needs_f64 for size in sizes)))
+
+
+def refuse_names(project: Project, job: Job, parts: list[Part]) -> None:
+    """Of a new job. To BOINC's database, names that differ only in case are one."""
+    taken = {other.name.lower() for other in all_jobs(project.root)}
+    if job.folder.exists() or job.name.lower() in taken or project.workunits(job):
+        raise Refusal(f"the name {job.name} was used before: give another --name")
+    if len({part.name.lower() for part in parts}) < len(parts):
+        raise Refusal("BOINC cannot carry two parts whose names differ only in case")
+    for word in BARRED_WORDS:
+        if any(word in f"{job.name}.{part.name}" for part in parts):
+            raise Refusal(f"BOINC cannot carry a task with '{word}' in its name: give another "
+                          "--name, or rename the workunit and split it again")
+
+
 def submit(project: Project, programs: Path, folder: Path, name: str, options: Options) -> None:
     job = Job(project.root, name)
     parts = read_parts(programs / "lockstep", folder)
-    needs = Needs(max(part.device_bytes for part in parts),
-                  max(part.buffer_bytes for part in parts), any(part.needs_f64 for part in parts))
-    tier = smallest_tier(project.apps(), needs)
-    terms = Terms(options.audit_seconds, max(part.upload_bytes(options.gzip) for part in parts))
+    tier = tier_for(project, parts)
+    terms = Terms(options.audit_seconds,
+                  max(part.size.upload_bytes(options.gzip) for part in parts))
+    if terms.upload_bytes > options.max_upload_bytes:
+        raise Refusal(f"a result has up to {terms.upload_bytes:,} bytes. Apache refuses more than "
+                      "1 GiB, and hosts would retry for months. Make more parts, or raise its "
+                      "LimitRequestBody and give --max-upload-gib.")
     if project.setting("one_result_per_user_per_wu") != "1":
         raise Refusal("config.xml must set <one_result_per_user_per_wu> to 1, "
                       "or a user could confirm their own result")
     if job.exists():
-        refuse_other_job(job, parts, terms)
-    elif job.folder.exists() or project.workunits(job):
-        raise Refusal(f"the name {name} was used before: give another --name")
+        refuse_other_job(job, folder, parts, terms)
+    else:
+        refuse_names(project, job, parts)
 
     describe(job, tier, parts, options)
     if options.dry_run:
         return
     if not job.exists():
-        copy_job(job, parts, terms)
-    count = create_missing(project, tier, job, parts, options)
+        copy_job(job, folder, parts, terms)
+    job.record_dispatch(replace(options.dispatch, batch=job.dispatch().batch))
+    if not job.dispatch().batch:
+        create_batch(project, job, tier, options.user, len(parts))
+    count = create_missing(project, tier, job, parts)
     print(f"Created {counted(count, 'workunit')}. Results gather in {job.folder}")

@@ -1,9 +1,9 @@
 """Errors, files and other programs, as every command needs them."""
 import contextlib
-import hashlib
 import os
 import shutil
 import subprocess
+import time
 from pathlib import Path
 from typing import Iterator, Optional, Union
 
@@ -33,13 +33,22 @@ def counted(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
-def fingerprint(path: Path) -> str:
-    """BOINC binds a file's name to its content for ever, so names are made from this."""
+def log(message: str) -> None:
+    print(time.strftime("%Y-%m-%d %H:%M:%S"), "lockstep:", message, flush=True)
+
+
+def sha256(path: Path) -> str:
+    import hashlib  # slow to load, and no hook needs it
     digest = hashlib.sha256()
     with path.open("rb") as file:
         while block := file.read(1 << 20):
             digest.update(block)
-    return digest.hexdigest()[:24]
+    return digest.hexdigest()
+
+
+def fingerprint(path: Path) -> str:
+    """BOINC binds a file's name to its content for ever, so names are made from this."""
+    return sha256(path)[:24]
 
 
 def sync(path: Path) -> None:

@@ -54,6 +54,9 @@ class XmlFile:
         lines = f"    {element}".replace("\n", f"\n{indent}")
         self.text = f"{before}{opening}{indent}{lines}\n{indent}</{parent}>{self.text[end.end():]}"
 
+    def remove(self, element: str) -> None:
+        self.text = re.sub(rf"[ \t]*{re.escape(element)}\n?", "", self.text)
+
     def set(self, parent: str, tag: str, value: str) -> None:
         """For a tag that has no meaning outside `parent`."""
         element = f"<{tag}>{value}</{tag}>"

@@ -12,15 +12,15 @@
         rejected/PART.ATTEMPT.*     a result that was taken back, with its notes
 
 BOINC's workunit for a part is named JOB.PART.ATTEMPT; a part that failed gets a new attempt.
+Every hook loads this module, so it does without dataclasses, which are slow to import.
 """
 import contextlib
-import dataclasses
 import enum
 import json
 import os
 import re
 from pathlib import Path
-from typing import Any, Optional
+from typing import Any, NamedTuple, Optional, Union
 
 from .system import Failure, Refusal, write_file
 
@@ -33,14 +33,12 @@ WORKUNIT_NAME = rf"({JOB_NAME})\.({FILE_NAME})\.([0-9]+)"
 UPLOAD_SUFFIX = "_[0-9]+_r[0-9]+_0"  # replica, a random number, and the index of the output
 
 
-@dataclasses.dataclass(frozen=True)
-class Terms:
+class Terms(NamedTuple):
     audit_seconds: Optional[float]  # None under a quorum
     upload_bytes: int
 
 
-@dataclasses.dataclass(frozen=True)
-class Dispatch:
+class Dispatch(NamedTuple):
     deadline_seconds: int = 7 * 86400
     priority: int = 0
     batch: int = 0
@@ -64,19 +62,13 @@ def read_record(path: Path) -> dict[str, Any]:
         raise Failure(f"{path} is damaged: {error}") from error
 
 
-def write_record(path: Path, record: object) -> None:
-    write_file(path, f"{json.dumps({'format': FORMAT, **vars(record)})}\n".encode())
+def write_record(path: Path, record: Union[Terms, Dispatch]) -> None:
+    write_file(path, f"{json.dumps({'format': FORMAT, **record._asdict()})}\n".encode())
 
 
-@dataclasses.dataclass(frozen=True)
-class Job:
+class Job(NamedTuple):
     project: Path
     name: str
-
-    def __post_init__(self) -> None:
-        if not re.fullmatch(JOB_NAME, self.name):
-            raise Refusal(f"{self.name!r} cannot name a job: use up to 40 ASCII letters, digits, "
-                          "'_' and '-', and begin with a letter or digit")
 
     @property
     def folder(self) -> Path:
@@ -120,8 +112,7 @@ class Job:
         return {path.stem for path in self.folder.glob(f"notes/*.{note.value}")}
 
 
-@dataclasses.dataclass(frozen=True)
-class Attempt:
+class Attempt(NamedTuple):
     job: Job
     part: str
     number: int
@@ -171,13 +162,22 @@ def jobs_folder(project: Path) -> Path:
     return project / "lockstep_jobs"
 
 
+def job_called(project: Path, name: str) -> Job:
+    """For a name that the operator typed. The job need not exist."""
+    if not re.fullmatch(JOB_NAME, name):
+        raise Refusal(f"{name!r} cannot name a job: use up to 40 ASCII letters, digits, "
+                      "'_' and '-', and begin with a letter or digit")
+    return Job(project, name)
+
+
 def all_jobs(project: Path) -> list[Job]:
     return [Job(project, path.parent.name)
-            for path in sorted(jobs_folder(project).glob("[!.]*/job.json"))]
+            for path in sorted(jobs_folder(project).glob("*/job.json"))
+            if re.fullmatch(JOB_NAME, path.parent.name)]
 
 
 def named_job(project: Path, name: str) -> Job:
-    job = Job(project, name)
+    job = job_called(project, name)
     if not job.exists():
         raise Refusal(f"there is no job {name} in {jobs_folder(project)}")
     return job

@@ -108,7 +108,7 @@ def stuck_parts(project: Project, supply: Supply, job: Job,
 
 
 def last_failure(attempt: Attempt) -> str:
-    before = dataclasses.replace(attempt, number=attempt.number - 1)
+    before = attempt._replace(number=attempt.number - 1)
     return before.failure.read_text().strip() if before.number else "it was never submitted"
 
 

@@ -7,11 +7,11 @@ import filecmp
 import os
 import shutil
 import tempfile
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Optional
 
-from .jobs import Dispatch, Job, Terms, all_jobs
+from .jobs import Dispatch, Job, Terms, all_jobs, job_called
 from .parts import Part, read_parts
 from .project import Project
 from .system import Refusal, counted
@@ -103,7 +103,7 @@ def refuse_names(project: Project, job: Job, parts: list[Part]) -> None:
 
 
 def submit(project: Project, programs: Path, folder: Path, name: str, options: Options) -> None:
-    job = Job(project.root, name)
+    job = job_called(project.root, name)
     parts = read_parts(programs / "lockstep", folder)
     tier = tier_for(project, parts)
     terms = Terms(options.audit_seconds,
@@ -125,7 +125,7 @@ def submit(project: Project, programs: Path, folder: Path, name: str, options: O
         return
     if not job.exists():
         copy_job(job, folder, parts, terms)
-    job.record_dispatch(replace(options.dispatch, batch=job.dispatch().batch))
+    job.record_dispatch(options.dispatch._replace(batch=job.dispatch().batch))
     if not job.dispatch().batch:
         create_batch(project, job, tier, options.user, len(parts))
     count = create_missing(project, tier, job, parts)

@@ -1,5 +1,4 @@
 """Creates BOINC's workunits for a job: one call of create_work for each size of part."""
-import dataclasses
 import hashlib
 import itertools
 import tempfile
@@ -27,7 +26,7 @@ def create_batch(project: Project, job: Job, tier: Tier, user: int, part_count: 
         f"'{job.name}', id, 'A job of Lockstep', 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0 "
         f"from app where name = '{tier.app}'")
     batch, = project.column(f"select max(id) from batch where name = '{job.name}'")
-    job.record_dispatch(dataclasses.replace(job.dispatch(), batch=int(batch)))
+    job.record_dispatch(job.dispatch()._replace(batch=int(batch)))
 
 
 def set_batch_state(project: Project, job: Job, state: int) -> None:

@@ -525,6 +525,14 @@ def test_a_late_result_that_disagrees_flags_its_part(project, results, forged):
     assert troubles(project) == ({"job-1": "failed"} if forged else {})
 
 
+def test_a_result_is_kept_if_its_part_now_has_another_digest(project, results):
+    accept(project, FIRST, results[FIRST])
+    part = job_folder(project) / "job-1.wu"
+    part.write_text(part.read_text().replace("seed 5", "seed 6"))
+    project.server("audit", NAME, "job-1", code=1)
+    assert (job_folder(project) / "job-1.npz").read_bytes() == results[FIRST]
+
+
 def test_an_accepted_part_can_be_redone(project, results):
     assert "no accepted part named job-1" in project.server("redo", NAME, "job-1", code=2).stderr
     accept(project, FIRST, results[FIRST])

@@ -118,13 +118,8 @@ def change_job(project: Project, programs: Path, given: argparse.Namespace) -> N
         upkeep.cancel(project, job)
     elif given.command == "redo":
         upkeep.redo(project, programs, job, given.parts)
-    elif given.command == "remove":
-        upkeep.remove(project, programs, job, given.merged, given.force)
-    elif not given.parts:
-        raise Refusal("audit needs the parts to recompute, as `status` names them")
     else:
-        for attempt in named_attempts(job, given.parts):
-            spot_checks.audit_in_full(attempt)
+        upkeep.remove(project, programs, job, given.merged, given.force)
 
 
 def change_project(project: Project, given: argparse.Namespace) -> None:
@@ -140,14 +135,24 @@ def change_project(project: Project, given: argparse.Namespace) -> None:
         change_job(project, programs, given)
 
 
+def audit(project: Project, given: argparse.Namespace) -> None:
+    if not given.job:
+        spot_checks.keep_checking(project)
+    elif not given.parts:
+        raise Refusal("audit needs the parts to recompute, as `status` names them")
+    else:
+        job = named_job(project.root, given.job)
+        spot_checks.audit_in_full(project, named_attempts(job, given.parts))
+
+
 def run_command(words: list[str]) -> None:
     given = make_parser().parse_args(words)
     project = Project(given.project)
     if given.command == "status":
         jobs = [named_job(project.root, name) for name in given.jobs]
         status(project, jobs or all_jobs(project.root), given.json)
-    elif given.command == "audit" and not given.job:
-        spot_checks.keep_checking(project)
+    elif given.command == "audit":  # it may take hours, so it locks the project only at the end
+        audit(project, given)
     else:
         with project.locked():
             change_project(project, given)

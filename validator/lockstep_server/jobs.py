@@ -151,8 +151,8 @@ class Attempt(NamedTuple):
     def take_back(self, cause: str) -> None:
         """Keeps the accepted result from `merge`, and leaves the part to be submitted again."""
         self.rejected.parent.mkdir(exist_ok=True)
-        self.result.rename(self.rejected)
         write_file(self.failure, f"{cause}\n".encode())
+        self.result.rename(self.rejected)
         for note in Note:
             with contextlib.suppress(FileNotFoundError):
                 self.note(note).rename(self.rejected.with_suffix(f".{note.value}"))

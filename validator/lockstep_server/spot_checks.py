@@ -19,39 +19,54 @@ CHECKS_IN_A_ROUND = 50  # then the jobs are listed again, so that new ones get t
 IDLE_SECONDS = 10
 
 
-def recompute(attempt: Attempt, *depth: str, timeout: Optional[float] = None) -> str:
+def check(attempt: Attempt, *depth: str, timeout: Optional[float] = None) -> str:
     return judge(attempt.job.project, attempt.name, attempt.job.folder, "check",
                  attempt.workunit.name, attempt.result.name, *depth, timeout=timeout)
 
 
-def audit_in_full(attempt: Attempt) -> None:
-    """Settles a doubt. The caller holds the project's lock."""
+def recompute(project: Project, attempt: Attempt, *depth: str,
+              timeout: Optional[float] = None) -> bool:
+    """Whether the result has stood. If not, it is taken back."""
+    judged = attempt.result.stat()
     try:
-        attempt.write_note(Note.AUDITED, recompute(attempt, "--all"))
-        attempt.note(Note.FLAGGED).unlink(missing_ok=True)
-    except Invalid as verdict:
-        attempt.take_back(f"its accepted result was wrong: {verdict}")
-        raise Failure(f"{verdict}\nIt is taken back; `redo` sends the part out again.") from verdict
+        check(attempt, "--shape-only")
+    except Invalid as error:
+        # It passed this once. So it is no forgery: this release may read its tables otherwise.
+        raise Failure(str(error)) from error
+    try:
+        verdict, stands = check(attempt, *depth, timeout=timeout), True
+    except Invalid as error:
+        verdict, stands = str(error), False
+        log(verdict)
+    with project.locked():
+        if not os.path.samestat(judged, attempt.result.stat()):
+            raise FileNotFoundError(f"{attempt.part} was redone meanwhile")
+        if stands:
+            attempt.write_note(Note.AUDITED, verdict)
+        else:
+            attempt.take_back(f"its accepted result was wrong: {verdict}")
+    return stands
+
+
+def audit_in_full(project: Project, attempts: list[Attempt]) -> None:
+    project.refuse_root()
+    wrong = []
+    for attempt in attempts:
+        if recompute(project, attempt, "--all"):
+            attempt.note(Note.FLAGGED).unlink(missing_ok=True)
+        else:
+            wrong.append(attempt.part)
+    if wrong:
+        raise Failure(f"wrong, and taken back: {', '.join(wrong)}; `redo` sends them out again")
 
 
 def spot_check(project: Project, attempt: Attempt) -> None:
-    judged = attempt.result.stat()
-    is_wrong = False
     try:
-        verdict = recompute(attempt, f"--seconds={SAMPLE_SECONDS}", "--backend=cpu", "--nthreads=1",
-                            timeout=LONGEST_SECONDS)
-    except Invalid as error:
-        verdict, is_wrong = str(error), True
+        recompute(project, attempt, f"--seconds={SAMPLE_SECONDS}", "--backend=cpu", "--nthreads=1",
+                  timeout=LONGEST_SECONDS)
     except (Failure, subprocess.TimeoutExpired) as error:
-        verdict = f"not recomputed: {error}"
-    with project.locked():
-        if not os.path.samestat(judged, attempt.result.stat()):  # redone meanwhile
-            return
-        if is_wrong:
-            log(verdict)
-            attempt.take_back(f"its accepted result was wrong: {verdict}")
-        else:
-            attempt.write_note(Note.AUDITED, verdict)
+        log(f"{attempt.name}: not recomputed: {error}")
+        attempt.write_note(Note.AUDITED, f"not recomputed: {error}")
 
 
 def unchecked(job: Job) -> list[Attempt]:

@@ -133,4 +133,4 @@ bool channel_receive(Channel channel, void *message, size_t size);
 void *memmem(const void *bytes, size_t size, const void *sought, size_t sought_size);
 void *memrchr(const void *bytes, int sought, size_t size);
 char *strcasestr(const char *text, const char *sought);
-char *strsep(char **rest, const char *separators);
+char *(strsep)(char **rest, const char *separators); // a macro in old glibc

@@ -19,7 +19,7 @@ bool destination_find(Destination *destination, const char *path, Error *error) 
     } else if (!S_ISREG(status.st_mode)) {
         return fail(error, CAUSE_SYSTEM, "cannot write %s: it is %s", path,
                     S_ISDIR(status.st_mode) ? "a folder" : "not a regular file");
-    } else if (access(path, W_OK) != 0) {
+    } else if (access(path, W_OK) != 0 && errno != ENOENT) { // another worker may rename it
         return fail_errno(error, CAUSE_SYSTEM, "write", path);
     }
     destination->path = path_follow_links(path, error);
@@ -43,7 +43,8 @@ bool destination_claim(Destination *destination, Error *error) {
         return true;
     }
     destination_unclaim(destination);
-    if (file_exists(destination->aside) && !file_is_regular(destination->aside)) {
+    struct stat status; // asked once, as another worker's lock may come and go
+    if (stat(destination->aside, &status) == 0 && !S_ISREG(status.st_mode)) {
         return fail(error, CAUSE_SYSTEM, "cannot write %s: %s is not a regular file",
                     destination->path, destination->aside);
     }

@@ -165,6 +165,7 @@ def test_workers_take_each_part_once_and_take_over_from_the_dead(job, slow_resul
             wait_for_file(others[0], parts / f"job-{number}.npz")
         doomed.kill()
         reports, logs = zip(*(worker.communicate() for worker in others))
+    assert [worker.returncode for worker in others] == [0, 0], logs
     assert sum(json.loads(report)["computed_parts"] for report in reports) == 6
     assert "resum" in "".join(logs) and not list(parts.glob("*.npz.*"))
     assert json.loads(lockstep("run", *command).stdout) == {"finished": True, "computed_parts": 0}

@@ -81,6 +81,7 @@ $(BUILD)/dist/manifest.json: $(BUILD)/lockstep$(EXE) $(CLIENT_FILES) make/boinc.
 	@$(if $(GPU_BACKENDS),,sed -i $(WITHOUT_GPUS) $(@D)/app_info.xml)
 	@$(if $(GPU_BACKENDS),,rm $(@D)/app_config.xml)
 	@sed -i $(WITH_EXE) $(@D)/app_info.xml
+	@sed -i 's/_lockstep</_lockstep$(CLASS_SUFFIX)</' $(@D)/app_*.xml
 	@for backend in $(GPU_BACKENDS) cpu; do echo $$backend >$(@D)/backend_$$backend; done
 	@{ cat make/notices.txt && tail -v -n +1 $(NOTICES); } >$(@D)/LICENSES.txt
 	@$(PRINT_API_VERSION) >$(@D)/api_version

@@ -39,6 +39,7 @@ TARGET_LINK_FLAGS = $(OLD_LIBRARIES)
 
 else ifeq ($(TARGET),arm64)
 PROCESSOR = aarch64
+CLASS_SUFFIX = _arm
 TOOL_PREFIX = aarch64-linux-gnu-
 TARGET_PACKAGES = gcc-aarch64-linux-gnu libc6-dev-arm64-cross dpkg-dev
 TARGET_SETUP = $(GLIBC) $(PACKAGED)/libraries.a
@@ -56,6 +57,7 @@ SYSTEM = windows
 PROCESSOR = x86_64
 PLATFORM = windows_x86_64
 EXE = .exe
+CLASS_SUFFIX = _win
 TOOL_PREFIX = x86_64-w64-mingw32-
 CC = $(TOOL_PREFIX)gcc-win32
 TARGET_PACKAGES = gcc-mingw-w64-x86-64-win32 dpkg-dev

@@ -4,6 +4,7 @@
 
 #include <math.h>
 #include <stdio.h>
+#include <string.h>
 
 // Smaller differences than these are not worth a change of settings.
 static const double SAME_SPEED = 0.01;
@@ -198,7 +199,7 @@ static const char *plan_class(const DeviceLabel *device) {
 }
 
 static void write_app_config(Recommendation *recommendation, const DeviceLabel *device,
-                             const Score *score) {
+                             const Score *score, const char *class_suffix) {
     const Row *row = score->row;
     char pin[32] = "";
     char shares[96] = "";
@@ -214,11 +215,12 @@ static void write_app_config(Recommendation *recommendation, const DeviceLabel *
              "<app_config>\n"
              "  <app_version>\n"
              "    <app_name>lockstep</app_name>\n"
-             "    <plan_class>%s</plan_class>\n"
+             "    <plan_class>%s%s</plan_class>\n"
              "    <cmdline>--sync %s --queue-ms %g%s</cmdline>\n%s"
              "  </app_version>\n"
              "</app_config>\n",
-             plan_class(device), sync_name(row->sync), 1e3 * row->queue_seconds, pin, shares);
+             plan_class(device), class_suffix, sync_name(row->sync), 1e3 * row->queue_seconds, pin,
+             shares);
 }
 
 Recommendation recommend(const Findings *findings, int device) {
@@ -233,7 +235,8 @@ Recommendation recommend(const Findings *findings, int device) {
     }
     write_text(&recommendation, findings, &fastest, &chosen);
     if (plan_class(label)) {
-        write_app_config(&recommendation, label, &chosen);
+        const bool is_windows = strstr(findings->provenance.system.text, "Windows") != NULL;
+        write_app_config(&recommendation, label, &chosen, is_windows ? "_win" : "");
     }
     return recommendation;
 }

@@ -159,8 +159,15 @@ def test_the_plan_class_is_one_that_the_server_has(backend, vendor, tmp_path):
     options = made_up(tmp_path, ("spin", 0, 1, 1, 0, 1), backend=backend, vendor=vendor)
     config = xml.fromstring(bench(*options)["devices"][0]["advice"]["app_config"])
     classes = (ROOT / "config" / "server" / "plan_classes.xml").read_text()
-    name = config.findtext("*/plan_class").replace("lockstep", "${app}")
+    name = config.findtext("*/plan_class").replace("lockstep", "${name}")
     assert f"<name>{name}</name>" in classes
+
+
+def test_windows_has_plan_classes_of_its_own(tmp_path):
+    options = made_up(tmp_path, ("spin", 0, 1, 1, 0, 1), backend="cuda", vendor="nvidia")
+    saved, = tmp_path.glob("*.json")
+    saved.write_text(json.dumps(json.loads(saved.read_text()) | {"system": "Windows_NT, 8 CPUs"}))
+    assert ">cuda_lockstep_win<" in bench(*options)["devices"][0]["advice"]["app_config"]
 
 
 def test_saved_findings_give_the_same_report(tmp_path):

@@ -16,6 +16,5 @@ test-python: | $(AFTER_SETUP)
 	LOCKSTEP_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest tests/python/test_installed.py $(PYTEST_FLAGS)
 
 test-manual: test-programs
-	LOCKSTEP_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest tests/python/test_snippets.py \
-	    tests/python/test_drawing.py \
-	    $$($(PYTHON) -c 'import xdist' 2>/dev/null && echo -n 2) $(PYTEST_FLAGS)
+	LOCKSTEP_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest -n 2 tests/python/test_snippets.py \
+	    tests/python/test_drawing.py $(PYTEST_FLAGS)

@@ -40,6 +40,11 @@ def is_of_job(job: Job) -> str:
     return f"workunit.name like '{job.name.replace('_', '!_')}.%' escape '!'"
 
 
+def is_open_in_job(job: Job) -> str:
+    """The same, for the workunits that still need a result."""
+    return f"{is_of_job(job)} and canonical_resultid = 0 and error_mask = 0"
+
+
 class Project:
     def __init__(self, root: Path):
         self.root = root.resolve()

@@ -31,7 +31,8 @@ def recompute(project: Project, attempt: Attempt, *depth: str,
     try:
         check(attempt, "--shape-only")
     except Invalid as error:
-        # It passed this once. So it is no forgery: this release may read its tables otherwise.
+        # The result passed this check when it arrived, so this is no forgery. A later release
+        # may work out another digest for the same part.
         raise Failure(str(error)) from error
     try:
         verdict, stands = check(attempt, *depth, timeout=timeout), True

@@ -6,7 +6,7 @@ import time
 from typing import Optional
 
 from .jobs import Attempt, Job, Note
-from .project import Project, is_of_job
+from .project import Project, is_of_job, is_open_in_job
 from .system import counted
 
 DAY = 86400
@@ -82,7 +82,7 @@ def open_workunits(project: Project, job: Job) -> dict[str, Workunit]:
     for name, app, memory, disk, state, user, created in project.query(
             "select workunit.name, workunit.appid, rsc_memory_bound, rsc_disk_bound, server_state, "
             "userid, result.create_time from workunit join result on workunitid = workunit.id "
-            f"where {is_of_job(job)} and canonical_resultid = 0 and error_mask = 0"):
+            f"where {is_open_in_job(job)}"):
         workunit = workunits.setdefault(name, Workunit(app, float(memory), float(disk)))
         workunit.users.add(user)
         if state == UNSENT:

@@ -9,23 +9,22 @@ from .downloads import Downloads, shared_name
 from .hooks import CAUSES
 from .jobs import Job, Note, all_jobs, named_attempts
 from .parts import read_parts
-from .project import Project, is_of_job
+from .project import Project, is_of_job, is_open_in_job
 from .submit import tier_for
 from .system import Failure, Refusal, counted, run
 from .workunits import ABORTED, RETIRED, create_missing, set_batch_state
 
 CANCELLED = 16  # the bit of a workunit's error mask
-IN_PROGRESS = 4  # the state of a task that a host has
+TASK_IN_PROGRESS = 4  # the state of a task that a host has
 
 
-def open_workunits(project: Project, job: Job) -> dict[int, str]:
-    rows = project.query(f"select id, name from workunit where {is_of_job(job)} "
-                         "and canonical_resultid = 0 and error_mask = 0")
+def open_workunit_names(project: Project, job: Job) -> dict[int, str]:
+    rows = project.query(f"select id, name from workunit where {is_open_in_job(job)}")
     return {int(number): name for number, name in rows}
 
 
 def cancel(project: Project, job: Job) -> None:
-    workunits = open_workunits(project, job)
+    workunits = open_workunit_names(project, job)
     # cancel_jobs takes a range of ids, and other jobs' may lie between ours.
     for _, pairs in itertools.groupby(enumerate(sorted(workunits)), lambda pair: pair[1] - pair[0]):
         ids = [number for _, number in pairs]
@@ -49,11 +48,11 @@ def redo(project: Project, programs: Path, job: Job, names: list[str]) -> None:
 
 
 def refuse_unfinished(project: Project, job: Job) -> None:
-    if open_workunits(project, job):
+    if open_workunit_names(project, job):
         raise Refusal(f"the job {job.name} is under way: `cancel` it first")
     tasks, = project.column("select count(*) from workunit join result on workunitid = workunit.id "
                             f"where {is_of_job(job)} and error_mask = 0 "
-                            f"and (server_state = {IN_PROGRESS} or need_validate != 0 "
+                            f"and (server_state = {TASK_IN_PROGRESS} or need_validate != 0 "
                             "or assimilate_state < 2)")
     if tasks != "0":
         raise Refusal(f"{counted(int(tasks), 'task')} of {job.name} may yet earn credit, and for "

@@ -5,7 +5,7 @@ KERNELS ?= $(BUILD)/kernels
 EMBEDDED = $(BUILD)/kernels/embedded
 KERNEL_HEADERS = $(wildcard $(addprefix kernels/,common/*.h gpu/*.h cuda/*.h opencl/*.h))
 
-OPENCL_SOURCES = $(patsubst %,$(KERNELS)/%.cl,gemv repack split_k tiled)
+OPENCL_SOURCES = $(patsubst %,$(KERNELS)/%.cl,cumsum fourier gemv repack sort split_k tiled)
 
 # The generations of card that get machine code, as far as the toolkit knows them: CUDA 13 has
 # dropped 61 and 70, and 120 came with 12.8. Code for sm_80 also runs on sm_86 and sm_89.

@@ -80,7 +80,7 @@ Register load_from(Generator *generator, const Region *region, Index at, Registe
 void store_into(Generator *generator, const Region *region, Index at, Register value,
                 Register condition);
 
-// Adds atomically to one of the first 32-bit words of a buffer's region, and gives its old value.
+// Adds atomically to one of the first 32-bit words of a region, and gives its old value.
 Register add_to_word(Generator *generator, const Region *region, int word, Register value,
                      Register condition);
 

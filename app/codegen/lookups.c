@@ -125,50 +125,113 @@ static Register load_at_most(Generator *generator, int64_t array, Index at, int6
     return choose(code, binary(code, DO_BELOW, value, limit), value, limit);
 }
 
-static Register sparse_term(Generator *generator, const Instruction *sparse, int slot, Index entry,
-                            Register total) {
-    ThreadCode *code = generator->code;
-    const Register always = generator->always;
-    const View *right = &sparse->sparse.right;
-    const int64_t last_row = sparse->sparse.shape.depth - 1;
-    const Index index = index_add(code, index_constant(generator->stage->rows + 1), 1, entry);
-    const Register row = load_at_most(generator, sparse->sparse.structure, index, last_row, always);
-    const Index col = index_clamped(code, generator->points[slot].col, generator->stage->cols);
-    const Index in_right = view_element(code, right, index_of(row, 0, last_row), col);
-    const Register a = load_element(generator, sparse->sparse.values, slot, entry, always);
-    const Register b = load_element(generator, right->array, slot, in_right, always);
-    return write_multiply_add(code, a, b, total);
+// The entries of one row, and the neighbouring slots that lie in it.
+typedef struct SparseRow {
+    const Instruction *sparse;
+    int first_slot, end_slot;
+    Register first, length; // of its entries
+    Register *totals;       // by slot
+} SparseRow;
+
+static int64_t entry_count(const Generator *generator, const Instruction *sparse) {
+    return array_length(&generator->kernel->arrays[sparse->sparse.values]);
 }
 
-static Register sparse_entry(Generator *generator, const Instruction *sparse, int slot) {
+static void find_entries(Generator *generator, SparseRow *line) {
     ThreadCode *code = generator->code;
-    const Point *point = &generator->points[slot];
-    const int64_t structure = sparse->sparse.structure;
-    const int64_t entries = array_length(&generator->kernel->arrays[sparse->sparse.values]);
+    const Point *point = &generator->points[line->first_slot];
+    const int64_t structure = line->sparse->sparse.structure;
+    const int64_t entries = entry_count(generator, line->sparse);
     const Index row = index_clamped(code, point->row, generator->stage->rows);
     const Index next_row = index_add(code, index_constant(1), 1, row);
-    const Register first = load_at_most(generator, structure, row, entries, point->in_matrix);
     const Register next = load_at_most(generator, structure, next_row, entries, point->in_matrix);
-    const Register length = binary(code, DO_SUBTRACT, next, first);
-    const Register end = binary(code, DO_ADD, first,
-                                lesser(code, length, integer(code, sparse->sparse.shape.longest)));
-    const Register total = variable_with(code, sparse->sparse.shape.adds_runs
-                                                   ? write_identity(code, REDUCE_SUM, sparse->type)
-                                                   : bits_constant(code, sparse->type, 0));
-    begin_if(code, binary(code, DO_LESS, first, end));
-    OpenLoop loop = begin_count(code, first, end);
+    line->first = load_at_most(generator, structure, row, entries, point->in_matrix);
+    line->length = lesser(code, binary(code, DO_SUBTRACT, next, line->first),
+                          integer(code, line->sparse->sparse.shape.longest));
+}
+
+// An entry of a neighbouring row leaves the totals as they are.
+static void add_entry(Generator *generator, const SparseRow *line, Index entry) {
+    ThreadCode *code = generator->code;
+    const Instruction *sparse = line->sparse;
+    const Register always = generator->always;
+    const Register place =
+        binary(code, DO_SUBTRACT, index_value(code, entry, TYPE_I32), line->first);
+    const Register is_own = binary(code, DO_BELOW, place, line->length);
+    const int64_t last_row = sparse->sparse.shape.depth - 1;
+    const Index columns = index_constant(sparse_columns_start(generator->stage->rows));
+    const Register row = load_at_most(generator, sparse->sparse.structure,
+                                      index_add(code, columns, 1, entry), last_row, always);
+    const Register a = load_element(generator, sparse->sparse.values, 0, entry, always);
+    for (int slot = line->first_slot; slot < line->end_slot; slot++) {
+        const View *right = &sparse->sparse.right;
+        const Index col = index_clamped(code, generator->points[slot].col, generator->stage->cols);
+        const Index at = view_element(code, right, index_of(row, 0, last_row), col);
+        const Register b = load_element(generator, right->array, slot, at, is_own);
+        line->totals[slot] = choose(
+            code, is_own, write_multiply_add(code, a, b, line->totals[slot]), line->totals[slot]);
+    }
+}
+
+static void set_totals(ThreadCode *code, const SparseRow *line, const Register *variables) {
+    for (int slot = line->first_slot; slot < line->end_slot; slot++) {
+        set_variable(code, variables[slot], line->totals[slot]);
+    }
+}
+
+static void get_totals(ThreadCode *code, const SparseRow *line, const Register *variables) {
+    for (int slot = line->first_slot; slot < line->end_slot; slot++) {
+        line->totals[slot] = get_variable(code, variables[slot]);
+    }
+}
+
+// Each round takes an aligned bunch of entries, whose loads are vectors and are in flight together.
+static void multiply_row(Generator *generator, SparseRow *line) {
+    ThreadCode *code = generator->code;
+    const SparseShape *shape = &line->sparse->sparse.shape;
+    const Type type = line->sparse->type;
+    const bool is_long = shape->mean_length > SPARSE_PADDED_TO && generator->stage->cols == 1;
+    const int bunch = is_long ? SPARSE_PADDED_TO : SPARSE_PADDED_TO / 2;
+    Register variables[MOST_SLOTS];
+    for (int slot = line->first_slot; slot < line->end_slot; slot++) {
+        variables[slot] =
+            variable_with(code, shape->adds_runs ? write_identity(code, REDUCE_SUM, type)
+                                                 : bits_constant(code, type, 0));
+    }
+    find_entries(generator, line);
+    begin_if(code, binary(code, DO_LESS, integer(code, 0), line->length));
+    const Register end =
+        binary(code, DO_ADD, line->first, binary_with(code, DO_ADD, line->length, bunch - 1));
+    OpenLoop loop = begin_count(code, binary_with(code, DO_DIVIDE, line->first, bunch),
+                                binary_with(code, DO_DIVIDE, end, bunch));
     loop.diverges = true;
-    const Index entry = index_of(get_variable(code, loop.counter), 0, entries - 1);
-    set_variable(code, total,
-                 sparse_term(generator, sparse, slot, entry, get_variable(code, total)));
+    const Index round = index_of(get_variable(code, loop.counter), 0,
+                                 entry_count(generator, line->sparse) / bunch - 1);
+    get_totals(code, line, variables);
+    for (Index entry = index_scale(round, bunch); entry.constant < bunch; entry.constant++) {
+        add_entry(generator, line, entry);
+    }
+    set_totals(code, line, variables);
     end_count(code, &loop);
     end_if(code);
-    return get_variable(code, total);
+    get_totals(code, line, variables);
+}
+
+// Of slots in one row, the first is the last to lie beyond the matrix's edge.
+static bool share_row(const Generator *generator, int slot, int other) {
+    const Index *a = &generator->points[slot].row;
+    const Index *b = &generator->points[other].row;
+    return index_has_same_terms(a, b) && a->constant == b->constant;
 }
 
 void write_sparse_product(Generator *generator, const Instruction *sparse, Register *totals) {
-    for (int slot = 0; slot < layout_slots(&generator->layout); slot++) {
-        totals[slot] = sparse_entry(generator, sparse, slot);
+    const int slots = layout_slots(&generator->layout);
+    for (SparseRow line = {sparse, .totals = totals}; line.end_slot < slots;) {
+        line.first_slot = line.end_slot;
+        while (line.end_slot < slots && share_row(generator, line.first_slot, line.end_slot)) {
+            line.end_slot++;
+        }
+        multiply_row(generator, &line);
     }
 }
 
@@ -191,13 +254,55 @@ static void add_atomically(Generator *generator, const Region *region, Register 
     }
 }
 
+// The team's own totals for a short array, in local memory, from an i32 place on.
+static Region tally_at(Generator *generator, Type type, Register place) {
+    Region tally = place_of_levels(generator)->region;
+    tally.type = type;
+    tally.start = binary_with(generator->code, DO_MULTIPLY, place, type_size(type));
+    return tally;
+}
+
+static Index place_in_turn(const Generator *generator, int64_t first) {
+    return index_add(generator->code, index_constant(first), 1, generator->member);
+}
+
+static void clear_tally(Generator *generator, Type type, int64_t length) {
+    ThreadCode *code = generator->code;
+    const Region tally = tally_at(generator, type, integer(code, 0));
+    for (int64_t first = 0; first < length; first += generator->teams.size) {
+        const Index place = place_in_turn(generator, first);
+        store_into(generator, &tally, place, bits_constant(code, type, 0),
+                   index_below(code, place, length));
+    }
+    synchronize(generator);
+}
+
+static void hand_in_tally(Generator *generator, const Place *array, int64_t length) {
+    ThreadCode *code = generator->code;
+    const Region tally = tally_at(generator, array->region.type, integer(code, 0));
+    synchronize(generator);
+    for (int64_t first = 0; first < length; first += generator->teams.size) {
+        const Index place = place_in_turn(generator, first);
+        const Register exists = index_below(code, place, length);
+        const Region region =
+            region_for_store(generator, array, index_value(code, place, TYPE_I64));
+        add_atomically(generator, &region, load_from(generator, &tally, place, exists), exists);
+    }
+}
+
 void write_scatter(Generator *generator, const Instruction *scatter, const Register *values,
                    const Register *places) {
     ThreadCode *code = generator->code;
+    const Place *array = &generator->places[scatter->scatter.array];
     const int64_t length = array_length(&generator->kernel->arrays[scatter->scatter.array]);
+    const bool tallies = tally_bytes(generator->kernel, scatter) > 0;
+    if (tallies) {
+        clear_tally(generator, scatter->type, length);
+    }
     for (int slot = 0; slot < layout_slots(&generator->layout); slot++) {
-        const Region region =
-            region_for_store(generator, &generator->places[scatter->scatter.array], places[slot]);
+        const Region region = tallies ? tally_at(generator, scatter->type,
+                                                 write_conversion(code, places[slot], TYPE_I32))
+                                      : region_for_store(generator, array, places[slot]);
         const Register is_within = binary_with(code, DO_BELOW, places[slot], length);
         const Register condition = both(code, generator->points[slot].in_matrix, is_within);
         if (scatter->scatter.adds) {
@@ -205,5 +310,8 @@ void write_scatter(Generator *generator, const Instruction *scatter, const Regis
         } else {
             store_into(generator, &region, index_constant(0), values[slot], condition);
         }
+    }
+    if (tallies) {
+        hand_in_tally(generator, array, length);
     }
 }

@@ -156,7 +156,11 @@ static void put_ptx_access(Printer *printer, Register number) {
 
 static void put_ptx_atomic_add(Printer *printer, Register number) {
     put_ptx_address(printer, number);
-    put_template(printer, number, "mov.b32 $d, 0;\n@$2 atom.global.add.u32 $d, [%far+$i], $3");
+    put_template(printer, number, "mov.b32 $d, 0;\n");
+    put_template(printer, number,
+                 printer->code->lines[number].buffer == LOCAL_MEMORY
+                     ? "@$2 atom.shared.add.u32 $d, [%near+$i], $3"
+                     : "@$2 atom.global.add.u32 $d, [%far+$i], $3");
 }
 
 // A replayed graph cannot change its arguments, so its rounds are relative to those in a table.

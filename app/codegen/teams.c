@@ -235,10 +235,22 @@ static int64_t tree_bytes(const Layout *layout, const Instruction *reduce) {
     return layout->solo ? 0 : bytes;
 }
 
+int64_t tally_bytes(const Kernel *kernel, const Instruction *instruction) {
+    if (instruction->action != ACTION_SCATTER || !instruction->scatter.adds ||
+        kernel->tiling.kind == TILES_NONE) {
+        return 0;
+    }
+    const int64_t length = array_length(&kernel->arrays[instruction->scatter.array]);
+    return 2 * length <= kernel->tiling.rows * kernel->tiling.cols
+               ? round_up(length * type_size(instruction->type), VECTOR_BYTES)
+               : 0;
+}
+
 static int64_t stage_tree_bytes(const Kernel *kernel, Teams teams, const Stage *stage) {
     const Instruction *code = code_of(kernel, stage);
     int64_t bytes = 0;
     for (const Instruction *at = code; at < code + stage->count; at++) {
+        bytes += tally_bytes(kernel, at);
         if (at->action == ACTION_REDUCE) {
             const Layout layout = layout_of(kernel, teams, stage->rows, stage->cols);
             bytes += tree_bytes(&layout, at);

@@ -59,7 +59,12 @@ int64_t level_fan(Level level);
 Level next_level(Level level);
 int64_t level_bytes(Level level, Type type);
 
-// A team's local memory holds its arrays, in order, and then the levels of one stage's reductions.
+// A tile that adds to a short array would fight the others over it, so its team first keeps a tally
+// in local memory. This gives the tally's bytes, or 0 for any other instruction.
+int64_t tally_bytes(const Kernel *kernel, const Instruction *instruction);
+
+// A team's local memory holds its arrays, in order, and then one stage's tally or the levels of its
+// reductions.
 int64_t local_array_bytes(const Kernel *kernel, Teams teams, int32_t array);
 int64_t team_local_bytes(const Kernel *kernel, Teams teams);
 

@@ -82,7 +82,7 @@ typedef enum LineForm {
     LINE_LOAD,
     LINE_LOADED,
     LINE_STORE,
-    LINE_ATOMIC_ADD, // as a store of one i32 to a buffer; it gives the old value, or 0
+    LINE_ATOMIC_ADD, // as a store of one i32; it gives the old value, or 0
 
     LINE_VARIABLE, // declared for the whole kernel
     LINE_GET,

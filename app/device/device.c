@@ -192,15 +192,19 @@ void device_discard(Device *device, Plan *plan) {
     *plan = (Plan){0};
 }
 
+// The room doubles whenever the count reaches a power of two.
 Step *plan_add_step(Plan *plan, Error *error) {
-    Step *steps = allocate((size_t)plan->step_count + 1, sizeof *steps, error);
-    if (!steps) {
-        return NULL;
+    const int count = plan->step_count;
+    if ((count & (count - 1)) == 0) {
+        Step *steps = allocate((size_t)larger(1, 2 * (int64_t)count), sizeof *steps, error);
+        if (!steps) {
+            return NULL;
+        }
+        for (int i = 0; i < count; i++) {
+            steps[i] = plan->steps[i];
+        }
+        free(plan->steps);
+        plan->steps = steps;
     }
-    for (int i = 0; i < plan->step_count; i++) {
-        steps[i] = plan->steps[i];
-    }
-    free(plan->steps);
-    plan->steps = steps;
-    return &steps[plan->step_count++];
+    return &plan->steps[plan->step_count++];
 }

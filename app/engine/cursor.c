@@ -227,7 +227,8 @@ double *count_executions(const Program *program, int64_t lanes, Error *error) {
             break;
         case OP_END: open--; break;
         case OP_KERNEL:
-        case OP_PRODUCT: executions[i] = passes[open]; break;
+        case OP_PRODUCT:
+        case OP_ROWS: executions[i] = passes[open]; break;
         }
     }
     return executions;

@@ -62,6 +62,8 @@ static uint64_t op_key(const Op *op, const Plan *plan) {
         key = hash_word(op->kind + 1, (uint64_t)ilogb(guess));
     } else if (op->kind == OP_PRODUCT) {
         key = hash_product(&op->product);
+    } else if (op->kind == OP_ROWS) {
+        key = hash_word(hash_word(op->rows.task + 1, op->rows.type), (uint64_t)op->rows.cols);
     } else {
         memcpy(&key, op->kernel->id, sizeof key);
     }

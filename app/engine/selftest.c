@@ -51,13 +51,33 @@
     "A = zeros(1, 3, " type ")\n" \
     "A[0, randint(5, 130, 0, 3)] += randint(5, 130, -2000000000, 2000000000, " type ")\n" \
     "output sums = A\n"
+// For the tuned kernels: rows of which a tile holds many, and rows of several tiles.
+#define ROWS_WORKUNIT(type, function) \
+    "lockstep 1\n" \
+    "A = randint(1, 12870, -99, 99, " type ") * randint(1, 12870, -9999999, 9999999, " type ")\n" \
+    "output short = " function "(reshape(A, 390, 33), axis=1)\n" \
+    "output long = " function "(A)\n"
+#define FOURIER_WORKUNIT(type) \
+    "lockstep 1\n" \
+    "x, y = fft(uniform(9, 512, " type "), uniform(9, 512, " type "))\n" \
+    "output real = x\n" \
+    "output imaginary = y\n"
 // clang-format on
 
 // The checksums are of all outputs in order. They hold on every device, and the tests hold every
 // device to an evaluator of their own.
-typedef enum Subject { SUBJECT_ARITHMETIC, SUBJECT_ORDER, SUBJECT_SUMS, SUBJECT_COUNT } Subject;
+typedef enum Subject {
+    SUBJECT_ARITHMETIC,
+    SUBJECT_ORDER,
+    SUBJECT_SUMS,
+    SUBJECT_LONG_SORTS, // from here on they are tested only for a job that needs them
+    SUBJECT_RUNNING_SUMS,
+    SUBJECT_FOURIER,
+    SUBJECT_COUNT
+} Subject;
 static const char *const subject_names[] = {"element-wise arithmetic", "sorting and assignment",
-                                            "sums by index"};
+                                            "sums by index",           "large sorts",
+                                            "large running sums",      "large Fourier transforms"};
 static const struct {
     const char *text;
     uint32_t checksum;
@@ -72,6 +92,15 @@ static const struct {
                        [TYPE_I64] = {ORDER_WORKUNIT("i64"), 0x546a41b0}},
     [SUBJECT_SUMS] = {[TYPE_I32] = {SUMS_WORKUNIT("i32"), 0xd8b3789f},
                       [TYPE_I64] = {SUMS_WORKUNIT("i64"), 0x03905dd9}},
+    [SUBJECT_LONG_SORTS] = {[TYPE_F32] = {ROWS_WORKUNIT("f32", "argsort"), 0x48c66fb7},
+                            [TYPE_F64] = {ROWS_WORKUNIT("f64", "argsort"), 0x83f0b133},
+                            [TYPE_I32] = {ROWS_WORKUNIT("i32", "argsort"), 0x6cd46505},
+                            [TYPE_I64] = {ROWS_WORKUNIT("i64", "argsort"), 0x6cd46505}},
+    [SUBJECT_RUNNING_SUMS] = {[TYPE_F32] = {ROWS_WORKUNIT("f32", "cumsum"), 0x89618f50},
+                              [TYPE_F64] = {ROWS_WORKUNIT("f64", "cumsum"), 0x0dd7f0d1},
+                              [TYPE_I64] = {ROWS_WORKUNIT("i64", "cumsum"), 0x380e8afd}},
+    [SUBJECT_FOURIER] = {[TYPE_F32] = {FOURIER_WORKUNIT("f32"), 0x3287a421},
+                         [TYPE_F64] = {FOURIER_WORKUNIT("f64"), 0x73c79e8e}},
 };
 
 // Shapes are ragged, so that edges are tested. The plain tiled one holds the largest tile whole.
@@ -126,6 +155,18 @@ static void select_subjects(Selection *selection, const Kernel *kernel) {
     }
 }
 
+static void select_row_subjects(Selection *selection, const Program *program) {
+    static const Subject subjects[] = {[ROWS_SORT] = SUBJECT_LONG_SORTS,
+                                       [ROWS_ARGSORT] = SUBJECT_LONG_SORTS,
+                                       [ROWS_CUMSUM] = SUBJECT_RUNNING_SUMS,
+                                       [ROWS_FOURIER] = SUBJECT_FOURIER};
+    for (const Op *op = program->ops; op < program->ops + program->op_count; op++) {
+        if (op->kind == OP_ROWS) {
+            selection->subjects[subjects[op->rows.task]][op->rows.type] = true;
+        }
+    }
+}
+
 static void select_answers(Selection *selection, const Product *work, int variant) {
     const int form = !product_is_thin(work)    ? TILED
                      : work->rows < work->cols ? FEW_ROWS
@@ -172,6 +213,7 @@ static bool select_used(Selection *selection, Device *device, const Program *pro
     if (program->op_count == 0) {
         return true;
     }
+    select_row_subjects(selection, program);
     const int64_t lanes = batch_lanes(device, program, settings);
     const int64_t last_lanes = program->trial_count % lanes;
     return select_products(selection, device, program, lanes, settings, error) &&
@@ -181,7 +223,7 @@ static bool select_used(Selection *selection, Device *device, const Program *pro
 
 static void select_all(Selection *selection) {
     for (Type type = 0; type < TYPE_COUNT; type++) {
-        for (Subject subject = 0; subject < SUBJECT_COUNT; subject++) {
+        for (Subject subject = 0; subject < SUBJECT_LONG_SORTS; subject++) {
             selection->subjects[subject][type] = workunit_answers[subject][type].text != NULL;
         }
         for (int answer = 0; answer < PRODUCT_ANSWER_COUNT; answer++) {

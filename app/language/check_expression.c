@@ -203,6 +203,7 @@ static bool check_form(Checker *checker, Node *node) {
     case FORM_LIST: return check_list(checker, node);
     case FORM_INDEX: return check_index(checker, node);
     case FORM_TRANSPOSE: return check_transpose(checker, node);
+    case FORM_TRANSFORM: return check_transform(checker, node);
     case FORM_POWER: return check_power(checker, node);
     case FORM_PRODUCT:
         return check_product(checker, node);

@@ -22,6 +22,14 @@ bool check_sequence(Checker *checker, Node *node) {
                      widens || node->form == FORM_ARGSORT ? TYPE_I64 : shape.type);
 }
 
+// The library has seen to its shapes.
+bool check_transform(Checker *checker, Node *node) {
+    Node *real = node->operands;
+    return check_value(checker, real) && check_value(checker, real->next) &&
+           set_shape(checker, node, real->shape.rows, 2 * (int64_t)real->shape.cols,
+                     real->shape.type);
+}
+
 bool check_stack(Checker *checker, Node *node) {
     const bool is_vertical = node->form == FORM_VSTACK;
     const Node *leader = node->operands;

@@ -5,6 +5,7 @@
 
 #include <assert.h>
 #include <stdlib.h>
+#include <string.h>
 
 // The arrays of one ACTION_SPARSE, as they are filled.
 typedef struct Layout {
@@ -22,22 +23,23 @@ static bool add_row_known(Checker *checker, Type type, int64_t length, Matrix *m
     known->is_input = true;
     note_loading(checker->workunit, matrix_bytes(&known->matrix), 0);
     *matrix = known->matrix;
+    memset(matrix->data, 0, matrix_bytes(matrix));
     return true;
 }
 
-// No array is empty, so a matrix with no entries gets one that no row has.
+// No array is empty, so a matrix with no entries gets some that no row has.
 static bool start_layout(Checker *checker, Type type, int64_t rows, int64_t entries,
                          Layout *layout) {
+    const int64_t padded = round_up(larger(1, entries), SPARSE_PADDED_TO);
     Matrix structure;
     *layout = (Layout){.known = (int32_t)checker->workunit->known_count};
-    if (!add_row_known(checker, TYPE_I32, rows + 1 + larger(1, entries), &structure) ||
-        !add_row_known(checker, type, larger(1, entries), &layout->values)) {
+    if (!add_row_known(checker, TYPE_I32, sparse_columns_start(rows) + padded, &structure) ||
+        !add_row_known(checker, type, padded, &layout->values)) {
         return false;
     }
     layout->starts = structure.data;
-    layout->columns = layout->starts + rows + 1;
-    layout->starts[0] = layout->columns[0] = 0;
-    return store_integer(type, layout->values.data, 0, 0);
+    layout->columns = layout->starts + sparse_columns_start(rows);
+    return true;
 }
 
 static void add_entry(Layout *layout, int32_t column, Widest value) {

@@ -71,6 +71,7 @@ bool check_call(Checker *checker, Node *node);
 bool check_list(Checker *checker, Node *node);
 bool check_stack(Checker *checker, Node *node);
 bool check_sequence(Checker *checker, Node *node);
+bool check_transform(Checker *checker, Node *node);
 bool check_part_assignment(Checker *checker, Node *node);
 bool check_load(Checker *checker, Node *node);
 

@@ -432,6 +432,9 @@ static double work_alone(const Node *node) {
         const int64_t length = sequence_axis(node) == 0 ? first.rows : first.cols;
         return length == 1 ? 0 : 64 - __builtin_clzll((uint64_t)length - 1);
     }
+    if (node->form == FORM_TRANSFORM) { // two products and two sums at each stage
+        return 4 * __builtin_ctz((unsigned)first.cols);
+    }
     if (form_rules[node->form].family == FAMILY_EXTREME) {
         return (double)shape_elements(first) / (double)shape_elements(node->shape);
     }

@@ -22,6 +22,7 @@
     X(DTYPE,     ".dtype", NOTATION_OTHER,   FAMILY_OTHER) \
     X(PUT,       "put",   NOTATION_OTHER,    FAMILY_ASSIGNMENT) /* A after A[R, C] = V */ \
     X(ADD_AT,    "add_at", NOTATION_OTHER,   FAMILY_ASSIGNMENT) /* and after += V */ \
+    X(TRANSFORM, "transform", NOTATION_OTHER, FAMILY_SEQUENCE) /* the library's alone */ \
     X(INDEX,     "index", NOTATION_OTHER,    FAMILY_INDEX) \
     X(TRANSPOSE, ".T",    NOTATION_OTHER,    FAMILY_REARRANGEMENT) \
     X(POWER,     "**",    NOTATION_OPERATOR, FAMILY_POWER) \

@@ -2,6 +2,7 @@
 // message speaks of the call and never of the text; and a text is chosen by a suffix to its name.
 #include "language/checker.h"
 #include "language/parser.h"
+#include "program/row_work.h"
 
 #include <assert.h>
 #include <stdio.h>
@@ -11,6 +12,9 @@ __asm__(".section .rodata; library_text: .incbin \"app/language/library.wu\"; .b
 extern char library_text[];
 
 enum { MOST_ARGUMENTS = 4 };
+
+// A larger one, with the copy that each stage makes, would not fit a generated kernel.
+enum { LARGEST_FUSED_SIGNAL = 1024 };
 
 // What each argument is. The values `v` have one type, in the function's domain.
 //   n  a size      i  integers      f  floats, or a constant
@@ -153,7 +157,7 @@ static bool check_right_side(Checker *checker, const Arguments *arguments) {
                   right->shape.rows, right->shape.cols == rows ? "; is a .T missing?" : "");
 }
 
-static bool check_transform(Checker *checker, const Arguments *arguments) {
+static bool check_signal(Checker *checker, const Arguments *arguments) {
     assert(arguments->at[1]);
     const Shape shape = arguments->at[0]->shape;
     const Shape imaginary = arguments->at[1]->shape;
@@ -184,25 +188,46 @@ static bool check_shapes(Checker *checker, const Arguments *arguments) {
                              "one row or one column");
     }
     if (form == FORM_FFT || form == FORM_IFFT) {
-        return check_transform(checker, arguments);
+        return check_signal(checker, arguments);
     }
     return form != FORM_HISTOGRAM || check_histogram(checker, arguments);
 }
 
 // Texts
 
+// Only the library knows this name.
+static bool name_transform(Syntax *library, Error *error) {
+    const char *word = form_rules[FORM_TRANSFORM].word;
+    Name *name = name_intern(&library->names, word, strlen(word), error);
+    if (name) {
+        name->function = FORM_TRANSFORM;
+    }
+    return name != NULL;
+}
+
 static bool parse_library(Checker *checker) {
     static char path[] = "library.wu";
     Syntax *library = &checker->workunit->library;
     const SourceText source = {path, library_text, (int32_t)strlen(library_text)};
-    return library->written_count > 0 || (syntax_create(library, checker->error) &&
-                                          parse_workunit(&source, library, checker->error));
+    return library->written_count > 0 ||
+           (syntax_create(library, checker->error) && name_transform(library, checker->error) &&
+            parse_workunit(&source, library, checker->error));
+}
+
+static bool suits_tuned_transform(const Arguments *arguments) {
+    const Form form = arguments->call->form;
+    const Shape shape = arguments->at[0]->shape;
+    return (form == FORM_FFT || form == FORM_IFFT) && shape.cols >= SHORTEST_FOURIER_ROW &&
+           shape.cols <= ROW_TILE && shape_elements(shape) > LARGEST_FUSED_SIGNAL;
 }
 
 static const char *suffix_for(const Arguments *arguments) {
     const Node *axis = node_operand(arguments->call, arguments->count);
     if (axis) {
         return node_integer(axis->operands) == 0 ? "_axis0" : "_axis1";
+    }
+    if (suits_tuned_transform(arguments)) {
+        return "_tuned";
     }
     if (arguments->call->form == FORM_DIAG) {
         return is_vector(arguments->at[0]->shape) ? "_vector" : "";

@@ -189,6 +189,9 @@ static Tiling choose_tiling(const Assembler *assembler, const Demand *demand) {
         const int64_t cols = smaller(round_up(pass->cols, 4), widest);
         return tiling_rectangles(pass->rows, pass->cols, TILE_ELEMENTS / cols, cols);
     }
+    if (pass->scatters) { // tiles that add to one array then meet less often
+        return tiling_flat(pass->rows, pass->cols, TILE_ELEMENTS);
+    }
     const bool is_light = !demand->has_loop && demand->code < LIGHT_CODE;
     return tiling_flat(pass->rows, pass->cols, is_light ? TILE_ELEMENTS / 2 : TILE_ELEMENTS / 4);
 }

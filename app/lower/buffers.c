@@ -92,11 +92,13 @@ static void place_tenant(Packing *packing, int32_t index) {
 }
 
 static int64_t bytes_for(const Program *program, const Tenant *tenant, int64_t lanes) {
-    if (tenant->product == NONE) {
+    if (tenant->scratch_of == NONE) {
         return tenant->bytes * (tenant->per_lane ? lanes : 1);
     }
-    const Op *op = &program->ops[tenant->product];
-    return product_scratch_bytes(&op->product, op->per_lane ? lanes : 1, tenant->use);
+    const Op *op = &program->ops[tenant->scratch_of];
+    lanes = op->per_lane ? lanes : 1;
+    return op->kind == OP_ROWS ? row_scratch_bytes(&op->rows, lanes)
+                               : product_scratch_bytes(&op->product, lanes, tenant->use);
 }
 
 static void prepare(Packing *packing, int64_t lanes) {
@@ -159,13 +161,23 @@ static void choose_lanes(Packing *packing, const LowerOptions *options) {
                                   program->window ? program->window : program->trial_count);
 }
 
+static void renumber_scratch(Scratch *scratch, const Lease *leases) {
+    *scratch = (Scratch){leases[scratch->buffer].buffer, leases[scratch->buffer].bytes};
+}
+
+static void renumber_rows(RowWork *work, const Lease *leases) {
+    work->inputs[0] = leases[work->inputs[0]].buffer;
+    work->inputs[1] = leases[work->inputs[1]].buffer;
+    work->out = leases[work->out].buffer;
+    renumber_scratch(&work->scratch, leases);
+}
+
 static void renumber_product(Product *product, const Lease *leases) {
     product->left.array = leases[product->left.array].buffer;
     product->right.array = leases[product->right.array].buffer;
     product->out = leases[product->out].buffer;
-    for (Scratch *scratch = product->scratch; scratch < product->scratch + SCRATCH_COUNT;
-         scratch++) {
-        *scratch = (Scratch){leases[scratch->buffer].buffer, leases[scratch->buffer].bytes};
+    for (ScratchUse use = 0; use < SCRATCH_COUNT; use++) {
+        renumber_scratch(&product->scratch[use], leases);
     }
 }
 
@@ -174,6 +186,8 @@ static void renumber_program(Program *program, const Lease *leases) {
         Op *op = &program->ops[at];
         if (op->kind == OP_PRODUCT) {
             renumber_product(&op->product, leases);
+        } else if (op->kind == OP_ROWS) {
+            renumber_rows(&op->rows, leases);
         }
         for (int32_t i = 0; op->kind == OP_KERNEL && i < op->kernel->buffer_count; i++) {
             op->buffers[i] = leases[op->buffers[i]].buffer;

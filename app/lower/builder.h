@@ -93,6 +93,9 @@ int32_t arithmetic_value(Builder *builder, Opcode opcode, int32_t a, int32_t b);
 int32_t selected_value(Builder *builder, int32_t condition, int32_t a, int32_t b);
 int32_t gathered_value(Builder *builder, int32_t source, int32_t rows, int32_t cols);
 
+// One level of a reduction: all of it, unless the matrix must be cut into tiles.
+int32_t reduce_once(Builder *builder, int32_t operand, Reduction reduction, Axis axis, Type type);
+
 // Reduces level by level until the value has the shape of `result`.
 int32_t reduce_to(Builder *builder, int32_t value, Reduction reduction, Shape result);
 

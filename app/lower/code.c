@@ -143,13 +143,16 @@ static int write_select(Writer *writer, const Value *value, Coordinates at) {
                                                     operands[1], operands[2]));
 }
 
+// For tuned work of any kind, the instruction only tells later passes what is read and at what
+// cost.
 static int write_product(Writer *writer, const Value *value) {
     const Compiler *compiler = writer->compiler;
+    const int32_t *operands = value->is.operands;
     Instruction product =
         instruction_of(ACTION_PRODUCT, value->is.type, NO_OPERAND, NO_OPERAND, NO_OPERAND);
-    product.product.left = stored_view(compiler, value->is.operands[0], value->is.block);
-    product.product.right = stored_view(compiler, value->is.operands[1], value->is.block);
-    product.product.depth = value_at(compiler, value->is.operands[0])->is.cols;
+    product.product.left = stored_view(compiler, operands[0], value->is.block);
+    product.product.right = stored_view(compiler, operands[operands[1] != NONE], value->is.block);
+    product.product.depth = value_cost(compiler, value) / (type_size(value->is.type) / 4);
     return write_instruction(writer, product);
 }
 
@@ -198,6 +201,7 @@ static int write_computed(Writer *writer, int32_t index, Coordinates at) {
     case VALUE_RESHAPE:
         return write_load(writer, value, value_home(compiler, value->is.operands[0]), at);
     case VALUE_GATHER: return write_gather(writer, value, at);
+    case VALUE_ROWS:
     case VALUE_PRODUCT: return write_product(writer, value);
     case VALUE_SPARSE: return write_sparse(writer, value);
     case VALUE_MERGE: return write_merge(writer, value);

@@ -200,7 +200,7 @@ static void choose_roots(Compiler *compiler) {
         }
         keep_cone_small(compiler, value);
         classify(compiler, value);
-        if (value->is.kind == VALUE_REDUCE || is_large_product(compiler, value)) {
+        if (value->is.kind == VALUE_REDUCE || is_tuned(compiler, value)) {
             store(compiler, value);
         }
     }
@@ -221,8 +221,8 @@ typedef struct Cone {
 static void add_leaf(const Compiler *compiler, Cone *cone, Value *leaf, bool own_element) {
     if (leaf->pass != NONE) {
         const Pass *pass = &compiler->passes.at[leaf->pass];
-        bool same_sweep = own_element && leaf->is.kind != VALUE_REDUCE && pass->product == NONE &&
-                          !pass->scatters;
+        bool same_sweep =
+            own_element && leaf->is.kind != VALUE_REDUCE && pass->tuned == NONE && !pass->scatters;
         cone->earliest = (int32_t)larger(cone->earliest, leaf->pass + !same_sweep);
     }
     cone->related = (int32_t)larger(cone->related, larger(leaf->pass, leaf->last_reader));
@@ -267,7 +267,7 @@ static Pass pass_for(const Compiler *compiler, const Cone *cone) {
                  .block = root->is.block,
                  .per_lane = root->per_lane,
                  .tiled = reduces ? root->is.reduce.tiled : value_elements(domain) > TILE_ELEMENTS,
-                 .product = is_large_product(compiler, root) ? cone->root : NONE,
+                 .tuned = is_tuned(compiler, root) ? cone->root : NONE,
                  .scatters = root->is.kind == VALUE_SCATTER,
                  .reduction = reduces && root->is.reduce.tiled ? cone->root : NONE,
                  .weight = cone->weight,
@@ -299,7 +299,7 @@ static Pass addition_to(const Compiler *compiler, int32_t pass, const Cone *cone
 static bool can_join(const Compiler *compiler, int32_t index, const Cone *cone, const Pass *alone) {
     const Pass *pass = &compiler->passes.at[index];
     if (pass->block != alone->block || pass->rows != alone->rows || pass->cols != alone->cols ||
-        pass->tiled != alone->tiled || pass->product != NONE || alone->product != NONE ||
+        pass->tiled != alone->tiled || pass->tuned != NONE || alone->tuned != NONE ||
         pass->scatters || alone->scatters) {
         return false;
     }
@@ -343,15 +343,16 @@ static void join(Pass *pass, const Pass *other) {
     pass->last_statement = (int32_t)larger(pass->last_statement, other->last_statement);
 }
 
-// A product of two shared matrices is worked out once for all lanes, wherever it stands.
-static bool has_factor_per_lane(const Compiler *compiler, const Value *product) {
-    return input_of(compiler, product, 0)->per_lane || input_of(compiler, product, 1)->per_lane;
+// Tuned work on shared matrices is done once for all lanes, wherever it stands.
+static bool has_input_per_lane(const Compiler *compiler, const Value *value) {
+    return input_of(compiler, value, 0)->per_lane ||
+           input_of(compiler, value, value->is.operands[1] != NONE)->per_lane;
 }
 
 static void place_root(Compiler *compiler, int32_t root) {
     Value *value = value_at(compiler, root);
-    if (is_large_product(compiler, value)) {
-        value->per_lane = has_factor_per_lane(compiler, value);
+    if (is_tuned(compiler, value)) {
+        value->per_lane = has_input_per_lane(compiler, value);
     }
     Cone cone;
     cone.root = root;

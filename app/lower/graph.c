@@ -58,6 +58,11 @@ int64_t value_cost(const Compiler *compiler, const Value *value) {
         like.action = ACTION_MERGE;
         like.merge.run = value->is.run;
         break;
+    case VALUE_ROWS: {
+        const Value *input = value_at(compiler, value->is.operands[0]);
+        return row_task_cost(value->is.task, input->is.type, input->is.cols) * input->is.cols /
+               value->is.cols;
+    }
     case VALUE_SCATTER: like.action = ACTION_SCATTER; break;
     }
     return instruction_cost(&like);
@@ -82,10 +87,10 @@ bool deserves_retry(const Compiler *compiler, const Loop *loop, int64_t elements
 
 // An entry of a shallow product costs less to compute where it is used than to store and load. The
 // limit is higher for lanes, whose narrow results leave most of a tuned kernel's tile empty.
-bool is_large_product(const Compiler *compiler, const Value *value) {
+bool is_tuned(const Compiler *compiler, const Value *value) {
     enum { MOST_BYTES = 16 << 10, MOST_TERMS = 64 * 64 * 64, SHALLOW = 4, SHALLOW_IN_LANES = 16 };
     if (value->is.kind != VALUE_PRODUCT) {
-        return false;
+        return value->is.kind == VALUE_ROWS;
     }
     int64_t rows = value->is.rows;
     int64_t cols = value->is.cols;

@@ -29,6 +29,7 @@ typedef enum ValueKind {
     VALUE_PRODUCT,
     VALUE_SPARSE,  // operands: a sparse matrix's structure and values, and the right factor
     VALUE_MERGE,   // of the runs in its operand's rows, as ACTION_MERGE
+    VALUE_ROWS,    // the result of a RowWork, whose one or two inputs are its operands
     VALUE_SCATTER, // operands: a copy that it changes where that lies, the values, their places
     VALUE_COPY,    // its operand, in a storage of its own
     VALUE_OUTPUT,  // writes its first operand into an output, at the offset that is its second
@@ -74,6 +75,7 @@ typedef struct Definition {
         int32_t run; // of a merge
         bool adds;   // of a scatter
         SparseShape sparse;
+        RowTask task;
         struct {
             Reduction reduction;
             Axis axis;
@@ -149,12 +151,12 @@ typedef struct Holding {
     int32_t first_cut, end_cut;
 } Holding;
 
-// Values of one shape that one sweep over the elements computes; or one large product.
+// Values of one shape that one sweep over the elements computes; or one tuned operation.
 typedef struct Pass {
     int32_t rows, cols;
     int32_t block;
     bool per_lane, tiled;
-    int32_t product;                         // a value, or NONE
+    int32_t tuned;                           // a value, or NONE
     bool scatters;                           // then it does nothing else
     int32_t reduction;                       // one of its tiled reductions, or NONE
     int32_t weight, arrays, exchanged_bytes; // upper bounds
@@ -183,13 +185,13 @@ typedef struct Advice {
     bool unrolled; // it has so few rounds of element-wise work that one pass can do them all
 } Advice;
 
-// A storage, or a product's scratch, that needs a buffer.
+// A storage, or an operation's scratch, that needs a buffer.
 typedef struct Tenant {
     int64_t bytes; // for one lane, if it is per lane
     bool per_lane;
     bool alone;               // it never shares its buffer
     int32_t first_op, end_op; // it is occupied from the first up to, but not at, the end
-    int32_t product;          // the operation whose scratch it is, or NONE
+    int32_t scratch_of;       // the operation whose scratch it is, or NONE
     ScratchUse use;
 } Tenant;
 
@@ -280,7 +282,8 @@ static inline bool has_operand_twice(const Value *value) {
 // Whether it reads whole rows or columns of its operands, which must therefore be stored.
 static inline bool reads_whole_lines(const Value *value) {
     const ValueKind kind = value->is.kind;
-    return kind == VALUE_PRODUCT || kind == VALUE_SPARSE || kind == VALUE_MERGE;
+    return kind == VALUE_PRODUCT || kind == VALUE_SPARSE || kind == VALUE_MERGE ||
+           kind == VALUE_ROWS;
 }
 
 // Roughly the machine instructions for one element of a value, or for one term of a reduction.
@@ -293,8 +296,8 @@ const Value *value_domain(const Compiler *compiler, const Value *value);
 // Whether so many elements in each round of a loop are worth a new attempt at lowering.
 bool deserves_retry(const Compiler *compiler, const Loop *loop, int64_t elements);
 
-// Whether a product is left to the devices' tuned kernels.
-bool is_large_product(const Compiler *compiler, const Value *value);
+// Whether a value is left to the devices' tuned kernels.
+bool is_tuned(const Compiler *compiler, const Value *value);
 
 // The value in whose memory another is found: past the exits of loops.
 int32_t value_home(const Compiler *compiler, int32_t value);

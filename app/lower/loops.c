@@ -40,8 +40,7 @@ static void add_value_to(Body *body, const Compiler *compiler, const Value *valu
         reduces || scatters || reads_whole_lines(value) || moves_elements(compiler, value);
     body->value_count++;
     body->most_elements = larger(body->most_elements, elements);
-    body->has_large_value |= scatters || elements > TILE_ELEMENTS ||
-                             is_large_product(compiler, value) ||
+    body->has_large_value |= scatters || elements > TILE_ELEMENTS || is_tuned(compiler, value) ||
                              (reduces && value->is.reduce.tiled);
 }
 

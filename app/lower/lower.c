@@ -14,9 +14,10 @@ static void find_needs(Program *program) {
         }
     }
     for (int32_t i = 0; i < program->op_count; i++) {
-        if (program->ops[i].kind == OP_PRODUCT) {
-            program->needs |= type_abilities(program->ops[i].product.type);
-        }
+        const Op *op = &program->ops[i];
+        program->needs |= op->kind == OP_PRODUCT ? type_abilities(op->product.type)
+                          : op->kind == OP_ROWS  ? type_abilities(op->rows.type)
+                                                 : 0;
     }
 }
 

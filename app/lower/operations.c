@@ -40,7 +40,7 @@ static int32_t tenant_of(Emitter *emitter, int32_t index) {
     if (emitter->storages[storage].tenant == 0) {
         Tenant tenant = {.bytes = value_elements(value) * type_size(value->is.type),
                          .per_lane = value->per_lane,
-                         .product = NONE};
+                         .scratch_of = NONE};
         if (value->is.kind == VALUE_OUTPUT) {
             const Program *program = emitter->program;
             const int64_t trials = !program->outputs[value->is.output / 2].in_trials ? 1
@@ -49,7 +49,7 @@ static int32_t tenant_of(Emitter *emitter, int32_t index) {
             tenant = (Tenant){.bytes = trials * written_elements(compiler, value) *
                                        type_size(value->is.type),
                               .alone = true,
-                              .product = NONE};
+                              .scratch_of = NONE};
         }
         emitter->storages[storage].tenant = 1 + add_tenant(emitter, tenant);
     }
@@ -119,32 +119,57 @@ static void emit_kernel(Emitter *emitter) {
     emitter->program->op_count++;
 }
 
-static View factor_view(Emitter *emitter, const Value *product, int place, int64_t *lane_stride) {
-    View view = stored_view(emitter->compiler, product->is.operands[place], product->is.block);
+static View operand_view(Emitter *emitter, const Value *value, int place, int64_t *lane_stride) {
+    View view = stored_view(emitter->compiler, value->is.operands[place], value->is.block);
     const Value *stored = value_at(emitter->compiler, (int32_t)view.array);
     *lane_stride = stored->per_lane ? value_elements(stored) : 0;
     view.array = tenant_of(emitter, (int32_t)view.array);
     return view;
 }
 
-static void emit_product(Emitter *emitter, const Pass *pass) {
-    const Value *value = value_at(emitter->compiler, pass->product);
-    Op *op = start_op(emitter, OP_PRODUCT);
-    Product *product = &op->product;
+static int32_t add_scratch(Emitter *emitter, ScratchUse use) {
+    return add_tenant(emitter, (Tenant){.scratch_of = emitter->program->op_count, .use = use});
+}
+
+static void describe_product(Emitter *emitter, int32_t index, Product *product) {
+    const Value *value = value_at(emitter->compiler, index);
     *product = (Product){.type = value->is.type,
                          .count = 1,
                          .rows = value->is.rows,
                          .cols = value->is.cols,
                          .depth = value_at(emitter->compiler, value->is.operands[0])->is.cols};
-    product->left = factor_view(emitter, value, 0, &product->left_stride);
-    product->right = factor_view(emitter, value, 1, &product->right_stride);
-    product->out = tenant_of(emitter, pass->product);
+    product->left = operand_view(emitter, value, 0, &product->left_stride);
+    product->right = operand_view(emitter, value, 1, &product->right_stride);
+    product->out = tenant_of(emitter, index);
     for (ScratchUse use = 0; use < SCRATCH_COUNT; use++) {
-        product->scratch[use].buffer =
-            add_tenant(emitter, (Tenant){.product = emitter->program->op_count, .use = use});
+        product->scratch[use].buffer = add_scratch(emitter, use);
+    }
+}
+
+static void describe_rows(Emitter *emitter, int32_t index, RowWork *work) {
+    const Value *value = value_at(emitter->compiler, index);
+    const Definition *first = &value_at(emitter->compiler, value->is.operands[0])->is;
+    *work = (RowWork){value->is.task, first->type, first->rows, first->cols, .out = NONE};
+    for (int i = 0; i < 2; i++) {
+        int64_t lane_stride = 0;
+        const int place = value->is.operands[i] == NONE ? 0 : i;
+        work->inputs[i] = (int32_t)operand_view(emitter, value, place, &lane_stride).array;
+        work->shared[i] = lane_stride == 0;
+    }
+    work->out = tenant_of(emitter, index);
+    work->scratch.buffer = add_scratch(emitter, 0);
+}
+
+static void emit_tuned(Emitter *emitter, const Pass *pass) {
+    const bool multiplies = value_at(emitter->compiler, pass->tuned)->is.kind == VALUE_PRODUCT;
+    Op *op = start_op(emitter, multiplies ? OP_PRODUCT : OP_ROWS);
+    if (multiplies) {
+        describe_product(emitter, pass->tuned, &op->product);
+    } else {
+        describe_rows(emitter, pass->tuned, &op->rows);
     }
     note_pass(op, pass);
-    note_write(emitter, op, pass->product);
+    note_write(emitter, op, pass->tuned);
     emitter->program->op_count++;
 }
 
@@ -242,7 +267,7 @@ static int32_t end_of_small_item(const Emitter *emitter, int32_t place) {
     }
     const Pass *pass = item.kind == ITEM_PASS ? &compiler->passes.at[item.index] : NULL;
     return place + (pass && (pass_is_empty(&emitter->assembler, pass) ||
-                             (!pass->tiled && pass->product == NONE && !pass->scatters)));
+                             (!pass->tiled && pass->tuned == NONE && !pass->scatters)));
 }
 
 enum { MOST_ITEMS = 48 };
@@ -299,8 +324,8 @@ static int32_t emit_launched_body(Emitter *emitter, const Loop *loop) {
 }
 
 static void emit_large_pass(Emitter *emitter, const Pass *pass, int32_t place) {
-    if (pass->product != NONE) {
-        emit_product(emitter, pass);
+    if (pass->tuned != NONE) {
+        emit_tuned(emitter, pass);
     } else {
         survey_stretch(&emitter->assembler, place, place + 1, NULL);
         emit_kernel(emitter);

@@ -117,11 +117,28 @@ static int32_t assign_by_choice(Builder *builder, const Assignment *assignment) 
     return selected_value(builder, is_target, values, assignment->old);
 }
 
-// The new values are worked out in the block before the copy, so that they read the old matrix
-// where it lies and the copy can vanish.
+// Whether a value is made from another within the present block; or, if that takes long to find
+// out, that it may be.
+static bool may_read(const Builder *builder, int32_t value, int32_t source, int *budget) {
+    if (value <= source || defined(builder, value)->block != builder->block) {
+        return value == source;
+    }
+    bool reads = --*budget < 0;
+    for (int i = 0; !reads && i < 3; i++) {
+        reads = may_read(builder, defined(builder, value)->operands[i], source, budget);
+    }
+    return reads;
+}
+
+// New values that read the old matrix are worked out in the block before the copy, so that they
+// read it where it lies and the copy can vanish. Others fuse with the scatter.
 static int32_t scattered_value(Builder *builder, int32_t old, int32_t values, int32_t places,
                                bool adds) {
-    split_block(builder);
+    int budget = 1024;
+    if (defined(builder, old)->kind != VALUE_CONSTANT &&
+        (may_read(builder, values, old, &budget) || may_read(builder, places, old, &budget))) {
+        split_block(builder);
+    }
     const int32_t copy = add_value(builder, definition_like(builder, VALUE_COPY, old));
     Definition scatter = definition_like(builder, VALUE_SCATTER, copy);
     scatter.operands[1] = values;

@@ -1,5 +1,6 @@
-// Work along the rows of a matrix, spelt out in simpler values: sorts, running sums, and the place
-// of an extreme.
+// Work along the rows of a matrix: sorts, running sums, transforms, and the place of an extreme.
+// Long rows of a large matrix are left to the tuned kernels, and others are spelt out in simpler
+// values.
 #include "lower/builder.h"
 
 int32_t picked_in_rows(Builder *builder, int32_t source, int32_t cols) {
@@ -7,8 +8,31 @@ int32_t picked_in_rows(Builder *builder, int32_t source, int32_t cols) {
     return gathered_value(builder, source, rows, cols);
 }
 
+static bool has_tuned_rows(const Builder *builder, int32_t index) {
+    const Value *value = value_at(builder->compiler, index);
+    return !builder->compiler->options->unfused && value_elements(value) > TILE_ELEMENTS &&
+           value->is.cols >= SHORTEST_TUNED_ROW;
+}
+
+static int32_t dense_value(Builder *builder, int32_t value) {
+    return value == NONE || defined(builder, value)->kind != VALUE_VIEW
+               ? value
+               : share_value(builder, definition_like(builder, VALUE_COPY, value));
+}
+
+// `second` may be NONE.
+static int32_t tuned_rows(Builder *builder, RowTask task, int32_t first, int32_t second) {
+    Definition rows = definition_like(builder, VALUE_ROWS, dense_value(builder, first));
+    const RowWork work = {task, rows.type, rows.rows, rows.cols, .out = NONE};
+    rows.operands[1] = dense_value(builder, second);
+    rows.task = task;
+    rows.type = row_result_type(&work);
+    rows.cols = (int32_t)row_result_cols(&work);
+    return share_value(builder, rows);
+}
+
 // A merge sort, with one pass for each doubling of the runs.
-Sorted sort_rows(Builder *builder, Sorted rows) {
+static Sorted merge_rows(Builder *builder, Sorted rows) {
     const int64_t length = defined(builder, rows.keys)->cols;
     for (int64_t run = 1; run < length; run *= 2) {
         Definition merge = definition_like(builder, VALUE_MERGE, rows.keys);
@@ -19,6 +43,18 @@ Sorted sort_rows(Builder *builder, Sorted rows) {
         rows.cargo = rows.cargo == NONE ? NONE : picked_in_rows(builder, rows.cargo, sources);
     }
     return rows;
+}
+
+Sorted sort_rows(Builder *builder, Sorted rows) {
+    if (!has_tuned_rows(builder, rows.keys)) {
+        return merge_rows(builder, rows);
+    }
+    if (rows.cargo == NONE) {
+        return (Sorted){tuned_rows(builder, ROWS_SORT, rows.keys, NONE), NONE};
+    }
+    const int32_t order = tuned_rows(builder, ROWS_ARGSORT, rows.keys, NONE);
+    const int32_t keys = picked_in_rows(builder, rows.keys, order);
+    return (Sorted){keys, picked_in_rows(builder, rows.cargo, order)};
 }
 
 // Sklansky's scan: the second half of each block takes in the total of the first. Each element so
@@ -38,21 +74,41 @@ int32_t scan_rows(Builder *builder, Opcode opcode, int32_t value) {
     return value;
 }
 
+// The sums of the tiles are a reduction like any other, and so fuse with what makes the rows.
+static int32_t running_sums(Builder *builder, int32_t rows) {
+    if (!has_tuned_rows(builder, rows)) {
+        return scan_rows(builder, OPCODE_ADD, rows);
+    }
+    rows = dense_value(builder, rows);
+    const Definition shape = *defined(builder, rows);
+    const int32_t sums = shape.cols > ROW_TILE
+                             ? reduce_once(builder, rows, REDUCE_SUM, AXIS_ALONG_ROWS, shape.type)
+                             : NONE;
+    return tuned_rows(builder, ROWS_CUMSUM, rows, sums);
+}
+
 static int32_t sequence_of_rows(Builder *builder, const Node *node, int32_t rows) {
     if (node->form == FORM_CUMSUM) {
-        return scan_rows(builder, OPCODE_ADD, cast_value(builder, rows, node->shape.type));
+        return running_sums(builder, cast_value(builder, rows, node->shape.type));
     }
     if (node->form == FORM_SORT) {
         return sort_rows(builder, (Sorted){rows, NONE}).keys;
     }
+    if (has_tuned_rows(builder, rows)) {
+        return tuned_rows(builder, ROWS_ARGSORT, rows, NONE);
+    }
     const Definition shape = *defined(builder, rows);
     const int32_t places = counting_value(builder, VALUE_COL, shape.rows, shape.cols);
-    const Sorted sorted = sort_rows(builder, (Sorted){rows, cast_value(builder, places, TYPE_I32)});
+    const Sorted sorted =
+        merge_rows(builder, (Sorted){rows, cast_value(builder, places, TYPE_I32)});
     return cast_value(builder, sorted.cargo, TYPE_I64);
 }
 
 int32_t sequence_value(Builder *builder, const Node *node) {
     const int32_t value = expression_value(builder, node->operands);
+    if (node->form == FORM_TRANSFORM) {
+        return tuned_rows(builder, ROWS_FOURIER, value, operand_value(builder, node, 1));
+    }
     if (sequence_axis(node) == 1) {
         return sequence_of_rows(builder, node, value);
     }

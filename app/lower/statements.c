@@ -54,7 +54,8 @@ static bool wants_cut(const Builder *builder) {
 
 static double elements_that_a_cut_stores(const Builder *builder, int32_t index) {
     const Value *value = value_at(builder->compiler, index);
-    bool stored_anyway = value->is.block != builder->block || value->is.kind == VALUE_PRODUCT;
+    bool stored_anyway = value->is.block != builder->block || value->is.kind == VALUE_PRODUCT ||
+                         value->is.kind == VALUE_ROWS;
     return stored_anyway ? 0 : (double)value_elements(value);
 }
 

@@ -365,9 +365,7 @@ static int32_t indexed_value(Builder *builder, const Node *node) {
                           subscript_value(builder, source->next->next, VALUE_COL));
 }
 
-// One level of a reduction: all of it, unless the matrix must be cut into tiles.
-static int32_t reduce_once(Builder *builder, int32_t operand, Reduction reduction, Axis axis,
-                           Type type) {
+int32_t reduce_once(Builder *builder, int32_t operand, Reduction reduction, Axis axis, Type type) {
     enum { MOST_UNTILED_BYTES = 21 << 10 };
     const int64_t rows = defined(builder, operand)->rows;
     const int64_t cols = defined(builder, operand)->cols;
@@ -489,7 +487,7 @@ static bool wants_dense_left(const Builder *builder, const Value *product) {
     const Value *right = value_at(builder->compiler, product->is.operands[1]);
     return left->per_lane && !right->per_lane && left->is.kind == VALUE_VIEW &&
            left->is.view.row.per_col != 0 && product->is.rows > 1 && product->is.rows <= FEW_ROWS &&
-           is_large_product(builder->compiler, product);
+           is_tuned(builder->compiler, product);
 }
 
 // X @ S is the transpose of S.T @ X.T. The checker has cut S into factors in that sense.

@@ -131,6 +131,16 @@ static void print_product(const Product *product, FILE *to) {
     fputc('\n', to);
 }
 
+static void print_rows(const RowWork *work, FILE *to) {
+    static const char *const words[] = {"sort", "argsort", "cumsum", "fft"};
+    fprintf(to, "%s of %" PRId64 " rows of %" PRId64 " %s: b%d <- b%d", words[work->task],
+            work->rows, work->cols, type_name(work->type), (int)work->out, (int)work->inputs[0]);
+    if (work->inputs[1] != work->inputs[0]) {
+        fprintf(to, ", b%d", (int)work->inputs[1]);
+    }
+    fputc('\n', to);
+}
+
 static void print_loop(const Program *program, const Op *op, FILE *to) {
     fprintf(to, "loop %d, %" PRId64, op->loop.depth, op->loop.count);
     switch (op->loop.kind) {
@@ -155,6 +165,7 @@ void program_explain(const Program *program, const int *lines, FILE *to) {
         switch (op->kind) {
         case OP_KERNEL: print_kernel(op, indent + 4, to); break;
         case OP_PRODUCT: print_product(&op->product, to); break;
+        case OP_ROWS: print_rows(&op->rows, to); break;
         case OP_LOOP:
             print_loop(program, op, to);
             indent += 2;

@@ -80,13 +80,20 @@ typedef enum Action {
 } Action;
 
 // A sparse matrix lies in two arrays. The i32 `structure` has the first entry of each row and the
-// end of the last, and then each entry's column; `values` has the entries. Whatever they hold, no
-// row reads more than `longest` entries or goes outside an array.
+// end of the last, and then each entry's column; `values` has the entries. Each of the three lists
+// is padded to a multiple of SPARSE_PADDED_TO, so that a GPU can load entries as vectors. Whatever
+// they hold, no row takes in more than `longest` entries or reads outside an array.
+enum { SPARSE_PADDED_TO = 8 };
 typedef struct SparseShape {
     int32_t depth; // its columns
     int32_t longest, mean_length;
     int32_t adds_runs; // a total starts from -0, which changes no term, in place of +0
 } SparseShape;
+
+// Where the columns start in the structure.
+static inline int64_t sparse_columns_start(int64_t rows) {
+    return (rows + SPARSE_PADDED_TO) / SPARSE_PADDED_TO * SPARSE_PADDED_TO;
+}
 
 // Every byte is set, unused ones to 0, so that equal kernels are equal in memory.
 typedef struct Instruction {

@@ -46,6 +46,9 @@ double op_work(const Op *op) {
     case OP_PRODUCT:
         return (double)product->rows * (double)product->cols * (double)product->depth *
                (double)type_size(product->type) / 4;
+    case OP_ROWS:
+        return (double)(op->rows.rows * op->rows.cols) *
+               (double)row_task_cost(op->rows.task, op->rows.type, op->rows.cols);
     case OP_LOOP:
     case OP_END: break;
     }

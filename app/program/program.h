@@ -3,13 +3,13 @@
 // Trials run in batches, side by side; each trial of a batch is a lane. The engine chooses how many
 // lanes a batch has, up to `most_lanes`, which is what the buffers have room for.
 #pragma once
-#include "program/product.h"
+#include "program/row_work.h"
 
 #include <stdio.h>
 
 enum { NONE = -1 };
 
-typedef enum OpKind { OP_KERNEL, OP_PRODUCT, OP_LOOP, OP_END } OpKind;
+typedef enum OpKind { OP_KERNEL, OP_PRODUCT, OP_ROWS, OP_LOOP, OP_END } OpKind;
 
 // How many rounds one pass through a loop's operations does.
 typedef enum LoopKind {
@@ -33,6 +33,7 @@ typedef struct Op {
             int32_t *buffers;     // for each of its arrays that is not local
         };
         Product product;
+        RowWork rows;
         struct {
             LoopKind kind;
             int64_t count, stride;

@@ -7,6 +7,10 @@ typedef enum Reduction { REDUCE_SUM, REDUCE_MIN, REDUCE_MAX } Reduction;
 // A product's terms are chained in runs of this length.
 enum { PRODUCT_RUN = 8192 };
 
+// The tuned kernels cut long rows into tiles. A sort goes by digits, and counts them for segments
+// of so many tiles.
+enum { ROW_TILE = 4096, SORT_DIGITS = 256, SORT_SEGMENT = 64 };
+
 typedef enum Distribution { DRAW_UNIFORM, DRAW_NORMAL, DRAW_INTEGER } Distribution;
 
 // Philox4x32-10.

@@ -29,6 +29,11 @@ FUNCTION u32 high_product32(u32 a, u32 b) {
     return (u32)((u64)a * b >> 32);
 }
 
+// Not of 0.
+FUNCTION u32 leading_zeros32(u32 x) {
+    return (u32)__builtin_clz(x);
+}
+
 FUNCTION u32 bits_of_f32(float value) {
     u32 bits;
     memcpy(&bits, &value, sizeof bits);

@@ -3,15 +3,11 @@
 #include "cpu/opcodes.h"
 #include "cpu/routines.h"
 
-// An integer with the order of `sort`: -0 is below +0, and NaNs are equal and last.
+#include "common/order.h"
+
+// Signed, as AVX2 compares no other integers.
 FUNCTION i64 order_key(T value) {
-#if ELEMENT_IS_FLOAT
-    const i64 size = (i64)(bits_of(value) & ~SIGN_BIT);
-    const i64 negative = -(i64)(bits_of(value) >> (8 * ELEMENT_BYTES - 1));
-    return value != value ? INT64_MAX : size ^ negative;
-#else
-    return value;
-#endif
+    return (i64)((u64)key_of_value(value) ^ (u64)1 << 63);
 }
 
 // Two neighbouring runs, as places in their line.

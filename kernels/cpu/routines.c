@@ -14,6 +14,7 @@
 #include "cpu/gemv.h"
 #include "cpu/order.h"
 #include "cpu/reduce.h"
+#include "cpu/rows.h"
 #include "cpu/small_gemm.h"
 #include "cpu/sparse.h"
 #include "cpu/strips.h"
@@ -51,6 +52,13 @@ const Routines ROUTINES = {
     .merge = merge_runs,
     .scatter = scatter_elements,
     .sparse_gemm = multiply_sparse,
+    .sort = {load_items, count_digits, move_items, store_items},
+    .grow_tree = grow_tree,
+    .sum_tile = sum_tile,
+#if ELEMENT_IS_FLOAT
+    .fill_turns = fill_turns,
+    .transform_row = transform_row,
+#endif
     .small_gemm = small_gemm,
     .lane_gemm = lane_gemm,
     .blocking = {MICRO_ROWS, MICRO_COLS, TILE_ROWS, TILE_DEPTH, sizeof(PackedLeft)},

@@ -3,7 +3,7 @@
 // Strides count elements.
 #pragma once
 #include "program/kernel.h"
-#include "program/product.h"
+#include "program/row_work.h"
 
 #define ONE_MORE(...) +1 // NOLINT(bugprone-macro-parentheses): a term of the sum below
 enum { OPCODE_LIMIT = 0 OPCODES(ONE_MORE) };
@@ -138,6 +138,24 @@ typedef struct SparseGemm {
     int64_t to_stride, first_line, rows, cols;
 } SparseGemm;
 
+// A stable sort by one byte of the keys at a time. Items are as in SortScratch.
+typedef struct SortRoutines {
+    void (*load)(void *items, const void *values, int64_t first_col, int64_t count);
+    void (*count)(uint32_t counts[SORT_DIGITS], const void *items, int64_t count, int byte);
+
+    // Each item goes to the place of its digit, which then moves on.
+    void (*move)(void *to, uint32_t places[SORT_DIGITS], const void *items, int64_t count,
+                 int byte);
+    void (*store)(void *to, const void *items, int64_t count, bool gives_places);
+} SortRoutines;
+
+// One row of ROWS_FOURIER. The scratch is as long as the result.
+typedef struct Fourier {
+    void *to, *scratch;
+    const void *real, *imaginary, *turns;
+    int64_t length;
+} Fourier;
+
 // Terms of a product, all of one run.
 typedef struct Gemm {
     MatrixRef to, left, right;
@@ -171,6 +189,13 @@ typedef struct Routines {
     void (*merge)(const Merge *merge);
     void (*scatter)(const Scatter *scatter);
     void (*sparse_gemm)(const SparseGemm *gemm);
+
+    // Work along long rows. A row's tree is made from the sums of its tiles.
+    SortRoutines sort;
+    void (*grow_tree)(void *tree, const void *sums, int64_t tiles);
+    void (*sum_tile)(void *to, const void *from, int64_t count, const void *tree, int64_t tile);
+    void (*fill_turns)(void *turns, int64_t length);
+    void (*transform_row)(const Fourier *row);
 
     // A product that lies in the cache, with any strides. It needs SMALL_GEMM_SCRATCH.
     void (*small_gemm)(const Gemm *gemm);

@@ -8,7 +8,7 @@ FUNCTION int64_t at_most(i32 value, int64_t most) {
 
 FUNCTION void multiply_sparse_line(const SparseGemm *gemm, int64_t line, T *to) {
     const SparseShape shape = gemm->shape;
-    const i32 *indices = gemm->structure + gemm->lines + 1;
+    const i32 *indices = gemm->structure + sparse_columns_start(gemm->lines);
     const T *values = gemm->values;
     const T *right = gemm->right.at;
     const int64_t first = at_most(gemm->structure[line], gemm->entries);

@@ -22,6 +22,8 @@ typedef longlong2 i64x2;
 #define FMA(a, b, c) fma(a, b, c)
 #define SQRT(x) sqrt(x)
 #define high_product32(a, b) __umulhi(a, b)
+#define leading_zeros32(x) ((u32)__clz(x))
+#define count_atomically(local_word) atomicAdd(local_word, 1)
 #define bits_of_f32(value) __float_as_uint(value)
 #define f32_of_bits(bits) __uint_as_float(bits)
 #define bits_of_f64(value) ((u64)__double_as_longlong(value))
@@ -32,7 +34,7 @@ typedef longlong2 i64x2;
 #define group_barrier() __syncthreads()
 
 struct Buffers {
-    void *at[PRODUCT_BUFFERS];
+    void *at[TUNED_BUFFERS];
 };
 #define buffer_at(buffers, index) ((buffers).at[index])
 
@@ -42,8 +44,11 @@ struct Buffers {
 #define GRID_CONSTANT
 #endif
 
-// The body sees BUFFERS and `arguments`.
+// The body sees BUFFERS, `arguments` and perhaps `scratch`.
 #define KERNEL(name, threads, resident, Arguments)                                                 \
     extern "C" __global__ __launch_bounds__(threads, resident) void name(                          \
         void *out, void *a, void *b, const GRID_CONSTANT Arguments arguments)
+#define KERNEL_WITH_SCRATCH(name, threads, resident, Arguments)                                    \
+    extern "C" __global__ __launch_bounds__(threads, resident) void name(                          \
+        void *out, void *a, void *b, void *scratch, const GRID_CONSTANT Arguments arguments)
 #define BUFFERS (Buffers{{out, a, b}})

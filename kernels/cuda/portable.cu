@@ -1,9 +1,14 @@
 // The kernels that CUDA shares with OpenCL, for one element type.
 #include "cuda/dialect.h"
 
+#include "gpu/cumsum.h"
 #include "gpu/gemv.h"
 #include "gpu/repack.h"
+#include "gpu/sort.h"
 #include "gpu/split_k.h"
+#if ELEMENT_IS_FLOAT
+#include "gpu/fourier.h"
+#endif
 
 template <int TILE_ROWS, int TILE_COLS, int TILE_DEPTH, int PART_ROWS, int PART_COLS,
           int LEFT_LAYOUT>

@@ -1,12 +1,12 @@
-// What the host tells each of the tuned kernels for products. Wide members come first and sizes are
-// multiples of 8, so that C, CUDA and OpenCL C lay these out alike.
+// What the host tells each of the tuned kernels. Wide members come first and sizes are multiples of
+// 8, so that C, CUDA and OpenCL C lay these out alike.
 #ifndef GPU_ARGUMENTS_H
 #define GPU_ARGUMENTS_H
 #include "common/code.h"
 #include "common/types.h"
 
 enum {
-    PRODUCT_BUFFERS = 3, // the output, and then two inputs
+    TUNED_BUFFERS = 3, // the output, and then two inputs; some kernels take a scratch too
     THIN_WIDTH = 8,
     REPACK_SIDE = 32,     // of the block that one group copies
     REPACK_PADDED_TO = 4, // elements in a row of the copy
@@ -40,5 +40,20 @@ typedef struct RepackArguments {
 typedef struct SplitArguments {
     u32 count, runs, first_group, unused;
 } SplitArguments;
+
+// The wide members are offsets in the scratch; see SortScratch.
+typedef struct SortArguments {
+    i64 from, to, tile_counts, tile_starts, segment_counts, row_starts;
+    u32 rows, cols, tiles, segments; // the last two of one row
+    u32 shift;                       // of the pass's digit
+    u32 gives_places, first_group, unused;
+} SortArguments;
+
+// See RowBatch.
+typedef struct RowArguments {
+    u32 rows, cols, periods[2], tiles;
+    u32 length_bits; // of the least power of two that holds a row, or ROW_TILE of it
+    u32 stride, first_group;
+} RowArguments;
 
 #endif

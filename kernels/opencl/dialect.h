@@ -21,6 +21,8 @@ typedef long2 i64x2;
 #define FMA(a, b, c) fma(a, b, c)
 #define SQRT(x) sqrt(x)
 #define high_product32(a, b) mul_hi((u32)(a), (u32)(b))
+#define leading_zeros32(x) clz((u32)(x))
+#define count_atomically(local_word) atomic_inc(local_word)
 #define bits_of_f32(value) as_uint((float)(value))
 #define f32_of_bits(bits) as_float((u32)(bits))
 #define bits_of_f64(value) as_ulong((double)(value))
@@ -35,8 +37,12 @@ typedef struct Buffers {
 } Buffers;
 #define buffer_at(buffers, index) ((buffers).at[index])
 
-// The body sees BUFFERS and `arguments`.
+// The body sees BUFFERS, `arguments` and perhaps `scratch`.
 #define KERNEL(name, threads, resident, Arguments)                                                 \
     __kernel __attribute__((reqd_work_group_size(threads, 1, 1))) void name(                       \
         __global void *out, __global void *a, __global void *b, const Arguments arguments)
+#define KERNEL_WITH_SCRATCH(name, threads, resident, Arguments)                                    \
+    __kernel __attribute__((reqd_work_group_size(threads, 1, 1))) void name(                       \
+        __global void *out, __global void *a, __global void *b, __global void *scratch,            \
+        const Arguments arguments)
 #define BUFFERS ((Buffers){{out, a, b}})

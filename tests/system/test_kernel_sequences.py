@@ -60,6 +60,46 @@ def test_sorts_running_sums_and_places(type, device, tmp_path):
     cases.check(tmp_path, device, ways(device))
 
 
+# Of which a tile holds many, two or one; of two tiles; of two of the CPU's pieces; of two segments.
+TUNED_ROWS = [(131, 32), (57, 100), (5, 1500), (2, 4096), (3, 4097), (2, 20001), (1, 270001)]
+
+
+@each_type
+def test_long_rows_of_large_matrices(type, device, tmp_path):
+    if compiles_slowly(device) and type != "f64":
+        pytest.skip("it gets one type")
+    cases = Cases()
+    for shape in TUNED_ROWS[1::5] if compiles_slowly(device) else TUNED_ROWS:
+        tied, plain = cases.matrix(with_ties(type, *shape)), cases.matrix(noise(type, *shape))
+        cases.output(f"order_{tied}", f"argsort({tied}, axis=1)")
+        cases.output(f"sorted_{tied}", f"sort({tied}, axis=1)")
+        cases.output(f"sums_{plain}", f"cumsum({plain}, axis=1)")
+    cases.add("trials 3", f"A = randint(4100, 2, -999, 999, {type}) * 1000001")
+    cases.output("of_trials", "hstack(cumsum(A, axis=0), cumsum(sort(A, axis=0), axis=0))")
+    cases.add("end")
+    cases.check(tmp_path, device, ways(device)[:2])
+
+
+def test_a_row_of_many_tiles_equals_its_spelt_out_sums(device, tmp_path):
+    """The tree of its tiles takes two launches."""
+    body = "output sums = cumsum(normal(2, 2200000, f32), axis=1)[:, 4001 * col_index(1, 549)]"
+    got, want = (run_workunit(tmp_path, body, *way)["sums"] for way in (device, UNFUSED))
+    assert got.tobytes() == want.tobytes()
+
+
+@pytest.mark.parametrize("type", ["f32", "f64"])
+def test_large_transforms_equal_the_text_of_fft(type, device, tmp_path):
+    cases = Cases()
+    for cols in [512] if compiles_slowly(device) else [128, 256, 512, 1024, 2048, 4096]:
+        values = noise(type, 2 * (4096 // cols) + 1, cols)
+        values[0] = -0.0
+        x = cases.matrix(values)
+        cases.add(f"a, b = fft({x}, {x} * fliplr({x}))", f"output a{cols} = a", f"output b{cols} = b")
+    cases.add("trials 3", f"c, d = ifft(normal(9, 128, {type}), zeros(9, 128, {type}))",
+              "output of_trials = hstack(c, d)", "end")
+    cases.check(tmp_path, device, ways(device))
+
+
 @pytest.mark.parametrize("type", ["f32", "i32"])
 def test_a_running_sum_is_the_sum_so_far(type, tmp_path):
     np.save(tmp_path / "x", noise(type, 1, 150))

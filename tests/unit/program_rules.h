@@ -276,6 +276,9 @@ static inline bool op_writes(const Op *op, int32_t buffer) {
             return true;
         }
     }
+    if (op->kind == OP_ROWS) {
+        return op->rows.out == buffer || op->rows.scratch.buffer == buffer;
+    }
     return op->kind == OP_PRODUCT && op->product.out == buffer;
 }
 
@@ -304,6 +307,20 @@ static inline const char *judge_product(const Program *program, const Op *op) {
                       product->rows * product->cols * type_size(product->type), op->per_lane);
 }
 
+static inline const char *judge_rows(const Program *program, const Op *op) {
+    const RowWork *work = &op->rows;
+    const int64_t scratch_bytes = row_scratch_bytes(work, op->per_lane ? program->most_lanes : 1);
+    DEMAND(!op_writes(op, work->inputs[0]) && !op_writes(op, work->inputs[1]));
+    DEMAND(work->scratch.buffer != work->out);
+    DEMAND(op->per_lane == !(work->shared[0] && work->shared[1]));
+    JUDGE(scratch_bytes ? judge_room(program, work->scratch.buffer, scratch_bytes, false) : NULL);
+    JUDGE(judge_room(program, work->inputs[0], work->rows * work->cols * type_size(work->type),
+                     !work->shared[0]));
+    return judge_room(program, work->out,
+                      work->rows * row_result_cols(work) * type_size(row_result_type(work)),
+                      op->per_lane);
+}
+
 static inline const char *judge_marker(const Program *program, const Op *op) {
     const Op *partner = &program->ops[op->loop.partner];
     DEMAND(&program->ops[partner->loop.partner] == op && partner->kind != op->kind);
@@ -328,6 +345,7 @@ static inline const char *judge_op(const Program *program, const Op *op) {
     switch (op->kind) {
     case OP_KERNEL: return judge_kernel(program, op);
     case OP_PRODUCT: return judge_product(program, op);
+    case OP_ROWS: return judge_rows(program, op);
     case OP_LOOP:
     case OP_END: break;
     }

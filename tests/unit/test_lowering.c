@@ -49,6 +49,7 @@ static const char *outline(void) {
         switch (op->kind) {
         case OP_KERNEL: letters[i] = op->kernel->tiling.kind == TILES_NONE ? 'k' : 'T'; break;
         case OP_PRODUCT: letters[i] = 'p'; break;
+        case OP_ROWS: letters[i] = 'r'; break;
         case OP_LOOP: letters[i] = "[<("[op->loop.kind]; break;
         case OP_END: letters[i] = "]>)"[op->loop.kind]; break;
         }

@@ -3,6 +3,7 @@
 #include "device/cpu/batch.h"
 
 #include "base/numbers.h"
+#include "device/cpu/chores.h"
 #include "device/cpu/groups.h"
 #include "device/cpu/products.h"
 
@@ -42,6 +43,9 @@ static double lane_traffic(const Op *op) {
                                  product->rows * product->cols;
         return (double)(elements * type_size(product->type));
     }
+    if (op->kind == OP_ROWS) {
+        return 2 * (double)(op->rows.rows * op->rows.cols * type_size(op->rows.type));
+    }
     int64_t bytes = 0;
     for (int32_t i = 0; i < op->kernel->buffer_count; i++) {
         const KernelArray *array = &op->kernel->arrays[i];
@@ -56,6 +60,10 @@ static double shared_seconds(const Op *op, const KernelCost *cost, int64_t lanes
     if (op->kind == OP_PRODUCT) {
         const Product work = product_for_lanes(&op->product, lanes);
         return product_seconds(&work) / workers;
+    }
+    if (op->kind == OP_ROWS) {
+        const RowBatch batch = row_batch(&op->rows, lanes);
+        return row_seconds(&batch) / (double)smaller(workers, batch.rows * batch.tiles);
     }
     const int64_t group = group_for(cost, divide_up(lanes, workers));
     const int64_t units = divide_up(lanes * kernel_tiles(op->kernel), workers);

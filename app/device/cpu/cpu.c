@@ -348,6 +348,28 @@ static bool plan_product(CpuDevice *cpu, const Product *product, Plan *plan, Err
     return true;
 }
 
+static bool add_chore(CpuDevice *cpu, const Chore *chore, Plan *plan, Error *error) {
+    Step *step = add_step(plan, error);
+    Chore *copy = step ? allocate(1, sizeof *copy, error) : NULL;
+    if (copy) {
+        *copy = *chore;
+        ((OwnedCall *)step->call)->call.chore = copy;
+        size_step(step, &cpu->sets[plan->variant], chore->units, cpu->workers.count,
+                  chore->seconds);
+    }
+    return copy != NULL;
+}
+
+static bool plan_rows(CpuDevice *cpu, const RowWork *work, Plan *plan, Error *error) {
+    const RowBatch batch = row_batch(work, plan->lanes);
+    Chore chore = {.routines = cpu->sets[plan->variant].routines[work->type]};
+    bool planned = true;
+    for (int step = 0; planned && row_chore(&batch, step, &chore); step++) {
+        planned = add_chore(cpu, &chore, plan, error);
+    }
+    return planned;
+}
+
 static bool cpu_plan(Device *device, const PlanRequest *request, Plan *plan, Error *error) {
     CpuDevice *cpu = (CpuDevice *)device;
     const Op *op = request->op;
@@ -358,6 +380,7 @@ static bool cpu_plan(Device *device, const PlanRequest *request, Plan *plan, Err
     }
     plan->variant = variant == ANY_VARIANT ? 0 : variant;
     return op->kind == OP_KERNEL ? plan_kernel(cpu, op->kernel, plan, error)
+           : op->kind == OP_ROWS ? plan_rows(cpu, &op->rows, plan, error)
                                  : plan_product(cpu, &op->product, plan, error);
 }
 
@@ -367,6 +390,7 @@ static void cpu_discard(Device *device, Plan *plan) {
         if (owned) {
             release_bytecode((CpuDevice *)device, owned->shared);
             free(owned->call.cut);
+            free(owned->call.chore);
             free(owned);
         }
     }

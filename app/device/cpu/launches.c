@@ -54,9 +54,34 @@ static void share_kernel(Workers *workers, const Slice *slice, const Launch *lau
                               .tasks_per_worker = TASKS_PER_WORKER});
 }
 
+typedef struct ChoreWork {
+    const Chore *chore;
+    Memory *const *buffers;
+} ChoreWork;
+
+static void do_chore(const void *context, Workspace *workspace, int64_t first, int64_t count) {
+    const ChoreWork *work = context;
+    for (int64_t unit = first; unit < first + count; unit++) {
+        work->chore->run(work->chore, work->buffers, unit, workspace->memory);
+    }
+}
+
+static void share_chore(Workers *workers, const Slice *slice, const Launch *launch) {
+    const Chore *chore = call_of(launch)->chore;
+    workers_run(workers, &(SharedWork){.function = do_chore,
+                                       .context = &(ChoreWork){chore, slice->buffers},
+                                       .first = launch->first,
+                                       .count = launch->count,
+                                       .unit_seconds = chore->seconds / (double)chore->units,
+                                       .grain = 1,
+                                       .tasks_per_worker = TASKS_PER_WORKER});
+}
+
 static void share_launch(Workers *workers, const Slice *slice, const Launch *launch) {
     if (call_of(launch)->code) {
         share_kernel(workers, slice, launch);
+    } else if (call_of(launch)->chore) {
+        share_chore(workers, slice, launch);
     } else {
         product_run(workers, call_of(launch)->cut, slice->buffers, launch->first, launch->count);
     }
@@ -144,7 +169,8 @@ static bool writes_only_lanes(const Kernel *kernel) {
 
 static bool suits_stretch(const Stretch *stretch, const Launch *launch) {
     const int workers = stretch->workers->count;
-    return launch->op->per_lane && launch->plan->lanes == stretch->lanes &&
+    return !call_of(launch)->chore && launch->op->per_lane &&
+           launch->plan->lanes == stretch->lanes &&
            launch->count == launch->plan->steps[launch->step].units &&
            launch_seconds(launch) <= LONGEST_IN_A_STRETCH * workers &&
            (call_of(launch)->code ? writes_only_lanes(launch->op->kernel)

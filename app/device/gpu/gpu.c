@@ -61,6 +61,33 @@ const GpuKernel *gpu_load_tuned(Gpu *gpu, GpuKernel wanted, Error *error) {
     return kernel ? kernel : load(gpu, wanted, NULL, error);
 }
 
+const GpuKernel *gpu_load_plain(Gpu *gpu, const char *source, const char *name, Type type,
+                                Error *error) {
+    for (;; gpu->plain_halvings++) {
+        Error failure = {0};
+        const GpuKernel wanted = {.name = name,
+                                  .source = source,
+                                  .type = type,
+                                  .threads = gpu->traits.target.group_size >> gpu->plain_halvings};
+        const GpuKernel *kernel = gpu_load_tuned(gpu, wanted, &failure);
+        if (kernel) {
+            return kernel;
+        }
+        if (failure.cause != CAUSE_UNSUITED || wanted.threads <= SMALLEST_KERNEL_GROUP) {
+            *error = failure;
+            return NULL;
+        }
+    }
+}
+
+Step gpu_plain_step(const Gpu *gpu, int64_t units, double unit_seconds) {
+    enum { RESIDENT_GROUPS = 4 };
+    return (Step){.units = units,
+                  .grain = (int64_t)gpu->traits.target.processors * RESIDENT_GROUPS,
+                  .period = units,
+                  .unit_seconds = unit_seconds};
+}
+
 static const GpuKernel *load_generated(Gpu *gpu, const PlanRequest *request, const Target *target,
                                        Error *error) {
     const Kernel *source = request->op->kernel;
@@ -137,8 +164,11 @@ static bool plan_kernel(Gpu *gpu, const PlanRequest *request, Plan *plan, Error 
 }
 
 bool gpu_plan(Device *device, const PlanRequest *request, Plan *plan, Error *error) {
-    return (request->op->kind == OP_PRODUCT ? gpu_plan_product : plan_kernel)((Gpu *)device,
-                                                                              request, plan, error);
+    Gpu *gpu = (Gpu *)device;
+    const OpKind kind = request->op->kind;
+    return kind == OP_PRODUCT ? gpu_plan_product(gpu, request, plan, error)
+           : kind == OP_ROWS  ? gpu_plan_rows(gpu, request, plan, error)
+                              : plan_kernel(gpu, request, plan, error);
 }
 
 void gpu_discard(Device *device, Plan *plan) {
@@ -171,6 +201,8 @@ Call *gpu_call(const Slice *slice, const Launch *launch, const int64_t *origin) 
     case CALL_TILES: aim_tiles(&call->arguments.product, launch->first); break;
     case CALL_REPACK: call->arguments.repack.first_group = (u32)launch->first; break;
     case CALL_SPLIT_K: call->arguments.split.first_group = (u32)launch->first; break;
+    case CALL_SORT: call->arguments.sort.first_group = (u32)launch->first; break;
+    case CALL_ROWS: call->arguments.rows.first_group = (u32)launch->first; break;
     }
     return call;
 }

@@ -17,10 +17,11 @@ typedef struct Traits {
     bool fast_f64;        // at least a quarter of the f32 rate
 } Traits;
 
-// A kernel as a driver runs it: one of the tuned kernels for products, or a generated one.
+// A kernel as a driver runs it: one of the tuned kernels, or a generated one.
 typedef struct GpuKernel GpuKernel;
 struct GpuKernel {
     const char *name;
+    const char *source;          // the OpenCL program of a tuned kernel
     Type type;                   // of a tuned kernel
     const Variant *variant;      // for tiles and for packing limbs, else NULL
     uint8_t id[KERNEL_ID_BYTES]; // of the kernel that it was generated from
@@ -32,7 +33,14 @@ struct GpuKernel {
     GpuKernel *next;         // of those that the device has loaded
 };
 
-typedef enum CallKind { CALL_GENERATED, CALL_TILES, CALL_REPACK, CALL_SPLIT_K } CallKind;
+typedef enum CallKind {
+    CALL_GENERATED,
+    CALL_TILES,
+    CALL_REPACK,
+    CALL_SPLIT_K,
+    CALL_SORT,
+    CALL_ROWS
+} CallKind;
 
 // What a step launches. A unit of the step is a group.
 typedef struct Call {
@@ -46,6 +54,8 @@ typedef struct Call {
         ProductArguments product;
         RepackArguments repack;
         SplitArguments split;
+        SortArguments sort;
+        RowArguments rows;
     } arguments;
     void *binding; // OpenCL's kernel object for this call, once it has been launched
 } Call;
@@ -79,7 +89,7 @@ void gpu_unload_all(Gpu *gpu);
 // if that is NULL.
 Call *gpu_call(const Slice *slice, const Launch *launch, const int64_t *origin);
 
-// For products.c
+// For products.c and rows.c
 
 // Rates of a very slow GPU, for the lengths of the first launches.
 #define SLOW_BYTES_PER_SECOND 10e9
@@ -88,7 +98,13 @@ Call *gpu_call(const Slice *slice, const Launch *launch, const int64_t *origin);
 // Finds a tuned kernel among those that are loaded, or loads it.
 const GpuKernel *gpu_load_tuned(Gpu *gpu, GpuKernel wanted, Error *error);
 
+// The same for one that suits groups of any size, with the largest that the driver allows it.
+const GpuKernel *gpu_load_plain(Gpu *gpu, const char *source, const char *name, Type type,
+                                Error *error);
+Step gpu_plain_step(const Gpu *gpu, int64_t units, double unit_seconds);
+
 // Adds a step that takes a copy of the call.
 bool gpu_add_step(Plan *plan, Step step, const Call *call, Error *error);
 
 bool gpu_plan_product(Gpu *gpu, const PlanRequest *request, Plan *plan, Error *error);
+bool gpu_plan_rows(Gpu *gpu, const PlanRequest *request, Plan *plan, Error *error);

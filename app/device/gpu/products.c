@@ -24,34 +24,18 @@ static Operand operand_in_place(const Product *product, ScratchUse side) {
                      (int32_t)lines.array};
 }
 
-// Loads a kernel that suits groups of any size, with the largest that the driver allows it.
 static bool load_plain(const Planner *planner, const char *name, GpuKernel *kernel) {
-    for (Gpu *gpu = planner->gpu;; gpu->plain_halvings++) {
-        Error failure = {0};
-        *kernel = (GpuKernel){.name = name,
-                              .type = planner->product.type,
-                              .threads = gpu->traits.target.group_size >> gpu->plain_halvings};
-        if (gpu_load_tuned(gpu, *kernel, &failure)) {
-            return true;
-        }
-        if (failure.cause != CAUSE_UNSUITED || kernel->threads <= SMALLEST_KERNEL_GROUP) {
-            *planner->error = failure;
-            return false;
-        }
+    const GpuKernel *loaded =
+        gpu_load_plain(planner->gpu, name, name, planner->product.type, planner->error);
+    if (loaded) {
+        *kernel = (GpuKernel){name, name, loaded->type, .threads = loaded->threads};
     }
-}
-
-static Step plain_step(const Planner *planner, int64_t units, double unit_seconds) {
-    enum { RESIDENT_GROUPS = 4 };
-    return (Step){.units = units,
-                  .grain = (int64_t)planner->gpu->traits.target.processors * RESIDENT_GROUPS,
-                  .period = units,
-                  .unit_seconds = unit_seconds};
+    return loaded != NULL;
 }
 
 static bool add_call(const Planner *planner, GpuKernel kernel, Step step, Call call) {
     call.kernel = gpu_load_tuned(planner->gpu, kernel, planner->error);
-    call.buffer_count = PRODUCT_BUFFERS;
+    call.buffer_count = TUNED_BUFFERS;
     return call.kernel && gpu_add_step(planner->plan, step, &call, planner->error);
 }
 
@@ -61,13 +45,14 @@ static bool add_repack_call(const Planner *planner, GpuKernel kernel, ScratchUse
         kernel.variant ? LIMB_PACK_LINES * LIMB_PACK_DEPTH : REPACK_SIDE * REPACK_SIDE;
     const double seconds = 2.0 * (double)(block * type_size(kernel.type)) / SLOW_BYTES_PER_SECOND;
     const int32_t source = operand_in_place(&planner->product, side).buffer;
-    return add_call(
-        planner, kernel,
-        plain_step(planner, members * arguments.line_blocks * arguments.depth_blocks, seconds),
-        (Call){.kind = CALL_REPACK,
-               .buffers = {planner->product.scratch[side].buffer, source, source},
-               .argument_bytes = sizeof arguments,
-               .arguments.repack = arguments});
+    return add_call(planner, kernel,
+                    gpu_plain_step(planner->gpu,
+                                   members * arguments.line_blocks * arguments.depth_blocks,
+                                   seconds),
+                    (Call){.kind = CALL_REPACK,
+                           .buffers = {planner->product.scratch[side].buffer, source, source},
+                           .argument_bytes = sizeof arguments,
+                           .arguments.repack = arguments});
 }
 
 // The limb kernel knows its own layout.
@@ -148,8 +133,8 @@ static bool add_tiles(const Planner *planner, const Tiles *tiles) {
     const int64_t in_run = product->count * arguments.tiles_down * arguments.tiles_across;
     const int64_t operations = tiles->tile_rows * tiles->tile_cols *
                                smaller(product->depth, PRODUCT_RUN) * type_size(product->type) / 2;
-    Step step = plain_step(planner, in_run * divide_up(product->depth, PRODUCT_RUN),
-                           (double)operations / SLOW_OPERATIONS_PER_SECOND);
+    Step step = gpu_plain_step(planner->gpu, in_run * divide_up(product->depth, PRODUCT_RUN),
+                               (double)operations / SLOW_OPERATIONS_PER_SECOND);
     step.grain = planner->variant ? variant_wave(planner->gpu, planner->variant) : step.grain;
     // Otherwise a run adds to the one before, so they cannot share a launch.
     step.period = side_by_side ? step.units : in_run;
@@ -197,8 +182,8 @@ static bool add_sum_of_runs(const Planner *planner) {
     const int64_t bytes = kernel.threads * runs * type_size(product->type);
     const int32_t source = product->scratch[SCRATCH_RUNS].buffer;
     return add_call(planner, kernel,
-                    plain_step(planner, divide_up(count, kernel.threads),
-                               (double)bytes / SLOW_BYTES_PER_SECOND),
+                    gpu_plain_step(planner->gpu, divide_up(count, kernel.threads),
+                                   (double)bytes / SLOW_BYTES_PER_SECOND),
                     (Call){.kind = CALL_SPLIT_K,
                            .buffers = {product->out, source, source},
                            .argument_bytes = sizeof(SplitArguments),

@@ -69,6 +69,7 @@ void variants_offer(Gpu *gpu) {
 
 GpuKernel variant_kernel(const Variant *variant) {
     return (GpuKernel){.name = variant->kernel,
+                       .source = "tiled",
                        .type = variant->type,
                        .variant = variant,
                        .threads = threads_of(variant),

@@ -118,7 +118,7 @@ static const char *function_name(const GpuKernel *kernel) {
 
 char *opencl_source(const GpuKernel *kernel, const ThreadCode *code, Error *error) {
     char file[32];
-    snprintf(file, sizeof file, "%s.cl", function_name(kernel));
+    snprintf(file, sizeof file, "%s.cl", code ? "" : kernel->source);
     return code ? print_opencl(code, error) : format_text(error, "%s", embedded_file(file));
 }
 

@@ -1,0 +1,22 @@
+// The steps of tuned work other than plain products: each is some units that do not depend on each
+// other.
+#pragma once
+#include "device/cpu/workers.h"
+
+typedef struct Chore Chore;
+struct Chore {
+    void (*run)(const Chore *chore, Memory *const *buffers, int64_t unit, void *workspace);
+    int64_t units;
+    double seconds; // for all units: a rough guess for one fast core
+    const Routines *routines;
+    struct {
+        RowBatch batch;
+        int byte; // of the keys, by which a sort's step goes
+    } rows;
+};
+
+// A rough guess for one fast core.
+double row_seconds(const RowBatch *batch);
+
+// Each sets a step of its work, or gives false after the last.
+bool row_chore(const RowBatch *batch, int step, Chore *chore);

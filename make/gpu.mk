@@ -5,7 +5,7 @@ KERNELS ?= $(BUILD)/kernels
 EMBEDDED = $(BUILD)/kernels/embedded
 KERNEL_HEADERS = $(wildcard $(addprefix kernels/,common/*.h gpu/*.h cuda/*.h opencl/*.h))
 
-OPENCL_SOURCES = $(patsubst %,$(KERNELS)/%.cl,cumsum fourier gemv repack sort split_k tiled)
+OPENCL_SOURCES = $(patsubst %,$(KERNELS)/%.cl,cumsum fixed fourier gemv repack scales sort split_k tiled)
 
 # The generations of card that get machine code, as far as the toolkit knows them: CUDA 13 has
 # dropped 61 and 70, and 120 came with 12.8. Code for sm_80 also runs on sm_86 and sm_89.
@@ -16,7 +16,8 @@ CUDA_RELEASE = 0.0
 else
 CUDA_RELEASE := $(shell $(NVCC) --version | sed -n 's/.*release \([0-9]*\.[0-9]*\).*/\1/p')
 CUDA_TARGETS := $(filter $(patsubst sm_%,%,$(shell $(NVCC) --list-gpu-code)),$(CUDA_GENERATIONS))
-CUDA_IMAGES = $(patsubst %,$(KERNELS)/%.fatbin,$(TYPES:%=portable-%) staged tensor limbs turing)
+CUDA_IMAGES = $(patsubst %,$(KERNELS)/%.fatbin,$(TYPES:%=portable-%) staged tensor limbs turing \
+                  planes planes-turing hopper)
 endif
 
 # Machine code loads on any driver of its toolkit's major version.
@@ -35,6 +36,7 @@ EVERY_CARD = -Wno-deprecated-gpu-targets $(call ptx,$(firstword $(CUDA_TARGETS))
              $(call machine_code,61,61 70) $(call machine_code,75,75 80 90 120)
 FROM_AMPERE = $(call ptx,80) $(call machine_code,80,80 120) $(call machine_code,90,90)
 TURING_ONLY = $(call ptx,75) $(call machine_code,75,75)
+HOPPER_ONLY = -gencode 'arch=compute_90a,code=[sm_90a,compute_90a]'
 IMAGE_INPUTS = $(KERNEL_HEADERS) $(KERNELS)/toolkit
 
 define compile_image
@@ -48,6 +50,12 @@ $(KERNELS)/portable-%.fatbin: kernels/cuda/portable.cu $(IMAGE_INPUTS) | $(AFTER
 
 $(KERNELS)/turing.fatbin: kernels/cuda/limbs.cu $(IMAGE_INPUTS) | $(AFTER_SETUP)
 	$(call compile_image,-DTURING $(TURING_ONLY))
+
+$(KERNELS)/planes-turing.fatbin: kernels/cuda/planes.cu $(IMAGE_INPUTS) | $(AFTER_SETUP)
+	$(call compile_image,-DTURING $(TURING_ONLY))
+
+$(KERNELS)/hopper.fatbin: kernels/cuda/hopper.cu $(IMAGE_INPUTS) | $(AFTER_SETUP)
+	$(call compile_image,$(HOPPER_ONLY))
 
 $(KERNELS)/%.fatbin: kernels/cuda/%.cu $(IMAGE_INPUTS) | $(AFTER_SETUP)
 	$(call compile_image,$(FROM_AMPERE))

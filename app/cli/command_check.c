@@ -93,6 +93,10 @@ static void print_text(const char *path, const Workunit *workunit, const Program
            size_text((double)peak_bytes(workunit, program)).text,
            size_text((double)program->memory_bytes).text,
            size_text((double)host_bytes(workunit, program)).text);
+    if (program->spare_bytes > 0) {
+        printf("  spare       %s more for faster products, on an NVIDIA card that has it free\n",
+               size_text((double)program->spare_bytes).text);
+    }
     print_stretch(program, lines);
     printf("  result      %s\n", size_text((double)program->output_bytes).text);
     for (const Output *output = program->outputs; output < program->outputs + program->output_count;
@@ -177,6 +181,8 @@ static json_t *report_json(const Workunit *workunit, const Program *program, Err
                   "outputs", outputs_json(program));
     if (json_object_update_new(report, needs) != 0 ||
         json_object_set_new(report, "block", json_integer(program->block)) != 0 ||
+        json_object_set_new(report, "spare_memory_bytes",
+                            json_count((double)program->spare_bytes)) != 0 ||
         json_object_set_new(report, "longest_stretch_seconds",
                             json_real(longest_stretch(program).seconds)) != 0) {
         json_decref(report);

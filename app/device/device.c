@@ -172,11 +172,18 @@ bool device_suits(const DeviceInfo *info, const Program *program, Error *error) 
     return has_abilities(info, program->needs, error) && has_memory(info, program, error);
 }
 
+// What a job could do without must leave room for the desktop.
+static bool has_room_for_spare(const DeviceInfo *info, const Program *program) {
+    return program->memory_bytes + (uint64_t)program->spare_bytes <= info->memory_bytes / 4 * 3;
+}
+
 PlanRequest plan_request(const Device *device, const Program *program, const Op *op, int64_t lanes,
                          const char *variant) {
     return (PlanRequest){op, op->per_lane ? lanes : 1, op->per_lane ? program->most_lanes : 1,
-                         op->kind == OP_PRODUCT ? device_variant(device, op->product.type, variant)
-                                                : ANY_VARIANT};
+                         op->kind == OP_PRODUCT
+                             ? device_variant(device, product_variant_type(&op->product), variant)
+                             : ANY_VARIANT,
+                         !has_room_for_spare(&device->info, program)};
 }
 
 bool device_plan(Device *device, const PlanRequest *request, Plan *plan, Error *error) {

@@ -67,6 +67,7 @@ typedef struct Step {
 typedef struct Plan {
     int64_t lanes;
     int variant;
+    bool uses_spare; // the program's spare buffer
     int step_count;
     Step *steps;
 } Plan;
@@ -77,6 +78,7 @@ typedef struct PlanRequest {
     int64_t lanes;      // 1 outside `trials`
     int64_t most_lanes; // in any batch of this run. Generated code may depend on it, unlike `lanes`
     int variant;        // a wish, or ANY_VARIANT
+    bool lacks_spare;   // the program's spare buffer cannot be had
 } PlanRequest;
 
 typedef struct Launch {

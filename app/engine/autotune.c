@@ -46,7 +46,7 @@ static bool time_product(Device *device, const Program *program, const Settings 
 // Replaces the benchmark's product.
 static bool set_size(Benchmark *benchmark, Device *device, Type type, int64_t size,
                      Settings settings, Error *error) {
-    const ProductShape shape = {1, size, size, size};
+    const ProductShape shape = {1, size, size, size, false};
     settings.variant = NULL;
     sample_product_free(&benchmark->product);
     return sample_product_create(&benchmark->product, type, shape, 0, false, error) &&

@@ -23,7 +23,8 @@ struct Execution {
     bool *cold;  // for each operation
     Plan *plans; // without steps for markers and cold operations
     int64_t planned_lanes;
-    Memory **buffers;
+    Memory **buffers; // and the spare one
+    bool lacks_spare;
     bool *is_lent;    // for each buffer
     Windows *windows; // or NULL
     bool is_fed;      // the window has its entries
@@ -49,8 +50,9 @@ int64_t batch_lanes(const Device *device, const Program *program, const Settings
 
 static bool plan_op(Execution *execution, int32_t index, Error *error) {
     const Op *op = &execution->program->ops[index];
-    const PlanRequest request = plan_request(execution->device, execution->program, op,
-                                             execution->planned_lanes, execution->settings.variant);
+    PlanRequest request = plan_request(execution->device, execution->program, op,
+                                       execution->planned_lanes, execution->settings.variant);
+    request.lacks_spare |= execution->lacks_spare;
     return device_plan(execution->device, &request, &execution->plans[index], error);
 }
 
@@ -89,7 +91,7 @@ static bool allocate_buffers(Execution *execution, Memory *const *lent, Error *e
     const Program *program = execution->program;
     Device *device = execution->device;
     double start = clock_seconds();
-    execution->buffers = allocate((size_t)program->buffer_count, sizeof(Memory *), error);
+    execution->buffers = allocate((size_t)program->buffer_count + 1, sizeof(Memory *), error);
     bool allocated =
         execution->buffers &&
         (execution->is_lent = allocate((size_t)program->buffer_count, sizeof(bool), error));
@@ -101,6 +103,27 @@ static bool allocate_buffers(Execution *execution, Memory *const *lent, Error *e
     }
     execution->statistics.allocate_seconds = clock_seconds() - start;
     return allocated;
+}
+
+// It comes last, and the products that would use it are planned anew if it cannot be had.
+static bool allocate_spare(Execution *execution, Error *error) {
+    const Program *program = execution->program;
+    Memory **spare = &execution->buffers[program->buffer_count];
+    Error ignored;
+    bool is_wanted = false;
+    for (int32_t i = 0; i < program->op_count; i++) {
+        is_wanted |= execution->plans[i].uses_spare;
+    }
+    *spare = is_wanted ? device_allocate(execution->device, program->spare_bytes, &ignored) : NULL;
+    execution->lacks_spare = *spare == NULL;
+    bool planned = true;
+    for (int32_t i = 0; planned && !*spare && i < program->op_count; i++) {
+        if (execution->plans[i].uses_spare) {
+            device_discard(execution->device, &execution->plans[i]);
+            planned = plan_op(execution, i, error);
+        }
+    }
+    return planned;
 }
 
 static bool test_and_clear(Execution *execution, Error *error) {
@@ -223,7 +246,8 @@ Execution *execution_open_on(const Program *program, Device *device, const Setti
                              .first_trial = program->first_trial};
     bool opened = plan_ops(execution, error) && allocate_buffers(execution, lent, error) &&
                   test_and_clear(execution, error) && open_windows(execution, error) &&
-                  upload_presets(execution, error) && prepare_queue(execution, error);
+                  upload_presets(execution, error) && allocate_spare(execution, error) &&
+                  prepare_queue(execution, error);
     reset_float_modes();
     if (!opened) {
         execution_close(execution);
@@ -247,6 +271,8 @@ void execution_close(Execution *execution) {
     for (int32_t i = 0; execution->is_lent && i < execution->program->buffer_count; i++) {
         device_release(device, execution->is_lent[i] ? NULL : execution->buffers[i]);
     }
+    device_release(device, execution->buffers ? execution->buffers[execution->program->buffer_count]
+                                              : NULL);
     mirror_free(&execution->mirror);
     pace_free(&execution->pace);
     free(execution->cold);

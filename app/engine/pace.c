@@ -47,7 +47,7 @@ static uint64_t hash_view(uint64_t key, View view) {
 static uint64_t hash_product(const Product *product) {
     uint64_t key =
         hash_word(hash_word(product->type + 1, (uint64_t)product->rows), (uint64_t)product->cols);
-    key = hash_word(key, (uint64_t)product->depth);
+    key = hash_word(hash_word(key, (uint64_t)product->depth), product->fixed);
     return hash_view(hash_view(key, product->left), product->right);
 }
 

@@ -59,7 +59,8 @@ static Product describe_product(Program *program, Type type, ProductShape shape,
         .right = dense_view(RIGHT, shape.depth, shape.cols, layout & LAYOUT_RIGHT_TRANSPOSED),
         .left_stride = shape.rows * shape.depth,
         .right_stride = shape.depth * shape.cols,
-        .out = OUT};
+        .out = OUT,
+        .fixed = shape.fixed};
     const int64_t lengths[] = {product.left_stride, product.right_stride, shape.rows * shape.cols};
     for (int i = 0; i < COUNT_OF(lengths); i++) {
         add_buffer(program, shape.count * lengths[i] * type_size(type));
@@ -69,6 +70,8 @@ static Product describe_product(Program *program, Type type, ProductShape shape,
         int64_t bytes = withheld ? 0 : product_scratch_bytes(&product, shape.count, use);
         product.scratch[use] = (Scratch){bytes ? add_buffer(program, bytes) : NO_BUFFER, bytes};
     }
+    program->spare_bytes = product_spare_bytes(&product, shape.count);
+    product.spare = (Scratch){program->buffer_count, program->spare_bytes};
     return product;
 }
 

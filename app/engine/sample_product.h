@@ -5,6 +5,7 @@
 
 typedef struct ProductShape {
     int64_t count, rows, cols, depth;
+    bool fixed;
 } ProductShape;
 
 // Ways to lay out a product that call for other kernels, and change no value.

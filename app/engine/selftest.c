@@ -105,28 +105,36 @@ static const struct {
 
 // Shapes are ragged, so that edges are tested. The plain tiled one holds the largest tile whole.
 const ProductAnswer product_answers[PRODUCT_ANSWER_COUNT] = {
-    {"products of few rows", {1, 3, 35, 141}, {0x22aedabd, 0xbcf5add9, 0xd9f85453, 0xde54aaed}},
-    {"products of few columns", {1, 35, 3, 141}, {0x3716c8b9, 0x65fa7215, 0xa77f5dab, 0xb122dcb2}},
-    {"products", {1, 260, 264, 44}, {0x66333bef, 0x8c55d7e3, 0x7987c2d6, 0xb0302887}},
+    {"products of few rows",
+     {1, 3, 35, 141, false},
+     {0x22aedabd, 0xbcf5add9, 0xd9f85453, 0xde54aaed}},
+    {"products of few columns",
+     {1, 35, 3, 141, false},
+     {0x3716c8b9, 0x65fa7215, 0xa77f5dab, 0xb122dcb2}},
+    {"products", {1, 260, 264, 44, false}, {0x66333bef, 0x8c55d7e3, 0x7987c2d6, 0xb0302887}},
     {"long products of few rows",
-     {1, 2, 9, 8201},
+     {1, 2, 9, 8201, false},
      {0x27d1df90, 0xe10168b3, 0x95e471a1, 0x538e3536}},
     {"long products of few columns",
-     {1, 9, 2, 8201},
+     {1, 9, 2, 8201, false},
      {0x89c421f4, 0x11c043bc, 0x626a7170, 0x8968d393}},
-    {"long products", {1, 9, 12, 8204}, {0x76a39bd4, 0x4e8b39a6, 0x6ed6b1c1, 0x60b1d7f5}},
+    {"long products", {1, 9, 12, 8204, false}, {0x76a39bd4, 0x4e8b39a6, 0x6ed6b1c1, 0x60b1d7f5}},
     {"batched products of few rows",
-     {3, 3, 35, 41},
+     {3, 3, 35, 41, false},
      {0xf9edaf41, 0xf1cb53b4, 0xcc85b0ff, 0x5f42c480}},
     {"batched products of few columns",
-     {3, 35, 3, 41},
+     {3, 35, 3, 41, false},
      {0xf92552c8, 0xc42f5425, 0xf7f7c590, 0x90ecddfa}},
-    {"batched products", {3, 44, 68, 76}, {0x193194b6, 0x36946826, 0x063523fe, 0x8f61f6ba}},
+    {"batched products", {3, 44, 68, 76, false}, {0x193194b6, 0x36946826, 0x063523fe, 0x8f61f6ba}},
+    {"fixed products", {1, 260, 264, 44, true}, {0x8726f8ee, 0xb1161298}},
+    {"long fixed products", {1, 9, 12, 8204, true}, {0x723e465b, 0x6461f5f1}},
+    {"batched fixed products", {3, 44, 68, 76, true}, {0x0466bcd3, 0xce21c2cd}},
 };
 
-// A row of that table is the sum of one of each kind.
+// A row of that table is the sum of one of each kind. Fixed products have one form.
 enum { FEW_ROWS = 0, FEW_COLUMNS = 1, TILED = 2 };
 enum { PLAIN = 0, LONG = 3, BATCHED = 6 };
+enum { FIRST_FIXED = 9, FORMS = 3 };
 
 // The known answers to ask for.
 typedef struct Selection {
@@ -167,17 +175,22 @@ static void select_row_subjects(Selection *selection, const Program *program) {
     }
 }
 
-static void select_answers(Selection *selection, const Product *work, int variant) {
+static int answer_for(const Product *work, int kind) {
     const int form = !product_is_thin(work)    ? TILED
                      : work->rows < work->cols ? FEW_ROWS
                                                : FEW_COLUMNS;
+    return work->fixed ? FIRST_FIXED + kind / FORMS : kind + form;
+}
+
+static void select_answers(Selection *selection, const Product *work, int variant) {
     const unsigned layout = (work->left.col_stride == 1 ? 0 : LAYOUT_LEFT_TRANSPOSED) |
                             (work->right.col_stride == 1 ? 0 : LAYOUT_RIGHT_TRANSPOSED);
     const int kind = work->count > 1 ? BATCHED : PLAIN;
-    selection->variants[kind + form][work->type][layout] |= variant_bit(variant);
+    selection->variants[answer_for(work, kind)][work->type][layout] |= variant_bit(variant);
     if (work->depth > PRODUCT_RUN) {
         unsigned room = product_has_room_for_runs(work) ? 0 : LAYOUT_NO_ROOM_FOR_RUNS;
-        selection->variants[LONG + form][work->type][layout | room] |= variant_bit(variant);
+        selection->variants[answer_for(work, LONG)][work->type][layout | room] |=
+            variant_bit(variant);
     }
 }
 
@@ -189,8 +202,10 @@ static bool select_product(Selection *selection, Device *device, PlanRequest req
         const Product work = product_for_lanes(&request.op->product, request.lanes);
         select_answers(selection, &work, plan.variant);
     }
+    request.lacks_spare = true; // as it may turn out to
+    const bool has_fallback = plan.uses_spare;
     device_discard(device, &plan);
-    return planned;
+    return planned && (!has_fallback || select_product(selection, device, request, error));
 }
 
 static bool select_products(Selection *selection, Device *device, const Program *program,
@@ -226,7 +241,7 @@ static void select_all(Selection *selection) {
         for (Subject subject = 0; subject < SUBJECT_LONG_SORTS; subject++) {
             selection->subjects[subject][type] = workunit_answers[subject][type].text != NULL;
         }
-        for (int answer = 0; answer < PRODUCT_ANSWER_COUNT; answer++) {
+        for (int answer = 0; answer < FIRST_FIXED; answer++) {
             selection->variants[answer][type][0] = variant_bit(ANY_VARIANT);
         }
     }
@@ -288,10 +303,11 @@ static bool test_product(Device *device, const ProductAnswer *answer, Type type,
                          unsigned variants, Settings settings, Error *error) {
     SampleProduct sample;
     bool passed = sample_product_create(&sample, type, answer->shape, layout, true, error);
+    const Type named = product_variant_type(&sample.ops[1].product);
     settings.lanes = answer->shape.count;
-    for (int variant = ANY_VARIANT; passed && variant < device->variant_count[type]; variant++) {
+    for (int variant = ANY_VARIANT; passed && variant < device->variant_count[named]; variant++) {
         if (variants & variant_bit(variant)) {
-            settings.variant = variant == ANY_VARIANT ? NULL : device->variants[type][variant];
+            settings.variant = variant == ANY_VARIANT ? NULL : device->variants[named][variant];
             passed = check_answer(device, &sample.program, &settings, answer->name, type,
                                   answer->checksums[type], error);
         }

@@ -9,7 +9,7 @@ typedef struct ProductAnswer {
     uint32_t checksums[TYPE_COUNT];
 } ProductAnswer;
 
-enum { PRODUCT_ANSWER_COUNT = 9 };
+enum { PRODUCT_ANSWER_COUNT = 12 };
 extern const ProductAnswer product_answers[PRODUCT_ANSWER_COUNT];
 
 // Tests the types and product kernels that `program` uses or, if it is NULL, all that the device

@@ -226,6 +226,7 @@ bool check_call(Checker *checker, Node *node) {
     case FAMILY_PATTERN: return check_pattern(checker, node);
     case FAMILY_RANDOM: return check_draw(checker, node);
     case FAMILY_SEQUENCE: return check_sequence(checker, node);
+    case FAMILY_PRODUCT: return check_product(checker, node);
     case FAMILY_JOIN: return check_stack(checker, node);
     case FAMILY_EXTREME:
     case FAMILY_REDUCTION: return check_reduction(checker, node);
@@ -237,7 +238,6 @@ bool check_call(Checker *checker, Node *node) {
     case FAMILY_ASSIGNMENT:
     case FAMILY_LIBRARY:
     case FAMILY_INDEX:
-    case FAMILY_PRODUCT:
     case FAMILY_OTHER: break;
     }
     return check_measure(checker, node);

@@ -272,7 +272,9 @@ bool check_power(Checker *checker, Node *node) {
 bool check_product(Checker *checker, Node *node) {
     Node *a = node->operands;
     Node *b = a->next;
-    if (!check_matrix(checker, a) || !check_matrix(checker, b)) {
+    const bool is_fixed = node->form == FORM_FIXED_PRODUCT;
+    bool (*check_factor)(Checker *, Node *) = is_fixed ? check_value : check_matrix;
+    if (!check_factor(checker, a) || !check_factor(checker, b)) {
         return false;
     }
     if (a->shape.cols != b->shape.rows) {
@@ -289,7 +291,10 @@ bool check_product(Checker *checker, Node *node) {
         return check_sparse_product(checker, node);
     }
     const Node *leader = leading_operand(a, b);
-    return check_same_type(checker, node, a, b) &&
+    if (is_fixed && node_is_constant(leader)) {
+        return refuse(checker, node->at, "fixed_product needs matrices; * multiplies two numbers");
+    }
+    return check_same_type(checker, node, a, b) && check_domain(checker, node, leader) &&
            (node_is_constant(leader)
                 ? fold_node(checker, node, a, b)
                 : set_shape(checker, node, a->shape.rows, b->shape.cols, leader->shape.type));

@@ -70,7 +70,8 @@
     X(ARGMAX,       "argmax",       FAMILY_EXTREME,       ANY_TYPE,      1, FORM_AXIS, "A") \
     X(SORT,         "sort",         FAMILY_SEQUENCE,      ANY_TYPE,      1, FORM_AXIS, "A") \
     X(ARGSORT,      "argsort",      FAMILY_SEQUENCE,      ANY_TYPE,      1, FORM_AXIS, "A") \
-    X(CUMSUM,       "cumsum",       FAMILY_SEQUENCE,      ANY_TYPE,      1, FORM_AXIS, "A")
+    X(CUMSUM,       "cumsum",       FAMILY_SEQUENCE,      ANY_TYPE,      1, FORM_AXIS, "A") \
+    X(FIXED_PRODUCT, "fixed_product", FAMILY_PRODUCT,     FLOATS_ONLY,   2, FORM_NONE, "A, B")
 
 // The same for those whose text is in library.wu. The element-wise ones come first, up to `sign`.
 #define LIBRARY_FUNCTIONS(X) \

@@ -518,7 +518,7 @@ static bool examine_operation(Checker *checker, const Node *node, const ValueFac
     if (form == FORM_INDEX) {
         return examine_index(checker, node, operands, facts);
     }
-    if (form == FORM_PRODUCT && operands[1].vector == VECTOR_ROW) {
+    if (form_rules[form].family == FAMILY_PRODUCT && operands[1].vector == VECTOR_ROW) {
         return refuse_vector_factor(checker, node->operands, node_operand(node, 1));
     }
     if (form == FORM_TRANSPOSE) {

@@ -181,11 +181,18 @@ static void renumber_product(Product *product, const Lease *leases) {
     }
 }
 
+static void promise_spare(Program *program, Op *op) {
+    const int64_t bytes = product_spare_bytes(&op->product, op->per_lane ? program->most_lanes : 1);
+    op->product.spare = (Scratch){bytes > 0 ? program->buffer_count : NO_BUFFER, bytes};
+    program->spare_bytes = larger(program->spare_bytes, bytes);
+}
+
 static void renumber_program(Program *program, const Lease *leases) {
     for (int32_t at = 0; at < program->op_count; at++) {
         Op *op = &program->ops[at];
         if (op->kind == OP_PRODUCT) {
             renumber_product(&op->product, leases);
+            promise_spare(program, op);
         } else if (op->kind == OP_ROWS) {
             renumber_rows(&op->rows, leases);
         }

@@ -99,7 +99,7 @@ bool is_tuned(const Compiler *compiler, const Value *value) {
     bool is_small =
         largest * type_size(value->is.type) <= MOST_BYTES && rows * cols * depth <= MOST_TERMS;
     bool is_shallow = depth <= (value->per_lane ? SHALLOW_IN_LANES : SHALLOW);
-    return compiler->options->unfused || !(is_small || is_shallow);
+    return compiler->options->unfused || value->is.fixed || !(is_small || is_shallow);
 }
 
 int32_t value_home(const Compiler *compiler, int32_t value) {

@@ -74,6 +74,7 @@ typedef struct Definition {
         Opcode opcode;
         int32_t run; // of a merge
         bool adds;   // of a scatter
+        bool fixed;  // of a product
         SparseShape sparse;
         RowTask task;
         struct {

@@ -137,7 +137,8 @@ static void describe_product(Emitter *emitter, int32_t index, Product *product) 
                          .count = 1,
                          .rows = value->is.rows,
                          .cols = value->is.cols,
-                         .depth = value_at(emitter->compiler, value->is.operands[0])->is.cols};
+                         .depth = value_at(emitter->compiler, value->is.operands[0])->is.cols,
+                         .fixed = value->is.fixed};
     product->left = operand_view(emitter, value, 0, &product->left_stride);
     product->right = operand_view(emitter, value, 1, &product->right_stride);
     product->out = tenant_of(emitter, index);

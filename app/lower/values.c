@@ -515,6 +515,7 @@ static int32_t product_value(Builder *builder, const Node *node) {
     const Shape shape = node->shape;
     Value product = {.is = definition_of(VALUE_PRODUCT, shape.type, shape.rows, shape.cols),
                      .per_lane = builder->in_trials};
+    product.is.fixed = node->form == FORM_FIXED_PRODUCT;
     int32_t *operands = product.is.operands;
     operands[0] = operand_value(builder, node, 0);
     operands[1] = operand_value(builder, node, 1);

@@ -123,8 +123,9 @@ static void print_kernel(const Op *op, int indent, FILE *to) {
 }
 
 static void print_product(const Product *product, FILE *to) {
-    fprintf(to, "product of %" PRId64 " x %" PRId64 " x %" PRId64 " %s: b%d <- ", product->rows,
-            product->depth, product->cols, type_name(product->type), (int)product->out);
+    fprintf(to, "%sproduct of %" PRId64 " x %" PRId64 " x %" PRId64 " %s: b%d <- ",
+            product->fixed ? "fixed " : "", product->rows, product->depth, product->cols,
+            type_name(product->type), (int)product->out);
     print_view('b', &product->left, "i", "k", to);
     fputs(" @ ", to);
     print_view('b', &product->right, "k", "j", to);

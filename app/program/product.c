@@ -1,6 +1,7 @@
 #include "program/product.h"
 
 #include "base/numbers.h"
+#include "program/bands.h"
 
 // A small result has too few tiles to fill a GPU, so its runs are worked out side by side.
 enum { SMALL_RESULT = 1 << 18 };
@@ -79,20 +80,29 @@ static int64_t copy_bytes(const Product *work, int64_t lines, int64_t stride) {
 
 int64_t product_scratch_bytes(const Product *product, int64_t lanes, ScratchUse use) {
     const Product work = product_for_lanes(product, lanes);
+    const bool needs_no_copy = product_is_thin(&work) || work.fixed;
     switch (use) {
+    case SCRATCH_FIXED: return fixed_scratch_bytes(&work);
     case SCRATCH_RUNS:
         return work.depth > PRODUCT_RUN && product->rows * product->cols <= SMALL_RESULT
                    ? run_bytes(&work, smaller(SMALL_RESULT, work.count * work.rows * work.cols))
                    : 0;
-    case SCRATCH_LEFT:
-        return product_is_thin(&work) ? 0 : copy_bytes(&work, work.rows, work.left_stride);
+    case SCRATCH_LEFT: return needs_no_copy ? 0 : copy_bytes(&work, work.rows, work.left_stride);
     case SCRATCH_RIGHT:
-        return product_is_thin(&work) ||
-                       (work.type != TYPE_I32 &&
-                        factor_has_aligned_rows(work.type, work.right, work.right_stride))
+        return needs_no_copy || (work.type != TYPE_I32 &&
+                                 factor_has_aligned_rows(work.type, work.right, work.right_stride))
                    ? 0
                    : copy_bytes(&work, work.cols, work.right_stride);
     case SCRATCH_COUNT: break;
     }
     return 0;
+}
+
+int64_t product_spare_bytes(const Product *product, int64_t lanes) {
+    const Product work = product_for_lanes(product, lanes);
+    int64_t other_bytes = 0;
+    for (ScratchUse use = 0; use < SCRATCH_COUNT; use++) {
+        other_bytes += product_scratch_bytes(product, lanes, use);
+    }
+    return spare_bytes(&work, other_bytes);
 }

@@ -13,6 +13,7 @@ typedef enum ScratchUse {
     SCRATCH_LEFT,  // a copy of the left factor with both sizes rounded up to 4, at the least
     SCRATCH_RIGHT, // the same of the right one, unless that is of floats in aligned rows
     SCRATCH_RUNS,  // a small result once for each run of terms, to work those out side by side
+    SCRATCH_FIXED, // in place of the first two, for a fixed product; see bands.h
     SCRATCH_COUNT,
 } ScratchUse;
 
@@ -30,6 +31,8 @@ typedef struct Product {
     int64_t left_stride, right_stride; // from one product's factor to the next; 0 if it is shared
     int32_t out;
     Scratch scratch[SCRATCH_COUNT];
+    Scratch spare; // for the planes of tensor cores, if there is memory for it; see Program
+    bool fixed;    // by the arithmetic of `fixed_product`
 } Product;
 
 // The work of an operation's product, whose count is 1, for so many lanes. Where the lanes share a
@@ -38,6 +41,12 @@ Product product_for_lanes(const Product *product, int64_t lanes);
 
 // The scratch that the operation's product is promised, for any number of lanes up to this.
 int64_t product_scratch_bytes(const Product *product, int64_t lanes, ScratchUse use);
+int64_t product_spare_bytes(const Product *product, int64_t lanes);
+
+// The type whose kernel variants serve it. A fixed product is one of wide integers.
+static inline Type product_variant_type(const Product *product) {
+    return product->fixed ? TYPE_I64 : product->type;
+}
 
 bool product_is_thin(const Product *product);
 

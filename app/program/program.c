@@ -40,12 +40,13 @@ int64_t summary_room(const Output *output, int64_t block) {
 }
 
 double op_work(const Op *op) {
+    enum { FIXED_SLOWNESS = 3 };
     const Product *product = &op->product;
     switch (op->kind) {
     case OP_KERNEL: return op->kernel->work;
     case OP_PRODUCT:
         return (double)product->rows * (double)product->cols * (double)product->depth *
-               (double)type_size(product->type) / 4;
+               (double)type_size(product->type) / 4 * (product->fixed ? FIXED_SLOWNESS : 1);
     case OP_ROWS:
         return (double)(op->rows.rows * op->rows.cols) *
                (double)row_task_cost(op->rows.task, op->rows.type, op->rows.cols);

@@ -183,6 +183,11 @@ typedef struct Program {
     unsigned needs;            // abilities
     double flops, trial_flops; // of the whole run, and of one trial
     uint64_t memory_bytes;     // on the device: all buffers, and WORKING_BYTES
+
+    // One more buffer, with the number `buffer_count`, which is every product's `spare`. It makes
+    // them faster on some devices, and is left out on others and wherever memory is short.
+    int64_t spare_bytes;
+
     uint64_t output_bytes;
     uint64_t gathered_bytes; // that the host needs for windows, with the outputs of the trials
     uint64_t variable_bytes; // the most that is live at any one boundary, with `most_lanes`

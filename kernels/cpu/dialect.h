@@ -29,7 +29,15 @@ FUNCTION u32 high_product32(u32 a, u32 b) {
     return (u32)((u64)a * b >> 32);
 }
 
-// Not of 0.
+FUNCTION u64 high_product64(u64 a, u64 b) {
+    return (u64)((unsigned __int128)a * b >> 64);
+}
+
+// Neither is for 0.
+FUNCTION u32 leading_zeros64(u64 x) {
+    return (u32)__builtin_clzll(x);
+}
+
 FUNCTION u32 leading_zeros32(u32 x) {
     return (u32)__builtin_clz(x);
 }

@@ -18,6 +18,9 @@
 #include "cpu/small_gemm.h"
 #include "cpu/sparse.h"
 #include "cpu/strips.h"
+#if ELEMENT_IS_FLOAT
+#include "cpu/fixed.h"
+#endif
 
 const Routines ROUTINES = {
     .vector_length = VECTOR_LENGTH,
@@ -58,6 +61,8 @@ const Routines ROUTINES = {
 #if ELEMENT_IS_FLOAT
     .fill_turns = fill_turns,
     .transform_row = transform_row,
+    .pack_panel = pack_panel,
+    .multiply_panels = multiply_panels,
 #endif
     .small_gemm = small_gemm,
     .lane_gemm = lane_gemm,

@@ -15,6 +15,8 @@ enum {
     GEMV_WIDTH = 16, // a thin product's long side is best cut at multiples of this
     GEMV_SCRATCH = 96 << 10,
     SMALL_GEMM_SCRATCH = 32 << 10,
+    TILE_PANELS = 3, // down and across a tile of a fixed product
+    FIXED_SCRATCH = 360 << 10,
 };
 
 // A matrix in memory, without its size.
@@ -163,6 +165,23 @@ typedef struct Gemm {
     void *scratch;
 } Gemm;
 
+// Up to PANEL_LINES lines of a fixed product's factor, in one run; see panels.h.
+typedef struct Panel {
+    void *to;
+    MatrixRef terms; // a row for each
+    int64_t lines, depth;
+    void *scratch;
+} Panel;
+
+// A tile of a fixed product's run, which is stored or added to a result whose rows have no gaps.
+typedef struct PanelProduct {
+    MatrixRef to;
+    const void *left, *right; // the first panels
+    int64_t panel_bytes, rows, cols, depth;
+    bool adds;
+    void *scratch;
+} PanelProduct;
+
 // The shape of the routine for large products.
 typedef struct Blocking {
     int micro_rows, micro_cols; // the entries that it keeps in registers
@@ -214,6 +233,10 @@ typedef struct Routines {
     // A whole run of a product with at most THIN_LIMIT rows, stored or added to the result. It
     // needs GEMV_SCRATCH.
     void (*gemv)(const Gemm *gemm, bool adds);
+
+    // For floats. Both need FIXED_SCRATCH.
+    void (*pack_panel)(const Panel *panel);
+    void (*multiply_panels)(const PanelProduct *tile);
 } Routines;
 
 #define DECLARE_ROUTINES(set)                                                                      \

@@ -23,6 +23,8 @@ typedef longlong2 i64x2;
 #define SQRT(x) sqrt(x)
 #define high_product32(a, b) __umulhi(a, b)
 #define leading_zeros32(x) ((u32)__clz(x))
+#define leading_zeros64(x) ((u32)__clzll(x))
+#define high_product64(a, b) __umul64hi(a, b)
 #define count_atomically(local_word) atomicAdd(local_word, 1)
 #define bits_of_f32(value) __float_as_uint(value)
 #define f32_of_bits(bits) __uint_as_float(bits)

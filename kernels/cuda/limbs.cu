@@ -48,23 +48,6 @@ KERNEL(pack_limbs, GROUP_SIZE, 1, RepackArguments) {
     }
 }
 
-// Adds a 16 x 32 by 32 x 8 product of bytes to `totals`, which wrap.
-FUNCTION void byte_multiply(T *totals, uint4 left, u32 right_low, u32 right_high) {
-#if __CUDA_ARCH__ >= 800
-    asm("mma.sync.aligned.m16n8k32.row.col.s32.u8.u8.s32 "
-        "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
-        : "+r"(totals[0]), "+r"(totals[1]), "+r"(totals[2]), "+r"(totals[3])
-        : "r"(left.x), "r"(left.y), "r"(left.z), "r"(left.w), "r"(right_low), "r"(right_high));
-#else
-    const u32 lefts[] = {left.x, left.y, left.z, left.w};
-    EACH(i, 4) {
-        asm("mma.sync.aligned.m8n8k16.row.col.s32.u8.u8.s32 {%0, %1}, {%2}, {%3}, {%0, %1};"
-            : "+r"(totals[i % 2 * 2]), "+r"(totals[i % 2 * 2 + 1])
-            : "r"(lefts[i]), "r"(i < 2 ? right_low : right_high));
-    }
-#endif
-}
-
 // One set of totals serves all ten pairs, by Horner's rule: the pairs of weight 3 come first, and
 // the totals move up a byte before each lower weight.
 template <int TILE_ROWS, int TILE_COLS, int TILE_DEPTH, int PART_ROWS, int PART_COLS, int,

@@ -23,7 +23,7 @@ template <int BYTES> FUNCTION void copy_ahead(void *to, const void *from, bool w
             "l"(from), "r"((u32)wanted));
     }
 #else
-    static_assert(BYTES == 16, "only the limb kernel is built for sm_75");
+    static_assert(BYTES == 16, "only the kernels for bytes are built for sm_75");
     if (wanted) {
         *(uint4 *)to = __ldg((const uint4 *)from);
     }
@@ -41,6 +41,24 @@ template <int BATCHES_LEFT> FUNCTION void await_copies() {
     asm volatile("cp.async.wait_group %0;" ::"n"(BATCHES_LEFT) : "memory");
 #endif
     __syncthreads();
+}
+
+// Adds a 16 x 32 by 32 x 8 product of bytes to `totals`, which wrap.
+template <class Word>
+FUNCTION void byte_multiply(Word *totals, uint4 left, u32 right_low, u32 right_high) {
+#if __CUDA_ARCH__ >= 800
+    asm("mma.sync.aligned.m16n8k32.row.col.s32.u8.u8.s32 "
+        "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+        : "+r"(totals[0]), "+r"(totals[1]), "+r"(totals[2]), "+r"(totals[3])
+        : "r"(left.x), "r"(left.y), "r"(left.z), "r"(left.w), "r"(right_low), "r"(right_high));
+#else
+    const u32 lefts[] = {left.x, left.y, left.z, left.w};
+    EACH(i, 4) {
+        asm("mma.sync.aligned.m8n8k16.row.col.s32.u8.u8.s32 {%0, %1}, {%2}, {%3}, {%0, %1};"
+            : "+r"(totals[i % 2 * 2]), "+r"(totals[i % 2 * 2 + 1])
+            : "r"(lefts[i]), "r"(i < 2 ? right_low : right_high));
+    }
+#endif
 }
 
 // Where in a stage's first step the copies start. The best place is worth 3 to 7% on an H100.

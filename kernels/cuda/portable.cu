@@ -1,4 +1,4 @@
-// The kernels that CUDA shares with OpenCL, for one element type.
+// The kernels that every card can run, for one element type. Most are shared with OpenCL.
 #include "cuda/dialect.h"
 
 #include "gpu/cumsum.h"
@@ -7,7 +7,12 @@
 #include "gpu/sort.h"
 #include "gpu/split_k.h"
 #if ELEMENT_IS_FLOAT
+#include "gpu/fixed.h"
 #include "gpu/fourier.h"
+#include "gpu/scales.h"
+#endif
+#ifndef ELEMENT_I32
+#include "cuda/residues.h"
 #endif
 
 template <int TILE_ROWS, int TILE_COLS, int TILE_DEPTH, int PART_ROWS, int PART_COLS,

@@ -41,6 +41,25 @@ typedef struct SplitArguments {
     u32 count, runs, first_group, unused;
 } SplitArguments;
 
+// A line has `lanes` threads. Those are neighbours if the factor lies along its terms.
+typedef struct ScaleArguments {
+    Factor factor;
+    i64 scales; // where the factor's start
+    u32 count, lines, depth;
+    u32 lanes, along_terms, first_group;
+} ScaleArguments;
+
+// One Band of a product by residues. Each offset is that of its first element.
+typedef struct BandArguments {
+    Factor factor;                   // that is packed
+    i64 right_planes, result_planes; // bytes
+    i64 left_scales, right_scales, result;
+    u32 rows, cols, depth;
+    u32 all_rows, all_cols; // of a whole product
+    u32 moduli, stack;      // tiles one above another
+    u32 is_left, adds, first_group;
+} BandArguments;
+
 // The wide members are offsets in the scratch; see SortScratch.
 typedef struct SortArguments {
     i64 from, to, tile_counts, tile_starts, segment_counts, row_starts;

@@ -15,6 +15,7 @@
 #define LAYOUT_BY_DEPTH 1 // each term's lines side by side, starting on 16 bytes
 #define LAYOUT_BY_LINE 2  // each line's terms side by side, starting on 16 bytes
 #define LAYOUT_LIMBS 3    // see cuda/limbs.cu
+#define LAYOUT_PLANES 4   // see cuda/planes.h
 
 // clang-format off
 // gpu/gemm_loop.h, for every GPU.
@@ -57,7 +58,29 @@
 #define TURING_SHAPES(X) \
     X(128x128,  128, 128, 64, 64, 32, LAYOUT_LIMBS, 2, 2, 45)
 
+// cuda/planes.cu, from sm_80 and for sm_75, and cuda/hopper.cu: i64, and fixed products.
+#define PLANE_TILE_ROWS 128
+#define PLANE_TILE_COLS 256
+#define PLANE_SHAPES(X) \
+    X(mma,    PLANE_TILE_ROWS, PLANE_TILE_COLS,  64, 64,  64, LAYOUT_PLANES, 4, 1, 55)
+#define TURING_PLANE_SHAPES(X) \
+    X(turing, PLANE_TILE_ROWS, PLANE_TILE_COLS,  64, 64,  64, LAYOUT_PLANES, 2, 1, 25)
+#define HOPPER_PLANE_SHAPES(X) \
+    X(wgmma,  PLANE_TILE_ROWS, PLANE_TILE_COLS, 128, 16, 256, LAYOUT_PLANES, 4, 1, 85)
+
 // clang-format on
+
+// The last warp only fetches, and each stage has two barriers.
+#define HOPPER_THREADS (9 * 32)
+#define HOPPER_BARRIER_BYTES 16
+
+// A group packs residues of so many lines by so many terms, and joins so many rows' entries.
+#define PACK_SIDE 64
+#define JOINED_ROWS 4
+
+// gpu/fixed.h
+#define FIXED_TILE_ROWS(threads) ((threads) / 8)
+#define FIXED_TILE_COLS 64
 
 // Local memory for one stage. The padding spreads accesses over the banks.
 #define PATCH_LEFT_PITCH(rows, left, bytes) ((rows) + ((left) == LAYOUT_ANY ? 16 / (bytes) : 0))

@@ -22,6 +22,8 @@ typedef long2 i64x2;
 #define SQRT(x) sqrt(x)
 #define high_product32(a, b) mul_hi((u32)(a), (u32)(b))
 #define leading_zeros32(x) clz((u32)(x))
+#define leading_zeros64(x) ((u32)clz((u64)(x)))
+#define high_product64(a, b) mul_hi((u64)(a), (u64)(b))
 #define count_atomically(local_word) atomic_inc(local_word)
 #define bits_of_f32(value) as_uint((float)(value))
 #define f32_of_bits(bits) as_float((u32)(bits))

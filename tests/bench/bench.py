@@ -46,7 +46,7 @@ def parse_options():
 
 def open_variants(bench, row):
     engine = bench.engine(row.backend, row.threads)
-    default = bench.open(engine, row.work)
+    default = bench.open(engine, row.work, row.variant)
     wanted = bench.options.variants if default.opened["variant"] else []
     return [default] + [bench.open(engine, row.work, name) for name in default.opened["variants"]
                         if name in wanted or "all" in wanted]
@@ -54,14 +54,16 @@ def open_variants(bench, row):
 
 def against_other_build(options, row):
     engine = f"{options.against.resolve()} {options.on or row.backend} {row.threads}"
-    return replace(row, peer=engine, peer_name="other", peer_amount=0, target=0.95)
+    return replace(row, peer=engine, peer_name="other", peer_amount=0, target=0.95,
+                   peer_job=(row.work, row.variant))
 
 
 def race_with_peer(bench, row, jobs):
     """Gives the peer's job or, after timing Lockstep alone, why there is none."""
     try:
         worker = bench.workers[row.peer]
-        peer = bench.open(worker, row.work) if bench.options.against else Job(worker, row.peer_job)
+        is_engine = isinstance(row.peer_job, tuple)
+        peer = bench.open(worker, *row.peer_job) if is_engine else Job(worker, row.peer_job)
         bench.race([*jobs, peer], row.on_tensor_cores)
         return peer
     except Absent as reason:
@@ -74,7 +76,8 @@ def comparison(row, job, peer):
     amount = row.peer_amount or row.amount
     ratio = row.amount / job.seconds * peer.seconds / amount
     turns = [row.amount / ours * theirs / amount for ours, theirs in zip(job.times, peer.times)]
-    return (f"{amount / peer.seconds:10.4g} {row.unit + ' ' + row.peer_name:18}"
+    name = peer.opened.get("library", row.peer_name)
+    return (f"{amount / peer.seconds:10.4g} {row.unit + ' ' + name:18}"
             f"{ratio:5.3f} ({min(turns):4.2f}-{max(turns):4.2f})  {row.target:<7.2f}",
             ratio >= row.target)
 

@@ -155,8 +155,9 @@ static bool describe(const Job *job, const Settings *settings, Error *error) {
         return false;
     }
     json_t *names = json_array();
-    for (int i = 0; op && i < device->variant_count[op->product.type]; i++) {
-        json_array_append_new(names, json_string(device->variants[op->product.type][i]));
+    const Type type = op ? product_variant_type(&op->product) : TYPE_F32;
+    for (int i = 0; op && i < device->variant_count[type]; i++) {
+        json_array_append_new(names, json_string(device->variants[type][i]));
     }
     const char *used = json_string_value(json_array_get(names, (size_t)variant));
     return answer(json_pack("{si ss so}", "job", (int)(job - jobs), "variant", used ? used : "",

@@ -1,9 +1,13 @@
 """The rows that set Lockstep beside a peer: the work, the peer's version of it, and the target."""
-from dataclasses import dataclass
+import functools
+from dataclasses import dataclass, replace
 from pathlib import Path
+
+import numpy as np
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
 CUDA_PEER = "peer_cuda"
+ARRAY_PEER = "peer_gpu_arrays.py"
 MOST_ROUNDS = 1_000_000
 
 
@@ -11,6 +15,7 @@ MOST_ROUNDS = 1_000_000
 class Work:
     text: str
     settings: tuple = ()
+    inputs: tuple = ()  # pairs of a file's name and a function that writes it
 
 
 @dataclass
@@ -20,13 +25,14 @@ class Row:
     work: Work
     peer_name: str
     peer: str  # the worker
-    peer_job: str
+    peer_job: str  # for Lockstep's own engine, a Work and a variant
     target: float
     unit: str = "runs/s"
     amount: float = 1  # of flops or bytes in one round, in the unit's terms
     peer_amount: float = 0  # if it differs
     threads: int = 0
     on_tensor_cores: bool = False
+    variant: str = "-"
     checked_work: Work = None  # where the CPU would take too long over `work`
 
 
@@ -48,8 +54,8 @@ def normal(rows, cols, type="f32"):
     return f"normal({rows}, {cols}, {type})"
 
 
-def integers(n):
-    return f"randint({n}, {n}, {-2**31}, {2**31}, i32)"
+def integers(n, type="i32"):
+    return f"randint({n}, {n}, {-2**31}, {2**31}, {type})"
 
 
 def square_product(n, operand):
@@ -80,6 +86,27 @@ def cuda_products(size):
     yield cublas_row(256, 0.9, "f32", *[size(256)] * 3)
     yield cublas_row("vector", 0.7, "f32", size(8192), size(8192), 1)
     yield cublas_row("deep", 0.7, "f32", 64, size(2**20), 64)
+
+
+def fixed_rounds(n, type):
+    return rounds_of("fixed_product(A, B)", A=normal(n, n, type), B=normal(n, n, type))
+
+
+def products_by_residues(size):
+    n = size(8192)
+    for type, best, by_mma in ("f32", 3.0, 2.1), ("f64", 1.35, 0.95):
+        row = replace(cublas_row("fixed", best, type, n, n, n), work=fixed_rounds(n, type),
+                      on_tensor_cores=True)
+        yield row
+        yield replace(row, name=f"{row.name}-mma", variant="residues-mma", target=by_mma)
+    product = square_product(n, f"{integers(n, 'i64')} * 6364136223846793005")
+    yield Row("cuda-i64-8192", "cuda", peer_name="tiled", peer="engine cuda 0", target=6,
+              peer_job=(product["work"], "tiled-64x64"), on_tensor_cores=True, **product)
+    n = size(2048)
+    for type, slowness in ("f32", 3), ("f64", 4):
+        product = square_product(n, normal(n, n, type))
+        yield Row(f"cpu-{type}-fixed", "cpu", fixed_rounds(n, type), "@", "engine cpu 0",
+                  (product["work"], "-"), 1 / slowness, product["unit"], product["amount"])
 
 
 def opencl_products(size):
@@ -113,6 +140,47 @@ def memory_bound(size):
                   f"{name} {n * n}", 0.8, "TB/s", terabytes)
 
 
+def write_graph(n, degree, path):
+    """As SciPy saves it. Each row has one entry at random in each of `degree` even parts."""
+    generator, part = np.random.default_rng(7), n // degree
+    columns = generator.integers(0, part, (n, degree), np.int32) + np.arange(0, degree * part, part)
+    np.savez(path, format=b"csr", shape=(n, n), indices=columns.astype(np.int32).ravel(),
+             indptr=np.arange(0, n * degree + 1, degree, np.int32),
+             data=generator.random(n * degree, np.float32) + 1)
+
+
+def library_row(name, work, peer_job, target):
+    return Row(f"cuda-{name}", "cuda", work, "CuPy or JAX", ARRAY_PEER, peer_job, target)
+
+
+def sparse_products(size):
+    n, degree = size(10**6), size(100)
+    graph = "graph.npz", functools.partial(write_graph, n, degree)
+    for cols in 1, 32:
+        work = rounds_of("S @ X", X=normal(n, cols))
+        text = work.text.replace("X =", f'S = load_sparse("{graph[0]}", f32)\nX =', 1)
+        yield library_row(f"sparse-{cols}", Work(text, inputs=(graph,)),
+                          f"sparse {graph[0]} {cols}", 0.7)
+
+
+def library_work(size):
+    for name, call, rows, cols, target in [
+            ("argsort", "argsort(A)", 1, size(4096)**2, 0.6),
+            ("argsort-rows", "argsort(A, axis=1)", size(10**5), 256, 0.6),
+            ("cumsum", "cumsum(A)", 1, size(16384)**2, 0.8),
+            ("histogram", "histogram(A, 256, -4, 4)", 1, size(16384)**2, 0.8)]:
+        yield library_row(name, rounds_of(call, A=normal(rows, cols)),
+                          f"{name.split('-')[0]} {rows} {cols}", target)
+    yield from sparse_products(size)
+    count = size(10**5)
+    systems = f"trials {count}\noutput x = solve({normal(16, 16)}, {normal(16, 1)})\nend\n"
+    yield library_row("solve", Work(f"lockstep 1\n{systems}"), f"solve {count} 16", 1.0)
+    signals = normal(size(4096), 4096)
+    text = rounds_of("fft(A, B)", A=signals, B=signals).text
+    text = text.replace("C =", "C, D =").replace("corner = C", "corner = (C + D)")
+    yield library_row("fft", Work(text), f"fft {size(4096)} 4096", 0.4)
+
+
 def cpu_products(size):
     n = size(2048)
     for threads, label in (1, "one"), (0, "all"):
@@ -136,5 +204,6 @@ def examples(size):
 
 def all_rows(size):
     """`size` turns a full size into the one to use."""
-    return [row for group in (cuda_products, opencl_products, memory_bound, cpu_products, examples)
-            for row in group(size)]
+    groups = (cuda_products, products_by_residues, opencl_products, memory_bound, library_work,
+              cpu_products, examples)
+    return [row for group in groups for row in group(size)]

@@ -64,6 +64,9 @@ class Bench:
         path = self.workers.folder / f"{hashlib.sha256(work.text.encode()).hexdigest()[:16]}.wu"
         if not path.exists():
             path.write_text(work.text)
+        for name, write in work.inputs:
+            if not (self.workers.folder / name).exists():
+                write(self.workers.folder / name)
         return path
 
     def open(self, engine, work, variant="-", kernel_ms="-", queue_ms="-"):

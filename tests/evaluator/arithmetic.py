@@ -2,6 +2,8 @@
 import collections
 import ctypes
 import functools
+import math
+from fractions import Fraction
 
 import numpy as np
 
@@ -52,6 +54,45 @@ def product(a, b):
         for k in range(start, min(start + PRODUCT_RUN, a.shape[1])):
             chain = fma(a[:, k:k + 1], b[k:k + 1, :], chain)
         return chain
+
+    return functools.reduce(np.add, map(run, range(0, a.shape[1], PRODUCT_RUN)))
+
+
+def fixed_line(line):
+    """A line's integers and the power of two that made them, or None if it is not finite."""
+    if not np.isfinite(line).all():
+        return None
+    limit = 2 ** (53 if line.dtype == np.float32 else 116)
+    values = line.astype(np.longdouble)  # whose range holds every scaled f64
+    for scale in range(60 - math.frexp(abs(line).max())[1], -2000, -1):
+        scaled = np.rint(np.ldexp(values, scale))
+        if (scaled * scaled).sum() < 2.0 * limit:
+            whole = np.array(scaled.astype(np.int64).tolist(), object)
+            if whole @ whole <= limit:
+                return whole, scale
+
+
+def nearest(exact, dtype):
+    """A fraction rounded once. Python's `round` takes ties to even."""
+    limits = np.finfo(dtype)
+    size = abs(exact)
+    exponent = size.numerator.bit_length() - size.denominator.bit_length()  # that is a power of 2
+    unit = Fraction(2) ** (max(exponent, limits.minexp) - limits.nmant)
+    rounded = round(size / unit) * unit
+    value = np.inf if rounded >= 2 ** limits.maxexp else float(rounded)
+    return -value if exact < 0 else value
+
+
+def fixed_product(a, b):
+    def entry(row, column):
+        if row is None or column is None:
+            return np.nan
+        return nearest(row[0] @ column[0] * Fraction(2) ** -(row[1] + column[1]), a.dtype)
+
+    def run(start):
+        rows, columns = ([fixed_line(line[start:start + PRODUCT_RUN]) for line in lines]
+                         for lines in (a, b.T))
+        return np.array([[entry(row, column) for column in columns] for row in rows], a.dtype)
 
     return functools.reduce(np.add, map(run, range(0, a.shape[1], PRODUCT_RUN)))
 

@@ -129,6 +129,7 @@ FUNCTIONS = {
     "argsort": functools.partial(along, arithmetic.order),
     "sort": functools.partial(along, lambda a: np.take_along_axis(a, arithmetic.order(a), 0)),
     "cumsum": functools.partial(along, arithmetic.running_sums),
+    "fixed_product": lambda a, b: arithmetic.fixed_product(as_matrix(a), as_matrix(b)),
     "rows": lambda a: (np.shape(a) or (1, 1))[0],
     "cols": lambda a: (np.shape(a) or (1, 1))[1],
     "zeros": lambda r, c, dtype=np.float64: np.zeros((r, c), dtype),

@@ -33,8 +33,9 @@ def bench(programs, *names, code=0):
 
 def test_every_row_runs_and_only_lacks_its_peer(programs):
     rows = bench(programs, "cuda", "opencl", "memory", "short", "core-ising")
+    assert all(" same " in rows[f"cuda-{name}"] for name in ("fft", "sparse-32", "i64-8192"))
     compared = [line for line in rows.values() if "is not built" in line]
-    assert len(compared) == 33 and all(" same " in line for line in compared)
+    assert len(compared) == 37 and all(" same " in line for line in compared)
     assert "right total" in rows["add-15000-cuda"]
 
 

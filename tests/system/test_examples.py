@@ -16,6 +16,7 @@ NAMES = sorted(path.stem for path in EXAMPLES.glob("*.wu"))
 SMALLER = {"blocks": ["size=40"], "even_odd": ["n=10000"], "integer_product": ["n=150"],
            "ising": ["warmup=2", "sweeps=5"], "matrix_add": ["n=200"],
            "max_t": ["voxels=300", "flips=30"], "purification": ["L=4"], "wigner": ["n=50"],
+           "purification_fixed": ["L=4", "rounds=20", "samples=2"],
            "bootstrap": ["resamples=50", "samples=3"], "pendulum": ["steps=5", "samples=3"],
            "rank_test": ["samples=40"], "soliton": ["n=32", "steps=3", "samples=2"],
            "spacings": ["n=12", "samples=2"], "wieferich": ["samples=2"]}
@@ -31,6 +32,12 @@ def is_slow(name, device, options):
     """OpenCL on a CPU also takes long over the examples that sort or use the library."""
     uses_library = name in ("bootstrap", "pendulum", "rank_test", "soliton", "spacings")
     return not is_gpu(device) and (options or uses_library and compiles_slowly(device))
+
+
+def variants_for(name, device):
+    text = (EXAMPLES / f"{name}.wu").read_text()
+    return variant_options(device, ["i64"]) if "fixed_product(" in text else \
+        variant_options(device) if "@" in text else [[]]
 
 
 @pytest.fixture(scope="module")
@@ -93,8 +100,9 @@ def test_max_t_finds_the_effects_and_holds_its_level(answer):
     assert outputs["false_alarms"].mean() == pytest.approx(0.05, abs=0.015)
 
 
-def test_purification_matches_the_eigenvalues(answer):
-    outputs = answer("purification")
+@pytest.mark.parametrize("name", ["purification", "purification_fixed"])
+def test_purification_matches_the_eigenvalues(name, answer):
+    outputs = answer(name)
     step = np.roll(np.eye(16), 1, axis=1)
     hops = np.kron(np.eye(16), step + step.T) + np.kron(step + step.T, np.eye(16))
     for trial, energy in enumerate(outputs["energy"]):
@@ -166,8 +174,7 @@ def test_golden_digest(name, on_cpu):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_same_file_on_every_device_with_every_variant(name, device, on_cpu, tmp_path):
-    has_product = "@" in (EXAMPLES / f"{name}.wu").read_text()
-    for options in variant_options(device) if has_product else [[]]:
+    for options in variants_for(name, device):
         settings = SMALLER.get(name, []) if is_slow(name, device, options) else []
         want = on_cpu(name, *settings)
         got = run_example(name, tmp_path / "result.npz", *device, *options, settings=settings)
@@ -180,8 +187,7 @@ def test_same_file_on_every_device_with_every_variant(name, device, on_cpu, tmp_
 def test_same_file_from_the_cuda_code_for_older_cards(name, on_cpu, tmp_path, monkeypatch):
     """The embedded PTX is that of sm_75, or of sm_80 for the kernels that need it."""
     device = device_options("cuda") or pytest.skip("no cuda device here")
-    has_product = "@" in (EXAMPLES / f"{name}.wu").read_text()
-    ways = variant_options(device) if has_product else [[]]
+    ways = variants_for(name, device)
     monkeypatch.setenv("CUDA_FORCE_PTX_JIT", "1")
     for options in ways:
         got = run_example(name, tmp_path / "result.npz", *device, *options)

@@ -68,7 +68,8 @@ static bool print_programs(Gpu *gpu, const Program *program, Error *error) {
         const PlanRequest request =
             plan_request(&gpu->device, program, op, gpu_choose_lanes(&gpu->device, program), NULL);
         printed = device_plan(&gpu->device, &request, &plan, error) &&
-                  (op->kind != OP_PRODUCT || print_variants(gpu, op->product.type, error));
+                  (op->kind != OP_PRODUCT || op->product.fixed ||
+                   print_variants(gpu, op->product.type, error));
         device_discard(&gpu->device, &plan);
     }
     return printed;

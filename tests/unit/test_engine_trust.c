@@ -188,7 +188,8 @@ static uint32_t product_checksum(const ProductAnswer *answer, Type type, unsigne
 TEST(a_products_layout_does_not_change_its_known_answer) {
     for (int i = 0; i < PRODUCT_ANSWER_COUNT; i++) {
         for (unsigned layout = 1; layout < LAYOUT_COMBINATIONS; layout++) {
-            const Type type = (i + layout) % TYPE_COUNT;
+            const Type type =
+                (i + layout) % (product_answers[i].shape.fixed ? TYPE_I32 : TYPE_COUNT);
             assert_int_equal(product_checksum(&product_answers[i], type, layout),
                              product_answers[i].checksums[type]);
         }

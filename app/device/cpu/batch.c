@@ -59,7 +59,7 @@ static double lane_traffic(const Op *op) {
 static double shared_seconds(const Op *op, const KernelCost *cost, int64_t lanes, int workers) {
     if (op->kind == OP_PRODUCT) {
         const Product work = product_for_lanes(&op->product, lanes);
-        return product_seconds(&work) / workers;
+        return (work.fixed ? fixed_seconds(&work) : product_seconds(&work)) / workers;
     }
     if (op->kind == OP_ROWS) {
         const RowBatch batch = row_batch(&op->rows, lanes);

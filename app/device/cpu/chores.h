@@ -2,6 +2,7 @@
 // other.
 #pragma once
 #include "device/cpu/workers.h"
+#include "program/bands.h"
 
 typedef struct Chore Chore;
 struct Chore {
@@ -9,14 +10,24 @@ struct Chore {
     int64_t units;
     double seconds; // for all units: a rough guess for one fast core
     const Routines *routines;
-    struct {
-        RowBatch batch;
-        int byte; // of the keys, by which a sort's step goes
-    } rows;
+    union {
+        struct {
+            RowBatch batch;
+            int byte; // of the keys, by which a sort's step goes
+        } rows;
+        struct {
+            Product product;
+            Band band;
+            int64_t right_planes;
+            int step; // of the band
+        } fixed;
+    };
 };
 
-// A rough guess for one fast core.
+// Rough guesses for one fast core.
 double row_seconds(const RowBatch *batch);
+double fixed_seconds(const Product *product);
 
-// Each sets a step of its work, or gives false after the last.
+// Each sets a step of its work, or gives false after the last. A step may have no units.
 bool row_chore(const RowBatch *batch, int step, Chore *chore);
+bool fixed_chore(const Product *product, int64_t step, Chore *chore);

@@ -370,6 +370,16 @@ static bool plan_rows(CpuDevice *cpu, const RowWork *work, Plan *plan, Error *er
     return planned;
 }
 
+static bool plan_fixed_product(CpuDevice *cpu, const Product *product, Plan *plan, Error *error) {
+    const Product work = product_for_lanes(product, plan->lanes);
+    Chore chore = {.routines = cpu->sets[plan->variant].routines[work.type]};
+    bool planned = true;
+    for (int64_t step = 0; planned && fixed_chore(&work, step, &chore); step++) {
+        planned = chore.units == 0 || add_chore(cpu, &chore, plan, error);
+    }
+    return planned;
+}
+
 static bool cpu_plan(Device *device, const PlanRequest *request, Plan *plan, Error *error) {
     CpuDevice *cpu = (CpuDevice *)device;
     const Op *op = request->op;
@@ -381,6 +391,7 @@ static bool cpu_plan(Device *device, const PlanRequest *request, Plan *plan, Err
     plan->variant = variant == ANY_VARIANT ? 0 : variant;
     return op->kind == OP_KERNEL ? plan_kernel(cpu, op->kernel, plan, error)
            : op->kind == OP_ROWS ? plan_rows(cpu, &op->rows, plan, error)
+           : op->product.fixed   ? plan_fixed_product(cpu, &op->product, plan, error)
                                  : plan_product(cpu, &op->product, plan, error);
 }
 

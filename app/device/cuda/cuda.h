@@ -4,7 +4,7 @@
 #include "device/gpu/gpu.h"
 
 // Recording costs the CPU about 6 us a launch, so graphs are short, and repeated to fill a slice.
-enum { SLICE_LAUNCHES = 512, SLICE_REPEATS = 31, KEPT_GRAPHS = 128, IMAGE_COUNT = 8 };
+enum { SLICE_LAUNCHES = 512, SLICE_REPEATS = 31, KEPT_GRAPHS = 128, IMAGE_COUNT = 11 };
 
 struct Memory {
     CudaAddress address;

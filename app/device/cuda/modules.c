@@ -8,8 +8,9 @@
 
 // One for each type, and then one for each family after VARIANT_TILED.
 static const char *const image_names[IMAGE_COUNT] = {
-    "portable-F32.fatbin", "portable-F64.fatbin", "portable-I32.fatbin", "portable-I64.fatbin",
-    "staged.fatbin",       "tensor.fatbin",       "limbs.fatbin",        "turing.fatbin"};
+    "portable-F32.fatbin", "portable-F64.fatbin",  "portable-I32.fatbin", "portable-I64.fatbin",
+    "staged.fatbin",       "tensor.fatbin",        "limbs.fatbin",        "turing.fatbin",
+    "planes.fatbin",       "planes-turing.fatbin", "hopper.fatbin"};
 
 // Each image is loaded when it is first needed, and stays with the device.
 static CudaModule image_of(Cuda *cuda, const GpuKernel *kernel, Error *error) {

@@ -65,8 +65,8 @@ static bool launch_all(const Cuda *cuda, const Slice *slice, bool in_graph, Erro
         parameters[call->buffer_count] = &call->arguments;
         const GpuKernel *kernel = call->kernel;
         if (!CUDA_CALL(&cuda->driver, error, cuLaunchKernel, kernel->function,
-                       (unsigned)launch->count, 1, 1, (unsigned)kernel->threads, 1, 1,
-                       (unsigned)kernel->ring_bytes, cuda->stream, parameters, NULL)) {
+                       (unsigned)launch->count << kernel->in_pairs, 1, 1, (unsigned)kernel->threads,
+                       1, 1, (unsigned)kernel->ring_bytes, cuda->stream, parameters, NULL)) {
             return false;
         }
     }

@@ -201,6 +201,8 @@ Call *gpu_call(const Slice *slice, const Launch *launch, const int64_t *origin) 
     case CALL_TILES: aim_tiles(&call->arguments.product, launch->first); break;
     case CALL_REPACK: call->arguments.repack.first_group = (u32)launch->first; break;
     case CALL_SPLIT_K: call->arguments.split.first_group = (u32)launch->first; break;
+    case CALL_SCALES: call->arguments.scales.first_group = (u32)launch->first; break;
+    case CALL_BAND: call->arguments.band.first_group = (u32)launch->first; break;
     case CALL_SORT: call->arguments.sort.first_group = (u32)launch->first; break;
     case CALL_ROWS: call->arguments.rows.first_group = (u32)launch->first; break;
     }

@@ -28,6 +28,7 @@ struct GpuKernel {
     Teams teams;                 // with which it was
     int threads;
     int ring_bytes; // shared memory that the launch must ask for
+    bool in_pairs;  // a unit is two groups, which form a cluster
 
     void *module, *function; // the driver's handles
     GpuKernel *next;         // of those that the device has loaded
@@ -38,6 +39,8 @@ typedef enum CallKind {
     CALL_TILES,
     CALL_REPACK,
     CALL_SPLIT_K,
+    CALL_SCALES,
+    CALL_BAND,
     CALL_SORT,
     CALL_ROWS
 } CallKind;
@@ -54,6 +57,8 @@ typedef struct Call {
         ProductArguments product;
         RepackArguments repack;
         SplitArguments split;
+        ScaleArguments scales;
+        BandArguments band;
         SortArguments sort;
         RowArguments rows;
     } arguments;
@@ -89,7 +94,7 @@ void gpu_unload_all(Gpu *gpu);
 // if that is NULL.
 Call *gpu_call(const Slice *slice, const Launch *launch, const int64_t *origin);
 
-// For products.c and rows.c
+// For the planners of tuned work
 
 // Rates of a very slow GPU, for the lengths of the first launches.
 #define SLOW_BYTES_PER_SECOND 10e9

@@ -1,6 +1,7 @@
 #include "device/gpu/variants.h"
 
 #include "base/numbers.h"
+#include "program/bands.h"
 
 #include <math.h>
 
@@ -14,10 +15,14 @@
 #define TENSOR(...) VARIANT("tensor", VARIANT_TENSOR, TYPE_F64, __VA_ARGS__)
 #define LIMBS(...) VARIANT("limbs", VARIANT_LIMBS, TYPE_I32, __VA_ARGS__)
 #define TURING(...) VARIANT("turing", VARIANT_TURING, TYPE_I32, __VA_ARGS__)
+#define PLANES(...) VARIANT("residues", VARIANT_PLANES, TYPE_I64, __VA_ARGS__)
+#define TURING_PLANES(...) VARIANT("residues", VARIANT_TURING_PLANES, TYPE_I64, __VA_ARGS__)
+#define HOPPER_PLANES(...) VARIANT("residues", VARIANT_HOPPER_PLANES, TYPE_I64, __VA_ARGS__)
 
 // clang-format off
 static const Variant all_variants[] = {
     STAGED_SHAPES(STAGED) TENSOR_SHAPES(TENSOR) LIMB_SHAPES(LIMBS) TURING_SHAPES(TURING)
+    HOPPER_PLANE_SHAPES(HOPPER_PLANES) PLANE_SHAPES(PLANES) TURING_PLANE_SHAPES(TURING_PLANES)
     TILED_SHAPES_F32(TILED_F32) TILED_SHAPES_F64(TILED_F64)
     TILED_SHAPES_I32(TILED_I32) TILED_SHAPES_I64(TILED_I64)
 };
@@ -29,7 +34,9 @@ static bool uses_patches(const Variant *variant) {
 
 static int threads_of(const Variant *variant) {
     int parts = variant->rows / variant->part_rows * (variant->cols / variant->part_cols);
-    return uses_patches(variant) ? parts : parts * 32;
+    return uses_patches(variant)                      ? parts
+           : variant->family == VARIANT_HOPPER_PLANES ? HOPPER_THREADS
+                                                      : parts * 32;
 }
 
 static int local_bytes_of(const Variant *v) {
@@ -37,15 +44,22 @@ static int local_bytes_of(const Variant *v) {
         int bytes = (int)type_size(v->type);
         return v->stages * PATCH_STAGE_BYTES(v->rows, v->cols, v->depth, v->left_layout, bytes);
     }
-    return v->stages * (v->family == VARIANT_TENSOR ? TENSOR_STAGE_BYTES(v->rows, v->cols, v->depth)
-                                                    : LIMB_STAGE_BYTES(v->rows, v->cols, v->depth));
+    if (v->family == VARIANT_TENSOR) {
+        return v->stages * TENSOR_STAGE_BYTES(v->rows, v->cols, v->depth);
+    }
+    return v->stages * (LIMB_STAGE_BYTES(v->rows, v->cols, v->depth) +
+                        (v->family == VARIANT_HOPPER_PLANES ? HOPPER_BARRIER_BYTES : 0));
 }
 
 static bool can_run(const Traits *traits, const Variant *variant) {
     static const int first_generation[] = {
-        [VARIANT_STAGED] = 80, [VARIANT_TENSOR] = 80, [VARIANT_LIMBS] = 80, [VARIANT_TURING] = 75};
+        [VARIANT_STAGED] = 80, [VARIANT_TENSOR] = 80, [VARIANT_LIMBS] = 80,
+        [VARIANT_TURING] = 75, [VARIANT_PLANES] = 80, [VARIANT_TURING_PLANES] = 75};
+    if (variant->family == VARIANT_HOPPER_PLANES) { // later cards lack its instructions
+        return traits->cuda_generation == 90;
+    }
     // Turing's kernels have machine code for no other card.
-    if (variant->family == VARIANT_TURING && traits->cuda_generation != 75 &&
+    if (first_generation[variant->family] == 75 && traits->cuda_generation != 75 &&
         !traits->compiles_images) {
         return false;
     }
@@ -73,8 +87,8 @@ GpuKernel variant_kernel(const Variant *variant) {
                        .type = variant->type,
                        .variant = variant,
                        .threads = threads_of(variant),
-                       .ring_bytes =
-                           variant->family == VARIANT_TILED ? 0 : local_bytes_of(variant)};
+                       .ring_bytes = variant->family == VARIANT_TILED ? 0 : local_bytes_of(variant),
+                       .in_pairs = variant->family == VARIANT_HOPPER_PLANES};
 }
 
 int64_t variant_wave(const Gpu *gpu, const Variant *variant) {
@@ -95,6 +109,9 @@ static bool reads_in_place(const Variant *variant, const Product *product, Scrat
 int64_t variant_copy_bytes(const Variant *variant, const Product *product, ScratchUse side) {
     const int64_t lines = factor_lines(product, side);
     const int64_t size = type_size(product->type);
+    if (product->fixed || variant->left_layout == LAYOUT_PLANES) {
+        return 0;
+    }
     if (variant->left_layout == LAYOUT_LIMBS) {
         return round_up(lines, LIMB_PADDED_LINES) * round_up(product->depth, LIMB_PACK_DEPTH) *
                size;
@@ -108,6 +125,10 @@ int64_t variant_copy_bytes(const Variant *variant, const Product *product, Scrat
 }
 
 bool variant_suits(const Variant *variant, const Product *product) {
+    if (variant->left_layout == LAYOUT_PLANES) {
+        const int64_t bytes = product->spare.bytes;
+        return choose_banding(product, tensor_plane_format(product->type), bytes).end <= bytes;
+    }
     bool suits = variant->left_layout != LAYOUT_LIMBS || product->count == 1;
     for (ScratchUse side = SCRATCH_LEFT; side <= SCRATCH_RIGHT; side++) {
         suits = suits && variant_copy_bytes(variant, product, side) <= product->scratch[side].bytes;
@@ -130,10 +151,30 @@ bool variant_is_default(const Gpu *gpu, const Variant *variant) {
            (info->vendor == VENDOR_NVIDIA || (info->vendor == VENDOR_AMD && bytes <= 256));
 }
 
-// In the time of an H100 with this device's number of processors; the busiest one sets the pace.
+// Estimates are in the time of an H100 with this device's number of processors.
+static const double FLOPS_PER_SPEED = 1e12 / 132, BYTES_PER_SECOND = 20e9, LAUNCH = 3e-6;
+
+// As for i64, of which a fixed product's other kernel is about the same multiple.
+static double estimate_by_planes(const Gpu *gpu, double speed, const Product *product) {
+    enum { BAND_LAUNCHES = 6 };
+    const PlaneFormat format = tensor_plane_format(product->type);
+    const Banding banding = choose_banding(product, format, product->spare.bytes);
+    const double entries = (double)(banding.members * banding.rows * banding.cols);
+    const double depth = (double)round_up(smaller(product->depth, PRODUCT_RUN), PLANE_DEPTH);
+    const double bytes =
+        3.0 * (double)banding.end * BYTE_MODULI(TYPE_I64) / (double)format.term_bytes;
+    const double seconds =
+        2 * entries * depth / (speed * FLOPS_PER_SPEED) + bytes / BYTES_PER_SECOND;
+    return (double)band_count(product, &banding) *
+           (BAND_LAUNCHES * LAUNCH + seconds / gpu->traits.target.processors);
+}
+
+// The busiest processor sets the pace.
 static double estimate(const Gpu *gpu, const Variant *variant, double speed,
                        const Product *product) {
-    static const double FLOPS_PER_SPEED = 1e12 / 132, BYTES_PER_SECOND = 20e9, LAUNCH = 3e-6;
+    if (variant->left_layout == LAYOUT_PLANES) {
+        return estimate_by_planes(gpu, speed, product);
+    }
     int processors = gpu->traits.target.processors;
     int64_t depth = product->depth;
     int64_t runs_at_once = product_has_room_for_runs(product) ? divide_up(depth, PRODUCT_RUN) : 1;
@@ -151,8 +192,9 @@ static double estimate(const Gpu *gpu, const Variant *variant, double speed,
 
 int variant_choose(const Gpu *gpu, const Product *product) {
     static const double TUNED_LEAD = 1.1;
-    const Variant *const *variants = gpu->variants[product->type];
-    int count = gpu->device.variant_count[product->type];
+    const Type type = product_variant_type(product);
+    const Variant *const *variants = gpu->variants[type];
+    int count = gpu->device.variant_count[type];
     double top_speed = 0;
     for (int i = 0; i < count; i++) {
         top_speed = fmax(top_speed, variants[i]->speed);
@@ -160,10 +202,10 @@ int variant_choose(const Gpu *gpu, const Product *product) {
     int best = count - 1; // the smallest
     double best_seconds = INFINITY;
     for (int i = 0; i < count; i++) {
-        bool is_tuned = i == gpu->device.tuned[product->type];
+        bool is_tuned = i == gpu->device.tuned[type];
         double speed = is_tuned ? top_speed * TUNED_LEAD : variants[i]->speed;
         double seconds = estimate(gpu, variants[i], speed, product);
-        if ((is_tuned || variant_is_default(gpu, variants[i])) && !gpu->refused[product->type][i] &&
+        if ((is_tuned || variant_is_default(gpu, variants[i])) && !gpu->refused[type][i] &&
             variant_suits(variants[i], product) && seconds < best_seconds) {
             best = i;
             best_seconds = seconds;

@@ -8,7 +8,10 @@ typedef enum VariantFamily {
     VARIANT_STAGED,
     VARIANT_TENSOR,
     VARIANT_LIMBS,
-    VARIANT_TURING
+    VARIANT_TURING,
+    VARIANT_PLANES,
+    VARIANT_TURING_PLANES,
+    VARIANT_HOPPER_PLANES
 } VariantFamily;
 
 // See gpu/shapes.h.

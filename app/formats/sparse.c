@@ -85,8 +85,18 @@ static void drop_zeros(Sparse *sparse) {
     sparse->count = kept;
 }
 
+static bool is_in_order(const Sparse *sparse) {
+    for (size_t i = 1; i < sparse->count; i++) {
+        const SparseEntry *pair = &sparse->entries[i - 1];
+        if (pair[0].row == pair[1].row ? pair[0].col > pair[1].col : pair[0].row > pair[1].row) {
+            return false;
+        }
+    }
+    return true;
+}
+
 bool sparse_gather(Sparse *sparse, Error *error) {
-    if (!sort_by(sparse, false, error) || !sort_by(sparse, true, error)) {
+    if (!is_in_order(sparse) && !(sort_by(sparse, false, error) && sort_by(sparse, true, error))) {
         return false;
     }
     size_t kept = sparse->count > 0;

@@ -13,9 +13,6 @@ extern char library_text[];
 
 enum { MOST_ARGUMENTS = 4 };
 
-// A larger one, with the copy that each stage makes, would not fit a generated kernel.
-enum { LARGEST_FUSED_SIGNAL = 1024 };
-
 // What each argument is. The values `v` have one type, in the function's domain.
 //   n  a size      i  integers      f  floats, or a constant
 static const char *argument_kinds(Form form) {
@@ -218,7 +215,7 @@ static bool suits_tuned_transform(const Arguments *arguments) {
     const Form form = arguments->call->form;
     const Shape shape = arguments->at[0]->shape;
     return (form == FORM_FFT || form == FORM_IFFT) && shape.cols >= SHORTEST_FOURIER_ROW &&
-           shape.cols <= ROW_TILE && shape_elements(shape) > LARGEST_FUSED_SIGNAL;
+           shape.cols <= ROW_TILE;
 }
 
 static const char *suffix_for(const Arguments *arguments) {

@@ -10,7 +10,7 @@ enum { PRODUCT_RUN = 8192 };
 // How products by residues lay out their planes. The tensor cores take moduli of a byte: as many as
 // hold 2^53, 2^116, or any run of i64. The CPU takes wider ones, and for f64 alone.
 #define BYTE_MODULI(type) ((type) == TYPE_F32 ? 7 : (type) == TYPE_F64 ? 15 : 18)
-enum { PLANE_LINES = 256, PLANE_DEPTH = 128, WIDE_MODULI = 10, PANEL_LINES = 32 };
+enum { PLANE_LINES = 256, PLANE_DEPTH = 128, WIDE_MODULI = 9, PANEL_LINES = 32 };
 
 // The tuned kernels cut long rows into tiles. A sort goes by digits, and counts them for segments
 // of so many tiles.

@@ -8,7 +8,7 @@ enum {
 
     // Two strips of so many words stay in the level 1 cache, and their residues' products in an
     // i32.
-    CHUNK_WORDS = VECTOR_BYTES == 64 ? 64 : 128,
+    CHUNK_WORDS = 96,
 };
 
 typedef Word TileTotals[PLANES][TILE_LINES][TILE_LINES];
@@ -36,6 +36,8 @@ FUNCTION Words reduced(Words totals, int plane) {
 
 #else
 
+typedef i32 SignedWords __attribute__((vector_size(VECTOR_BYTES)));
+
 // Each word gains the two products of its halves. VNNI does that in one instruction.
 FUNCTION Words add_products(Words totals, Word left, Words right, bool has_vnni) {
     const Words lefts = left - (Words){0};
@@ -52,9 +54,11 @@ FUNCTION Words add_products(Words totals, Word left, Words right, bool has_vnni)
     return totals + (Words)_mm_madd_epi16((__m128i)lefts, (__m128i)right);
 #elif defined(__aarch64__)
     const int16x8_t a = (int16x8_t)lefts, b = (int16x8_t)right;
-    return totals + vpaddq_s32(vmull_s16(vget_low_s16(a), vget_low_s16(b)), vmull_high_s16(a, b));
+    return totals +
+           (Words)vpaddq_s32(vmull_s16(vget_low_s16(a), vget_low_s16(b)), vmull_high_s16(a, b));
 #else
-    return totals + (lefts >> 16) * (right >> 16) + (lefts << 16 >> 16) * (right << 16 >> 16);
+    return totals + (Words)(((SignedWords)lefts >> 16) * ((SignedWords)right >> 16)) +
+           (Words)(((SignedWords)(lefts << 16) >> 16) * ((SignedWords)(right << 16) >> 16));
 #endif
 }
 
@@ -62,8 +66,8 @@ FUNCTION Words add_products(Words totals, Word left, Words right, bool has_vnni)
 FUNCTION Words reduced(Words totals, int plane) {
     typedef float Floats __attribute__((vector_size(VECTOR_BYTES)));
     const Floats quotients =
-        __builtin_convertvector(totals, Floats) * (1 / (float)wide_moduli[plane]);
-    return totals - __builtin_convertvector(quotients, Words) * wide_moduli[plane];
+        __builtin_convertvector((SignedWords)totals, Floats) * (1 / (float)wide_moduli[plane]);
+    return totals - (Words) __builtin_convertvector(quotients, SignedWords) * wide_moduli[plane];
 }
 
 #endif
@@ -122,13 +126,24 @@ FUNCTION const Word *word_of(const PanelProduct *tile, const void *panels, int p
            word * STRIP_LINES + line % STRIP_LINES;
 }
 
+// A strip serves TILE_LINES / PATCH_ROWS patches, and each fetches a share of its next chunk.
+FUNCTION void prefetch_next_chunk(const Word *strip, int64_t patch) {
+    enum { CHUNK = CHUNK_WORDS * STRIP_LINES, SHARE = CHUNK * PATCH_ROWS / TILE_LINES };
+    for (int64_t word = 0; word < SHARE; word += LINE_BYTES / sizeof(Word)) {
+        prefetch_to_level_2((const T *)(strip + CHUNK + patch * SHARE + word));
+    }
+}
+
 static void multiply_chunk(const PanelProduct *tile, int plane, int64_t first, int64_t words) {
     TileTotals *totals = tile->scratch;
     for (int64_t col = 0; col < tile->cols; col += STRIP_LINES) {
         const Word *right = word_of(tile, tile->right, plane, col, first);
         for (int64_t row = 0; row < tile->rows; row += PATCH_ROWS) {
-            multiply_patch(&(Patch){word_of(tile, tile->left, plane, row, first), right,
-                                    &(*totals)[plane][row][col], words, plane, first > 0});
+            const Word *left = word_of(tile, tile->left, plane, row, first);
+            prefetch_next_chunk(right, row / PATCH_ROWS);
+            prefetch_next_chunk(left - row % STRIP_LINES, (col + row % STRIP_LINES) / PATCH_ROWS);
+            multiply_patch(
+                &(Patch){left, right, &(*totals)[plane][row][col], words, plane, first > 0});
         }
     }
 }
@@ -171,10 +186,11 @@ typedef struct Weights {
     double fractions[WIDE_MODULI]; // of M
 } Weights;
 
-// By Fermat, as the moduli are prime.
+// By Euler, for a prime or a power of two.
 static u32 inverse_modulo(u32 value, u32 modulus) {
     u32 power = 1;
-    for (u32 exponent = modulus - 2; exponent > 0; exponent /= 2, value = value * value % modulus) {
+    for (u32 exponent = modulus % 2 ? modulus - 2 : modulus / 2 - 1; exponent > 0;
+         exponent /= 2, value = value * value % modulus) {
         power = exponent % 2 ? power * value % modulus : power;
     }
     return power;
@@ -183,10 +199,10 @@ static u32 inverse_modulo(u32 value, u32 modulus) {
 static Weights find_weights(void) {
     Weights weights = {.product = 1};
     for (int i = 0; i < WIDE_MODULI; i++) {
-        weights.product *= (u32)wide_moduli[i];
+        weights.product *= wide_moduli[i];
     }
     for (int i = 0; i < WIDE_MODULI; i++) {
-        const u32 modulus = (u32)wide_moduli[i];
+        const u32 modulus = wide_moduli[i];
         const u128 others = weights.product / modulus;
         const u32 inverse = inverse_modulo((u32)(others % modulus), modulus);
         weights.of[i] = others * inverse;
@@ -201,8 +217,8 @@ FUNCTION LongSum total_at(const TileTotals *totals, const Weights *weights, int6
     double quotient = 0.5;
     UNROLL
     for (int i = 0; i < WIDE_MODULI; i++) {
-        const i32 residue = (*totals)[i][row][col] + 2 * wide_moduli[i]; // positive
-        total += weights->of[i] * (u32)residue;
+        const u32 residue = (*totals)[i][row][col] + 2 * wide_moduli[i]; // positive
+        total += weights->of[i] * residue;
         quotient += weights->fractions[i] * residue;
     }
     total -= weights->product * (u32)(i32)quotient;

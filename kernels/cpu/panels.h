@@ -12,12 +12,11 @@
 typedef double Word;
 enum { PLANES = 1, WORD_TERMS = 1 };
 #else
-typedef i32 Word;
+typedef u32 Word;
 enum { PLANES = WIDE_MODULI, WORD_TERMS = 2 };
 
-// Their product is over 2^119.
-static const i32 wide_moduli[WIDE_MODULI] = {4093, 4091, 4079, 4073, 4057,
-                                             4051, 4049, 4027, 4021, 4019};
+// Their product is a little over 2^117. The first may be so large because its totals may wrap.
+static const u32 wide_moduli[WIDE_MODULI] = {65536, 6373, 6367, 6361, 6359, 6353, 6343, 6337, 6329};
 #endif
 
 typedef Word Words __attribute__((vector_size(VECTOR_BYTES)));
@@ -151,7 +150,7 @@ FUNCTION void make_words(Word *restrict words, double wholes[WORD_TERMS][PANEL_L
 
 #else
 
-// The quotient is off by 1/32 at most, so the residue is within 0.54 of the modulus.
+// The quotient is off by 0.011 at most, so the residue of a prime lies within 3257 of 0.
 FUNCTION u32 residue_of(double whole, double modulus) {
     return (u32)(i32)FMA(-__builtin_rint(whole * (1 / modulus)), modulus, whole);
 }
@@ -159,8 +158,8 @@ FUNCTION u32 residue_of(double whole, double modulus) {
 FUNCTION void make_words(Word *restrict words, double wholes[WORD_TERMS][PANEL_LINES], int plane) {
     NO_UNROLL // left whole, the loop is vectorised
     for (int line = 0; line < PANEL_LINES; line++) {
-        words[line] = (Word)((residue_of(wholes[0][line], wide_moduli[plane]) & 0xffff) |
-                             residue_of(wholes[1][line], wide_moduli[plane]) << 16);
+        words[line] = ((residue_of(wholes[0][line], wide_moduli[plane]) & 0xffff) |
+                       residue_of(wholes[1][line], wide_moduli[plane]) << 16);
     }
 }
 

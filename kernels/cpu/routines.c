@@ -55,7 +55,7 @@ const Routines ROUTINES = {
     .merge = merge_runs,
     .scatter = scatter_elements,
     .sparse_gemm = multiply_sparse,
-    .sort = {load_items, count_digits, move_items, store_items},
+    .sort = {load_items, count_digits, move_items, store_items, merge_sort},
     .grow_tree = grow_tree,
     .sum_tile = sum_tile,
 #if ELEMENT_IS_FLOAT

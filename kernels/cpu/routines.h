@@ -149,6 +149,9 @@ typedef struct SortRoutines {
     void (*move)(void *to, uint32_t places[SORT_DIGITS], const void *items, int64_t count,
                  int byte);
     void (*store)(void *to, const void *items, int64_t count, bool gives_places);
+
+    // A whole sort of few items, in less time. It gives the array in which they end.
+    void *(*merge_sort)(void *items, void *spare, int64_t count);
 } SortRoutines;
 
 // One row of ROWS_FOURIER. The scratch is as long as the result.

@@ -1,10 +1,12 @@
-// The routines behind work along long rows: a radix sort, running sums, and Fourier transforms.
+// The routines behind work along long rows: sorts, running sums, and Fourier transforms.
 #pragma once
 #include "cpu/copy.h"
 
 #include "common/order.h"
 
 // Sorting
+
+enum { FIRST_RUN = 16 };
 
 typedef struct __attribute__((packed)) SortItem {
     Bits key;
@@ -43,6 +45,58 @@ static void store_items(void *to, const void *items, int64_t count, bool gives_p
     for (int64_t i = 0; i < count && !gives_places; i++) {
         ((T *)to)[i] = value_of_key(((const SortItem *)items)[i].key);
     }
+}
+
+// The choice is arithmetic, as no processor can predict it.
+FUNCTION void merge_items(SortItem *to, const SortItem *left, const SortItem *middle,
+                          const SortItem *end) {
+    const SortItem *right = middle;
+    while (left < middle && right < end) {
+        const int64_t takes_right = right->key < left->key;
+        *to++ = left[(right - left) & -takes_right];
+        left += 1 - takes_right;
+        right += takes_right;
+    }
+    for (const SortItem *rest = left < middle ? left : right;
+         rest != (left < middle ? middle : end);) {
+        AS_WRITTEN;
+        *to++ = *rest++;
+    }
+}
+
+// An item's place in a short run is the number of those that come before it.
+FUNCTION void rank_items(SortItem *to, const SortItem *items, int64_t count) {
+    i64 keys[FIRST_RUN], ranks[FIRST_RUN] = {0};
+    for (int i = 0; i < FIRST_RUN; i++) { // signed, as AVX2 compares no other integers
+        keys[i] = i < count ? (i64)((u64)items[i].key ^ (u64)1 << 63) : INT64_MAX;
+    }
+    for (i64 other = 0; other < count; other++) {
+        NO_UNROLL // left whole, the loop is vectorised
+        for (i64 i = 0; i < FIRST_RUN; i++) {
+            ranks[i] += (keys[other] < keys[i]) | ((keys[other] == keys[i]) & (other < i));
+        }
+    }
+    for (int64_t i = 0; i < count; i++) {
+        to[ranks[i]] = items[i];
+    }
+}
+
+static void *merge_sort(void *items, void *spare, int64_t count) {
+    SortItem *from = spare;
+    SortItem *to = items;
+    for (int64_t at = 0; at < count; at += FIRST_RUN) {
+        rank_items(from + at, to + at, smaller(FIRST_RUN, count - at));
+    }
+    for (int64_t run = FIRST_RUN; run < count; run *= 2) {
+        for (int64_t at = 0; at < count; at += 2 * run) {
+            merge_items(to + at, from + at, from + smaller(at + run, count),
+                        from + smaller(at + 2 * run, count));
+        }
+        SortItem *merged = to;
+        to = from;
+        from = merged;
+    }
+    return from;
 }
 
 // Running sums, as in gpu/cumsum.h

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from agreement import Cases, each_type, variant_options
-from ensembles import LOOKUPS, ROUNDS, SIZES_AND_TRIALS
+from ensembles import FIXED, LONG_ROWS, LOOKUPS, ROUNDS, SIZES_AND_TRIALS, TRANSFORM
 from support import (CPU, EXAMPLES, LOCKSTEP, call, device_options, lockstep, skip_unless_required,
                      write_workunit)
 from test_examples import NAMES, SMALLER
@@ -85,3 +85,17 @@ def test_barriers_of_every_product_variant(tool, type, cuda, tmp_path):
     for shape in (37, 41, 333), (37, 3, 333):  # deep enough to go round every ring of stages
         add_product(cases, "ragged", *operands(type, shape))
     check(tool, tmp_path, [cases.write(tmp_path)], each_variant(cuda, type))
+
+
+@pytest.mark.parametrize("type", ["f32", "f64"])
+@pytest.mark.parametrize("tool", MEMORY_TOOLS + BARRIER_TOOLS)
+def test_long_rows(tool, type, cuda, tmp_path):
+    body = f"trials 2{(LONG_ROWS + TRANSFORM).format(type=type)}end"
+    check(tool, tmp_path, [write_workunit(tmp_path, body)], [cuda])
+
+
+@pytest.mark.parametrize("type", ["f32", "f64"])
+@pytest.mark.parametrize("tool", MEMORY_TOOLS + BARRIER_TOOLS)
+def test_fixed_products(tool, type, cuda, tmp_path):
+    body = f"trials 2{FIXED.format(type=type, depth=700)}end"
+    check(tool, tmp_path, [write_workunit(tmp_path, body)], each_variant(cuda, "i64")[1:-1])

@@ -68,6 +68,9 @@ def directed_fixed_products(type):
         add_fixed(cases, f"{left}_{right}", *operands(type, (13, 11, 21)), left, right)
     worst = np.full((9, 8192), 1 - np.finfo(TYPES[type]).epsneg, TYPES[type])
     add_fixed(cases, "largest_totals", worst, -worst.T)
+    halves = np.repeat([[3164], [3186], [32768]], 400, axis=1) * 2.0 ** -58  # of the CPU's moduli
+    halves[:, 0] = 0.75
+    add_fixed(cases, "largest_residues", halves.astype(TYPES[type]), halves.T.astype(TYPES[type]))
     shared = cases.matrix(noise(type, 11, 11))
     cases.add("trials 3", f"A = {drawn_noise(type, 11, 11)}")
     for name, factors in {"own": "A, A.T", "tall": f"A, {shared}", "wide": f"{shared}, A",

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from ensembles import LOOKUPS, ROUNDS, SIZES_AND_TRIALS
+from ensembles import FIXED, LONG_ROWS, LOOKUPS, ROUNDS, SIZES_AND_TRIALS, TRANSFORM
 from support import BUILD, call, write_workunit
 
 OPERANDS = "A = randint(19, 21, -99, 99, $)\nB = randint(21, 13, -99, 99, $)\n"
@@ -84,6 +84,12 @@ def test_nor_in_loops_whatever_team_holds_a_trial(tmp_path, oclgrind, n, trials)
 @pytest.mark.parametrize("n, type", [(5, "f32"), (20, "i32"), (65, "i64")])
 def test_nor_in_sorts_and_assignments(tmp_path, oclgrind, n, type):
     assert simulate(tmp_path, oclgrind, LOOKUPS.format(n=n, type="$"), type, trials=2) == ("", True)
+
+
+@pytest.mark.parametrize("body", [LONG_ROWS, TRANSFORM, FIXED], ids=["rows", "fft", "fixed"])
+def test_nor_in_long_rows_and_fixed_products(tmp_path, oclgrind, body):
+    type = "f32" if body is LONG_ROWS else "f64"
+    assert simulate(tmp_path, oclgrind, body.format(type="$", depth=20), type) == ("", True)
 
 
 @pytest.mark.parametrize("body", [LONG, THIN], ids=["long", "thin"])

@@ -51,8 +51,8 @@ static inline int32_t rig_buffer(Rig *rig, const void *data, int64_t bytes) {
 static inline Plan rig_plan(Rig *rig, const Op *op, int variant) {
     Error error = {0};
     Plan plan;
-    assert_true(device_plan(rig->device, &(PlanRequest){op, rig->lanes, rig->lanes, variant}, &plan,
-                            &error));
+    assert_true(device_plan(rig->device, &(PlanRequest){op, rig->lanes, rig->lanes, variant, false},
+                            &plan, &error));
     return plan;
 }
 

@@ -59,22 +59,33 @@ static bool place_digits(uint32_t *counts, int64_t pieces) {
     return digits_met > 1;
 }
 
-static void sort_whole_row(const Chore *chore, Memory *const *buffers, int64_t unit,
-                           void *workspace) {
+// Gives the array in which the items end.
+static void *radix_sort(const Chore *chore, void *items, void *spare, int64_t count) {
     const SortRoutines *sort = &chore->routines->sort;
-    const Piece row = piece_of(chore, unit, SORTED_PIECE);
-    void *items[] = {workspace, (char *)workspace + row.count * WIDEST_ITEM};
+    void *arrays[] = {items, spare};
     int side = 0;
-    sort->load(items[side], input_at(chore, buffers, 0, row.first), 0, row.count);
     for (int byte = 0; byte < type_size(chore->rows.batch.work.type); byte++) {
         uint32_t places[SORT_DIGITS];
-        sort->count(places, items[side], row.count, byte);
+        sort->count(places, arrays[side], count, byte);
         if (place_digits(places, 1)) {
-            sort->move(items[!side], places, items[side], row.count, byte);
+            sort->move(arrays[!side], places, arrays[side], count, byte);
             side = !side;
         }
     }
-    sort->store(result_at(chore, buffers, row.first), items[side], row.count, gives_places(chore));
+    return arrays[side];
+}
+
+static void sort_whole_row(const Chore *chore, Memory *const *buffers, int64_t unit,
+                           void *workspace) {
+    const int64_t longest_merged = type_size(chore->rows.batch.work.type) == 4 ? 256 : 2048;
+    const SortRoutines *sort = &chore->routines->sort;
+    const Piece row = piece_of(chore, unit, SORTED_PIECE);
+    void *spare = (char *)workspace + row.count * WIDEST_ITEM;
+    sort->load(workspace, input_at(chore, buffers, 0, row.first), 0, row.count);
+    const void *sorted = row.count <= longest_merged
+                             ? sort->merge_sort(workspace, spare, row.count)
+                             : radix_sort(chore, workspace, spare, row.count);
+    sort->store(result_at(chore, buffers, row.first), sorted, row.count, gives_places(chore));
 }
 
 // Of the array that is sorted by so many bytes.

@@ -7,6 +7,7 @@
 #include "cli/printing.h"
 #include "job/checkpoint.h"
 #include "job/result.h"
+#include "program/bands.h"
 #include "program/stretch.h"
 
 #include <inttypes.h>
@@ -27,11 +28,22 @@ static uint64_t at_least_loading(const Workunit *workunit, const Program *progra
     return (uint64_t)larger((int64_t)bytes, (int64_t)loading) + description_bytes(program);
 }
 
+// The CPU uses the spare buffer for fixed products alone.
+static uint64_t cpu_spare_bytes(const Program *program) {
+    int64_t most = 0;
+    for (const Op *op = program->ops; op < program->ops + program->op_count; op++) {
+        most =
+            larger(most, op->kind == OP_PRODUCT && op->product.fixed ? op->product.spare.bytes : 0);
+    }
+    return (uint64_t)smaller(most, MOST_CPU_PLANE_BYTES);
+}
+
 // On the CPU the loaded inputs and the buffers share one memory until the work begins.
 static uint64_t peak_bytes(const Workunit *workunit, const Program *program) {
     return at_least_loading(workunit, program,
-                            program->memory_bytes + program->preset_bytes +
-                                program->gathered_bytes + workunit_series_bytes(workunit));
+                            program->memory_bytes + cpu_spare_bytes(program) +
+                                program->preset_bytes + program->gathered_bytes +
+                                workunit_series_bytes(workunit));
 }
 
 // Beside a GPU the host holds the inputs and a checkpoint, or the result.

@@ -349,7 +349,10 @@ static bool is_too_small(const Kernel *kernel, const Target *target, int64_t lan
 
 static int choose_size(const Kernel *kernel, const Target *target, int64_t lanes) {
     if (kernel->tiling.kind != TILES_NONE) {
-        const int64_t runs = power_of_two_above(divide_up(load_on_thread(kernel, 1).elements, 4));
+        const bool is_heavy =
+            kernel->tiling.kind == TILES_FLAT && kernel->tiling.cols == SMALLEST_TILE;
+        const int64_t runs =
+            power_of_two_above(divide_up(load_on_thread(kernel, 1).elements, is_heavy ? 1 : 4));
         return (int)smaller(target->group_size, larger(SMALLEST_GROUP, runs));
     }
     if (fits_one_thread(kernel, target, lanes)) {

@@ -170,6 +170,15 @@ static bool multiplies(const Assembler *assembler, const Pass *pass) {
     return found;
 }
 
+static bool multiplies_long_sparse_rows(const Assembler *assembler, const Pass *pass) {
+    bool found = false;
+    for (int32_t i = 0; i < pass->instruction_count; i++) {
+        const Instruction *at = &code_of(assembler->compiler, pass)[i];
+        found |= at->action == ACTION_SPARSE && at->sparse.shape.mean_length > SPARSE_PADDED_TO;
+    }
+    return found;
+}
+
 static Tiling choose_tiling(const Assembler *assembler, const Demand *demand) {
     enum { LIGHT_CODE = 160 }; // below this a thread needs more elements, to keep loads in flight
     const Pass *pass = demand->first;
@@ -188,6 +197,9 @@ static Tiling choose_tiling(const Assembler *assembler, const Demand *demand) {
         const int64_t widest = TILE_ELEMENTS / smaller(pass->rows, 64) / 4 * 4;
         const int64_t cols = smaller(round_up(pass->cols, 4), widest);
         return tiling_rectangles(pass->rows, pass->cols, TILE_ELEMENTS / cols, cols);
+    }
+    if (pass->cols == 1 && multiplies_long_sparse_rows(assembler, pass)) {
+        return tiling_flat(pass->rows, pass->cols, SMALLEST_TILE);
     }
     if (pass->scatters) { // tiles that add to one array then meet less often
         return tiling_flat(pass->rows, pass->cols, TILE_ELEMENTS);

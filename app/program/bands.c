@@ -3,7 +3,7 @@
 #include "base/numbers.h"
 
 // All a product's scratch takes at most twice what its three matrices do, unless those are small.
-enum { LEAST_BUDGET = 16 << 20, MOST_FIXED_SCRATCH = 256 << 20 };
+enum { LEAST_BUDGET = 16 << 20 };
 
 // f32 needs no moduli, as f64 holds all its sums exactly. A panel starts with its lines' scales.
 PlaneFormat cpu_plane_format(Type type) {
@@ -81,22 +81,24 @@ static int64_t matrix_bytes_of(const Product *product) {
             product->count * product->rows * product->cols);
 }
 
-// A GPU keeps the scales of all its runs' lines there, and the CPU its planes.
+static int64_t cpu_plane_bytes(const Product *product, int64_t budget) {
+    const PlaneFormat format = cpu_plane_format(product->type);
+    return product->fixed ? smaller(banding_of(product, format, product->count, 1, 1).end, budget)
+                          : 0;
+}
+
+// A GPU keeps the scales of all its runs' lines there, and the CPU its planes if it has no spare.
 int64_t fixed_scratch_bytes(const Product *product) {
     const int64_t scales = product->count * (product->rows + product->cols) *
                            divide_up(product->depth, PRODUCT_RUN) * (int64_t)sizeof(int32_t);
-    const int64_t budget =
-        larger(LEAST_BUDGET, smaller(matrix_bytes_of(product) / 2, MOST_FIXED_SCRATCH));
-    const PlaneFormat format = cpu_plane_format(product->type);
-    const int64_t whole = banding_of(product, format, product->count, 1, 1).end;
-    return product->fixed ? larger(scales, smaller(whole, budget)) : 0;
+    return product->fixed ? larger(scales, cpu_plane_bytes(product, LEAST_BUDGET)) : 0;
 }
 
 int64_t spare_bytes(const Product *product, int64_t other_bytes) {
     if (product_is_thin(product) || !(product->fixed || product->type == TYPE_I64)) {
         return 0;
     }
-    const int64_t budget = 2 * matrix_bytes_of(product) - other_bytes;
-    return choose_banding(product, tensor_plane_format(product->type), larger(LEAST_BUDGET, budget))
-        .end;
+    const int64_t budget = larger(LEAST_BUDGET, 2 * matrix_bytes_of(product) - other_bytes);
+    return larger(choose_banding(product, tensor_plane_format(product->type), budget).end,
+                  cpu_plane_bytes(product, smaller(budget, MOST_CPU_PLANE_BYTES)));
 }

@@ -4,6 +4,9 @@
 #pragma once
 #include "program/product.h"
 
+// The CPU gains nothing from more planes than this.
+enum { MOST_CPU_PLANE_BYTES = 512 << 20 };
+
 typedef struct PlaneFormat {
     int64_t line_multiple, depth_multiple; // that a band is padded to
     int64_t term_bytes, line_bytes;        // of a factor

@@ -13,6 +13,7 @@ enum {
     NO_LOOP = MAX_LOOP_DEPTH, // in place of a depth
     NO_OPERAND = -1,
     TILE_ELEMENTS = 4096,    // the most in a tile; a power of two, as the pairwise sum needs
+    SMALLEST_TILE = 256,     // for elements that each are work enough for a GPU thread
     NARROW_COLUMNS = 16,     // a GPU thread can hold whole rows of so many
     MAX_KERNEL_BUFFERS = 60, // OpenCL promises only 1024 bytes of arguments
 

@@ -31,7 +31,7 @@ typedef struct Product {
     int64_t left_stride, right_stride; // from one product's factor to the next; 0 if it is shared
     int32_t out;
     Scratch scratch[SCRATCH_COUNT];
-    Scratch spare; // for the planes of tensor cores, if there is memory for it; see Program
+    Scratch spare; // for planes, if there is memory for it; see Program
     bool fixed;    // by the arithmetic of `fixed_product`
 } Product;
 

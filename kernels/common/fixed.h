@@ -74,37 +74,35 @@ FUNCTION int trial_scale(int exponent) {
     return (FIXED_BITS - exponent) >> 1;
 }
 
-// The bits of size * 2^exponent, rounded once. The size is from 1 to below 2^63.
+// The bits of size * 2^exponent, rounded once. The size is from 2^62 to below 2^63.
 FUNCTION Bits rounded_bits(u64 size, int exponent) {
-    const int normal_unit = 64 - (int)leading_zeros64(size) + exponent - (FRACTION_BITS + 1);
-    const int unit = normal_unit > LEAST_EXPONENT ? normal_unit : LEAST_EXPONENT;
-    const int shift = unit - exponent;
-    const u64 digits = shift <= 0   ? size << -shift
-                       : shift < 64 ? SHIFTED_TO_NEAREST(u64, size, shift)
-                                    : 0;
-    return unit - LEAST_EXPONENT >= 2 * EXPONENT_BIAS
-               ? bits_of(REAL_INFINITY)
-               : ((Bits)(unit - LEAST_EXPONENT) << FRACTION_BITS) + (Bits)digits;
+    const int steps = exponent + 62 - FRACTION_BITS - LEAST_EXPONENT; // above the least normal
+    if (steps < 0) {
+        const int shift = 62 - FRACTION_BITS - steps;
+        return shift < 64 ? (Bits)SHIFTED_TO_NEAREST(u64, size, shift) : 0;
+    }
+    const Bits digits = (Bits)SHIFTED_TO_NEAREST(u64, size, 62 - FRACTION_BITS);
+    return steps < 2 * EXPONENT_BIAS ? ((Bits)steps << FRACTION_BITS) + digits
+                                     : bits_of(REAL_INFINITY);
 }
 
 // An entry, from the dot product of its lines' integers and the sum of their scales.
 FUNCTION T fixed_entry(LongSum total, int scales) {
-    const bool is_negative = (i64)(ELEMENT_BYTES == 4 ? total.low : total.high) < 0;
-    u64 size = is_negative ? 0 - total.low : total.low;
-    int exponent = -scales;
-#if ELEMENT_BYTES == 8
-    // Of the digits that are dropped, rounding needs only to know whether any is set.
-    const u64 high = is_negative ? ~total.high + (size == 0) : total.high;
-    const int dropped = high != 0 ? 65 - (int)leading_zeros64(high) : (int)(size >> 63);
-    if (dropped > 0 && dropped < 64) {
-        size = high << (64 - dropped) | size >> dropped | (size << (64 - dropped) != 0);
-        exponent += dropped;
+    const u64 signs = 0 - ((ELEMENT_BYTES == 4 ? total.low : total.high) >> 63);
+    const u64 low = (total.low ^ signs) - signs;
+    const u64 high = ELEMENT_BYTES == 4 ? 0 : (total.high ^ signs) + (signs & (low == 0));
+    if (scales > NO_SCALE / 2 || (low | high) == 0) {
+        return scales > NO_SCALE / 2 ? REAL_NAN : 0;
     }
-#endif
-    const Bits sign = is_negative ? SIGN_BIT : 0;
-    return scales > NO_SCALE / 2 ? REAL_NAN
-           : size == 0           ? 0
-                                 : real_of(sign | rounded_bits(size, exponent));
+    const u64 upper = high != 0 ? high : low;
+    const u64 lower = high != 0 ? low : 0;
+    const int zeros = (int)leading_zeros64(upper);
+    const u64 top = upper << zeros | lower >> 1 >> (63 - zeros);
+
+    // Of the digits that are dropped, rounding needs only to know whether any is set.
+    const u64 size = top >> 1 | (top & 1) | (lower << zeros != 0);
+    return real_of(((Bits)signs & SIGN_BIT) |
+                   rounded_bits(size, (high != 0 ? 65 : 1) - zeros - scales));
 }
 
 #endif

@@ -103,10 +103,12 @@ def products_by_residues(size):
     yield Row("cuda-i64-8192", "cuda", peer_name="tiled", peer="engine cuda 0", target=6,
               peer_job=(product["work"], "tiled-64x64"), on_tensor_cores=True, **product)
     n = size(2048)
-    for type, slowness in ("f32", 3), ("f64", 4):
-        product = square_product(n, normal(n, n, type))
-        yield Row(f"cpu-{type}-fixed", "cpu", fixed_rounds(n, type), "@", "engine cpu 0",
-                  (product["work"], "-"), 1 / slowness, product["unit"], product["amount"])
+    for threads, label in (1, "one"), (0, "all"):
+        for type, slowness in ("f32", 3), ("f64", 4):
+            plain = square_product(n, normal(n, n, type))
+            yield Row(f"cpu-{type}-fixed-{label}", "cpu", fixed_rounds(n, type), "@",
+                      f"engine cpu {threads}", (plain["work"], "-"), 1 / slowness, plain["unit"],
+                      plain["amount"], threads=threads)
 
 
 def opencl_products(size):

@@ -1,7 +1,7 @@
 // A libcuda that computes nothing, but holds its caller to the driver API's rules. Handles are heap
 // blocks, so that AddressSanitizer sees their misuse. Beside the settings of mock.h:
 //
-//   MOCK_CUDA_VERSION   MOCK_CUDA_DEVICES   MOCK_CUDA_GENERATION, such as 86
+//   MOCK_CUDA_VERSION   MOCK_CUDA_DEVICES   MOCK_CUDA_MEMORY   MOCK_CUDA_GENERATION, such as 86
 #include "device/cuda/driver.h"
 #include "mock.h"
 
@@ -141,7 +141,7 @@ CudaResult cuDeviceGetAttribute(int *value, int attribute, int device) {
 
 CudaResult cuDeviceTotalMem(size_t *bytes, int device) {
     MAY_FAIL();
-    *bytes = (size_t)1 << 30;
+    *bytes = (size_t)mock_setting("MOCK_CUDA_MEMORY", 1 << 30);
     return RESULT_SUCCESS;
 }
 

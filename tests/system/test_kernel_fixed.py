@@ -105,13 +105,18 @@ def test_products_in_bands_equal_the_cpu(type, device, tmp_path):
 
 @each_float
 def test_an_entry_depends_on_its_row_and_column_alone(type, tmp_path):
+    """With so few rows or so few columns, the CPU has no spare buffer and cuts small bands."""
     outputs = run_workunit(tmp_path, f"""
         A = normal(400, 8200, {type})
         B = normal(8200, 300, {type})
         down = 19 * row_index(22, 1)
         across = 23 * col_index(1, 14)
         output picked = fixed_product(A, B)[down, across]
-        output alone = fixed_product(A[down, :], B[:, across])""")
+        output alone = fixed_product(A[down, :], B[:, across])
+        output tall = fixed_product(A, B[:, 0:8])[down, 0]
+        output wide = fixed_product(A[0:8, :], B)[0, across]""")
+    assert outputs["tall"].tobytes() == outputs["alone"][:, 0].tobytes()
+    assert outputs["wide"].tobytes() == outputs["alone"][0].tobytes()
     assert outputs["picked"].tobytes() == outputs["alone"].tobytes()
 
 

@@ -57,8 +57,8 @@ def assert_alike(got, want):
 
 def test_the_texts_are_those_of_the_release():
     """New texts go at the end of the file, where they do not count."""
-    released = (ROOT / "app/language/library.wu").read_bytes()[:21363]
-    assert hashlib.sha256(released).hexdigest().startswith("9879648ffcb392a6fe674c3c9352048a")
+    released = (ROOT / "app/language/library.wu").read_bytes()[:21861]
+    assert hashlib.sha256(released).hexdigest().startswith("35bc807315c410c97a6d80abddcb1c03")
 
 
 # Element-wise

@@ -109,6 +109,32 @@ TEST(every_card_gets_kernels_that_fit_it) {
     trial_close(&trial);
 }
 
+// Residues take four steps for each band, and the tiles of i64 one or two in all.
+static long launches_of_i64_product(Mock start, const char *memory) {
+    Trial trial;
+    trial_open(&trial, &cuda_backend,
+               "lockstep 1\nA = randint(999, 999, 0, 9)\noutput a = A @ A\n");
+    trial.settings.sync = SYNC_SPIN;
+    trial.settings.kernel_seconds = 1e9;
+    mock = start;
+    setenv("MOCK_CUDA_MEMORY", memory, true);
+    assert_true(trial_run(&trial, &(Error){0}));
+    unsetenv("MOCK_CUDA_MEMORY");
+    trial_close(&trial);
+    return mock.launches;
+}
+
+TEST(a_product_does_without_its_spare_where_memory_is_short) {
+    const long by_residues =
+        launches_of_i64_product((Mock){.fail_call = "cuMemAlloc"}, "1000000000");
+    const Mock last_fails = {
+        .fail_call = "cuMemAlloc", .fail_at = mock.calls, .lacks_memory = true};
+    const long on_a_full_card = launches_of_i64_product(last_fails, "1000000000");
+    assert_string_equal(mock.failed, "cuMemAlloc");
+    assert_true(on_a_full_card < by_residues);
+    assert_int_equal(launches_of_i64_product((Mock){0}, "100000000"), on_a_full_card);
+}
+
 int main(void) {
     setenv("LOCKSTEP_CACHE", "cache", true);
     const struct CMUnitTest tests[] = {
@@ -116,6 +142,7 @@ int main(void) {
         cmocka_unit_test(likewise_with_no_queue),
         cmocka_unit_test(recurring_slices_are_replayed_and_every_launch_arrives),
         cmocka_unit_test(every_card_gets_kernels_that_fit_it),
+        cmocka_unit_test(a_product_does_without_its_spare_where_memory_is_short),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

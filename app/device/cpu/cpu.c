@@ -370,8 +370,17 @@ static bool plan_rows(CpuDevice *cpu, const RowWork *work, Plan *plan, Error *er
     return planned;
 }
 
-static bool plan_fixed_product(CpuDevice *cpu, const Product *product, Plan *plan, Error *error) {
-    const Product work = product_for_lanes(product, plan->lanes);
+static bool plan_fixed_product(CpuDevice *cpu, const PlanRequest *request, Plan *plan,
+                               Error *error) {
+    Product work = product_for_lanes(&request->op->product, plan->lanes);
+    Scratch *planes = &work.scratch[SCRATCH_FIXED];
+    const Banding banding =
+        choose_banding(&work, cpu_plane_format(work.type), MOST_CPU_PLANE_BYTES);
+    plan->uses_spare =
+        !request->lacks_spare && smaller(banding.end, work.spare.bytes) > planes->bytes;
+    if (plan->uses_spare) {
+        *planes = (Scratch){work.spare.buffer, smaller(work.spare.bytes, MOST_CPU_PLANE_BYTES)};
+    }
     Chore chore = {.routines = cpu->sets[plan->variant].routines[work.type]};
     bool planned = true;
     for (int64_t step = 0; planned && fixed_chore(&work, step, &chore); step++) {
@@ -391,7 +400,7 @@ static bool cpu_plan(Device *device, const PlanRequest *request, Plan *plan, Err
     plan->variant = variant == ANY_VARIANT ? 0 : variant;
     return op->kind == OP_KERNEL ? plan_kernel(cpu, op->kernel, plan, error)
            : op->kind == OP_ROWS ? plan_rows(cpu, &op->rows, plan, error)
-           : op->product.fixed   ? plan_fixed_product(cpu, &op->product, plan, error)
+           : op->product.fixed   ? plan_fixed_product(cpu, request, plan, error)
                                  : plan_product(cpu, &op->product, plan, error);
 }
 

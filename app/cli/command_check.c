@@ -9,6 +9,7 @@
 #include "job/result.h"
 #include "program/bands.h"
 #include "program/stretch.h"
+#include "program/work.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -81,7 +82,7 @@ static void warn_of_long_stretch(const Program *program, const int *lines) {
     if (stretch.seconds > LONG_SECONDS) {
         log_note("warning: %s may take a slow core %s with no chance of a checkpoint, and a "
                  "computer that is stopped more often never gets past that. Cut the work into a "
-                 "loop over blocks, or send the job to GPUs only.",
+                 "loop over blocks, or submit the job with --gpu-only.",
                  stretch_place(stretch, lines).text, duration_text(stretch.seconds).text);
     }
 }
@@ -101,6 +102,8 @@ static void print_text(const char *path, const Workunit *workunit, const Program
                program->trial_count / program->block, program->block);
     }
     printf("  operations  %sflop\n", metric_text(program->flops).text);
+    printf("  work        %.3g, an estimate of time in operations of a large f32 product\n",
+           work_of_trials(program_work(program), program->trial_count));
     printf("  memory      %s on the CPU; or %s on a GPU and %s on its host\n",
            size_text((double)peak_bytes(workunit, program)).text,
            size_text((double)program->memory_bytes).text,
@@ -191,12 +194,17 @@ static json_t *report_json(const Workunit *workunit, const Program *program, Err
                   "needs_f64", (program->needs & ABILITY_F64) != 0,                       //
                   "inputs", inputs_json(workunit),                                        //
                   "outputs", outputs_json(program));
-    if (json_object_update_new(report, needs) != 0 ||
-        json_object_set_new(report, "block", json_integer(program->block)) != 0 ||
-        json_object_set_new(report, "spare_memory_bytes",
-                            json_count((double)program->spare_bytes)) != 0 ||
-        json_object_set_new(report, "longest_stretch_seconds",
-                            json_real(longest_stretch(program).seconds)) != 0) {
+    const Work work = program_work(program);
+    json_t *estimates = json_pack(
+        "{s:I, s:o, s:o, s:o, s:f}", "block", (json_int_t)program->block,                   //
+        "work", json_count(work_of_trials(work, program->trial_count)),                     //
+        "trial_work", json_count(program->trials_op == NONE ? work.setup : work.per_trial), //
+        "spare_memory_bytes", json_count((double)program->spare_bytes),                     //
+        "longest_stretch_seconds", longest_stretch(program).seconds);
+    // Each call takes over its object, so both are made whatever becomes of the first.
+    const int failures =
+        json_object_update_new(report, needs) + json_object_update_new(report, estimates);
+    if (failures != 0) {
         json_decref(report);
         return NULL;
     }

@@ -5,20 +5,24 @@
 
 #include <stdio.h>
 
-enum { PARTS, FLOPS };
+enum { PARTS, FLOPS, WORK };
 
 static bool read_request(const Options *options, SplitRequest *request, Error *error) {
-    const char *parts = options->own[PARTS], *flops = options->own[FLOPS];
-    *request = (SplitRequest){
-        .path = options->operands[0], .folder = options->output, .overwrite = options->overwrite};
+    const char *parts = options->own[PARTS], *flops = options->own[FLOPS],
+               *work = options->own[WORK];
+    *request = (SplitRequest){.path = options->operands[0],
+                              .folder = options->output,
+                              .by_work = work != NULL,
+                              .overwrite = options->overwrite};
     if (!options->output) {
         return fail(error, CAUSE_INPUT, "split needs a folder for the parts: -o DIR");
     }
-    if (!parts == !flops) {
-        return fail(error, CAUSE_INPUT, "split needs either --parts N or --flops F");
+    if ((parts != NULL) + (flops != NULL) + (work != NULL) != 1) {
+        return fail(error, CAUSE_INPUT, "split needs one of --parts N, --work W and --flops F");
     }
     return parts ? option_integer("parts", parts, 1, MAX_PARTS, &request->parts, error)
-                 : option_number("flops", flops, 1, 1e300, &request->flops, error);
+                 : option_number(work ? "work" : "flops", work ? work : flops, 1, 1e300,
+                                 &request->most, error);
 }
 
 static void print_text(const char *folder, const json_t *report) {
@@ -27,10 +31,11 @@ static void print_text(const char *folder, const json_t *report) {
     size_t inputs = json_array_size(json_object_get(report, "inputs"));
     json_int_t trials = json_integer_value(json_object_get(largest, "count"));
     printf("wrote %zu part%s and %zu input%s to %s; the largest has %" JSON_INTEGER_FORMAT
-           " trial%s and takes %sflop\n",
+           " trial%s and takes %sflop, or %.3g of work\n",
            count, count == 1 ? "" : "s", inputs, inputs == 1 ? "" : "s", folder, trials,
            trials == 1 ? "" : "s",
-           metric_text(json_number_value(json_object_get(largest, "flops"))).text);
+           metric_text(json_number_value(json_object_get(largest, "flops"))).text,
+           json_number_value(json_object_get(largest, "work")));
 }
 
 static int split(const Options *options, Error *error) {
@@ -56,7 +61,7 @@ const Command split_command = {
     .operands = "FILE.wu",
     .summary = "Cut a job, by trials, into workunits with their inputs beside them.",
     .examples = "lockstep split examples/wigner.wu -o parts --parts 2\n"
-                "lockstep split examples/wigner.wu -o parts --flops 1e12 --set samples=1000",
+                "lockstep split examples/wigner.wu -o parts --work 1e12 --set samples=1000",
     .min_operands = 1,
     .max_operands = 1,
     .groups = OPTIONS_WORKUNIT | OPTIONS_RANGE | OPTIONS_JSON | OPTIONS_OUTPUT | OPTIONS_FORCE |
@@ -66,6 +71,7 @@ const Command split_command = {
             [PARTS] = {"parts", "N",
                        "so many parts, or one for each trial or block if that is fewer"},
             [FLOPS] = {"flops", "F", "as few parts as keep each within F operations"},
+            [WORK] = {"work", "W", "the same for the estimate of time that `check` gives"},
         },
     .run = split,
 };

@@ -13,6 +13,7 @@
 #include "lower/lower.h"
 #include "parts/array_file.h"
 #include "parts/staging.h"
+#include "program/work.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -41,7 +42,7 @@ typedef struct Split {
     const SplitRequest *request;
     Range job;
     int64_t block;
-    double setup_flops, trial_flops;
+    Work flops, work;
     int64_t parts;
     FileName stem;
     LoadedArray *arrays;
@@ -134,18 +135,22 @@ static const char *unit_of(const Split *split) {
     return split->block > 1 ? "block" : "trial";
 }
 
-static int64_t parts_within(const Split *split, double flops) {
+static const char *measure_of(const SplitRequest *request) {
+    return request->by_work ? "work" : "flops";
+}
+
+static int64_t parts_within(const Split *split, const SplitRequest *request) {
+    const Work cost = request->by_work ? split->work : split->flops;
     const int64_t blocks = split->job.count / split->block;
-    const double block_flops = split->trial_flops * (double)split->block;
-    double room = flops - split->setup_flops;
-    if (room < block_flops) {
-        log_note("a part of one %s takes %.3g flops, which is more than asked for", unit_of(split),
-                 split->setup_flops + block_flops);
+    const double of_block = cost.per_trial * (double)split->block;
+    double room = request->most - cost.setup;
+    if (room < of_block) {
+        log_note("a part of one %s takes %.3g %s, which is more than asked for", unit_of(split),
+                 cost.setup + of_block, measure_of(request));
         return blocks;
     }
-    return room >= block_flops * (double)blocks
-               ? 1
-               : divide_up(blocks, (int64_t)floor(room / block_flops));
+    return room >= of_block * (double)blocks ? 1
+                                             : divide_up(blocks, (int64_t)floor(room / of_block));
 }
 
 static bool count_parts(Split *split, const SplitRequest *request, Error *error) {
@@ -154,8 +159,9 @@ static bool count_parts(Split *split, const SplitRequest *request, Error *error)
     bool has_trials = program.trials_op >= 0;
     split->job = (Range){program.first_trial, program.trial_count};
     split->block = larger(1, program.block);
-    split->trial_flops = has_trials ? program.trial_flops : program.flops;
-    split->setup_flops = fmax(program.flops - split->trial_flops * (double)split->job.count, 0);
+    split->flops.per_trial = has_trials ? program.trial_flops : program.flops;
+    split->flops.setup = fmax(program.flops - split->flops.per_trial * (double)split->job.count, 0);
+    split->work = program_work(&program);
     program_free(&program);
     if (!lowered) {
         return false;
@@ -169,11 +175,10 @@ static bool count_parts(Split *split, const SplitRequest *request, Error *error)
     if (request->parts > blocks) {
         log_note("the job has only %" PRId64 " %ss, so each is a part", blocks, unit_of(split));
     }
-    split->parts =
-        request->parts ? smaller(request->parts, blocks) : parts_within(split, request->flops);
+    split->parts = request->parts ? smaller(request->parts, blocks) : parts_within(split, request);
     return split->parts <= MAX_PARTS ||
-           fail(error, CAUSE_INPUT, "%" PRId64 " parts are beyond the limit of %d; raise --flops",
-                split->parts, MAX_PARTS);
+           fail(error, CAUSE_INPUT, "%" PRId64 " parts are beyond the limit of %d; raise --%s",
+                split->parts, MAX_PARTS, measure_of(request));
 }
 
 // Numbered from 1, and padded so that they sort.
@@ -297,10 +302,10 @@ static Range part_range(const Split *split, int64_t part) {
 static bool write_part(Split *split, int64_t part, Error *error) {
     const Range range = part_range(split, part);
     const FileName name = numbered(split, split->stem.text, '-', part, ".wu");
-    json_t *entry = json_pack(
-        "{sssIsIsos[]}", "file", name.text, "first", (json_int_t)range.first, "count",
-        (json_int_t)range.count, "flops",
-        json_count(split->setup_flops + split->trial_flops * (double)range.count), "inputs");
+    json_t *entry = json_pack("{sssIsIsosos[]}", "file", name.text, "first",
+                              (json_int_t)range.first, "count", (json_int_t)range.count, "flops",
+                              json_count(work_of_trials(split->flops, range.count)), "work",
+                              json_count(work_of_trials(split->work, range.count)), "inputs");
     char *text = NULL;
     const bool done =
         report(json_object_get(split->report, "parts"), entry, error) &&

@@ -121,8 +121,8 @@ def test_limits_and_credit_come_from_check(with_job, parts, results):
         facts = json.loads(lockstep("check", "--json", parts / f"{name.split('.')[1]}.wu").stdout)
         limit = {item.tag: int(item.text) for item in with_job.input_template(name).find("workunit")
                  if item.tag != "file_ref"}
-        assert limit["rsc_fpops_est"] == facts["flops"]
-        assert limit["rsc_fpops_bound"] > 1000 * facts["flops"] + 60 * 1e14
+        assert limit["rsc_fpops_est"] == facts["work"]
+        assert limit["rsc_fpops_bound"] > 1000 * facts["work"] + 60 * 1e14
         assert limit["rsc_memory_bound"] > facts["memory_bytes"]
         assert limit["rsc_disk_bound"] > 3 * facts["checkpoint_bytes"] + len(result)
         assert limit["delay_bound"] == 7 * 86400
@@ -131,7 +131,7 @@ def test_limits_and_credit_come_from_check(with_job, parts, results):
         assert 2 < limit["max_error_results"] < limit["max_total_results"]
         (credit, output), = with_job.sql(
             f"select credit, output_template from workunit where name = '{name}'")
-        assert credit == facts["flops"] / 4.32e11
+        assert credit == facts["work"] / 4.32e11
         assert (with_job.root / output).read_text().startswith("<output_template>")
         size = int(with_job.xml(output).findtext("file_info/max_nbytes"))
         assert size == facts["result_bytes"] >= len(result)

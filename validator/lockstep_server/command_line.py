@@ -80,6 +80,8 @@ def make_parser() -> argparse.ArgumentParser:
         help="the account that owns the job's batch")
     add("--max-upload-gib", type=whole_number(1, 1024), default=1, metavar="N",
         help="what the web server takes in one upload (default: 1)")
+    add("--gpu-only", action="store_true",
+        help="send no part to a CPU (default: only if a slow one could not finish it)")
     add("--gzip", action="store_true", help="have clients compress their uploads")
     add("--dry-run", action="store_true", help="show the figures and change nothing")
 
@@ -109,7 +111,7 @@ def submit_options(given: argparse.Namespace) -> submit.Options:
         audit_seconds=given.audit_seconds or (AUDIT_SECONDS if given.audit else None),
         dispatch=Dispatch(round(given.deadline_days * DAY_SECONDS), given.priority),
         user=given.user, max_upload_bytes=given.max_upload_gib << 30, gzip=given.gzip,
-        dry_run=given.dry_run)
+        gpu_only=given.gpu_only, dry_run=given.dry_run)
 
 
 def change_job(project: Project, programs: Path, given: argparse.Namespace) -> None:

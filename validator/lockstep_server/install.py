@@ -85,6 +85,15 @@ def set_floors(file: XmlFile, plan_class: str, floors: dict[str, int]) -> None:
             file.text = file.text.replace(element, changed)
 
 
+def add_least_batch(file: XmlFile, wanted: str) -> None:
+    """To a class that an earlier release made, if the class that is `wanted` has one."""
+    for tag in elements(wanted, "min_batch"):
+        for element in elements(file.text, "plan_class"):
+            if field(element, "name") == field(wanted, "name") and "<min_batch>" not in element:
+                changed = element.replace("</name>", f"</name>\n        {tag.strip()}", 1)
+                file.text = file.text.replace(element, changed)
+
+
 def edit_plan_classes(file: XmlFile, tier: Tier, dist: Distribution, beta: bool) -> list[Version]:
     """A beta has classes of its own, as BOINC offers only the latest version of each class."""
     platform = PLATFORMS[dist.platform]
@@ -98,6 +107,7 @@ def edit_plan_classes(file: XmlFile, tier: Tier, dist: Distribution, beta: bool)
         if name not in file.values("plan_class/name"):
             file.append("plan_classes", element)
         set_floors(file, name, dist.floors)
+        add_least_batch(file, element)
     return [Version(dist, name, beta) for name in classes]
 
 

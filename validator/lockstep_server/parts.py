@@ -23,6 +23,10 @@ FASTEST_FLOPS = 1e14
 STEP_SECONDS = 1e-4
 START_SECONDS = 600
 
+# A CPU host is taken to have two slow cores, to compute half of the time, and to be stopped hourly.
+CPU_WORK_PER_SECOND = 1e10
+LONGEST_CPU_STRETCH = 3600
+
 DRIVER_BYTES = 512 * MIB  # host memory of a GPU driver and its compiler
 SLOT_BYTES = 64 * MIB  # libraries, stderr, and the cache of compiled kernels
 MAX_INPUT_BYTES = 2**31 - 1  # stage_file_native records a file's size in 32 bits
@@ -42,7 +46,8 @@ class Size:
     """What all the parts of a job have in common that have as many trials."""
     inputs: tuple[str, ...]  # those of every part
     download_bytes: int  # with a part's text and its own inputs, at most
-    flops: float
+    work: float
+    stretch_seconds: float  # the longest without a checkpoint, on a slow core
     steps: float
     device_bytes: int
     buffer_bytes: int  # the largest
@@ -53,7 +58,11 @@ class Size:
 
     @property
     def credit(self) -> float:
-        return self.flops / OPERATIONS_PER_CREDIT
+        return self.work / OPERATIONS_PER_CREDIT
+
+    def suits_cpus(self, deadline_seconds: int) -> bool:
+        return (self.work <= CPU_WORK_PER_SECOND * deadline_seconds
+                and self.stretch_seconds <= LONGEST_CPU_STRETCH)
 
     def upload_bytes(self, gzip: bool) -> int:
         """Gzip makes random data slightly larger."""
@@ -65,8 +74,8 @@ class Size:
         # The current checkpoint, the one before and the one being written; a result and its gzip.
         written = 3 * self.checkpoint_bytes + 2 * self.result_bytes
         return {
-            "operations": max(1, math.ceil(self.flops)),
-            "operations_bound": math.ceil(SLOWDOWN * self.flops + FASTEST_FLOPS * idle_seconds),
+            "operations": max(1, math.ceil(self.work)),
+            "operations_bound": math.ceil(SLOWDOWN * self.work + FASTEST_FLOPS * idle_seconds),
             "memory_bytes": self.host_bytes + DRIVER_BYTES,
             "disk_bytes": self.download_bytes + written + SLOT_BYTES,
         }
@@ -114,7 +123,8 @@ def read_size(lockstep: Path, path: Path, own_inputs: tuple[str, ...]) -> Size:
     if len({name.lower() for name in names}) < len(names):
         raise Refusal("BOINC cannot carry two inputs whose names differ only in case")
     inputs = tuple(name for name in names if name not in own_inputs)
-    return Size(inputs, input_bytes(path.parent, inputs), facts["flops"], facts["steps"],
+    return Size(inputs, input_bytes(path.parent, inputs), facts["work"],
+                facts["longest_stretch_seconds"], facts["steps"],
                 device_bytes=facts["device_memory_bytes"],
                 buffer_bytes=facts["largest_buffer_bytes"], needs_f64=facts["needs_f64"],
                 host_bytes=max(facts["memory_bytes"], facts["host_memory_bytes"]),

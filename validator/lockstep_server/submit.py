@@ -16,7 +16,7 @@ from .parts import Part, read_parts
 from .project import Project
 from .system import Refusal, counted
 from .tiers import Needs, Tier, smallest_tier
-from .workunits import create_batch, create_missing
+from .workunits import LEAST_CPU_BATCH, create_batch, create_missing
 
 # The scheduler drops the reports of tasks whose names hold the first two, and nothing that has the
 # third is ever cleaned up.
@@ -30,6 +30,7 @@ class Options:
     user: int
     max_upload_bytes: int
     gzip: bool
+    gpu_only: bool
     dry_run: bool
 
 
@@ -64,16 +65,25 @@ def copy_job(job: Job, folder: Path, parts: list[Part], terms: Terms) -> None:
         draft.folder.rename(job.folder)
 
 
+def is_for_gpus_only(job: Job, parts: list[Part], options: Options) -> bool:
+    """A job keeps the choice with which it began."""
+    if job.exists() and job.dispatch().batch:
+        return job.dispatch().batch < LEAST_CPU_BATCH
+    deadline = options.dispatch.deadline_seconds
+    return options.gpu_only or not all(part.size.suits_cpus(deadline) for part in parts)
+
+
 def describe(job: Job, tier: Tier, parts: list[Part], options: Options) -> None:
-    largest = max((part.size for part in parts), key=lambda size: size.flops)
+    largest = max((part.size for part in parts), key=lambda size: size.work)
     limits = largest.limits()
     way = ("a quorum of two users" if options.audit_seconds is None
            else f"an audit of {options.audit_seconds:g} s, under adaptive replication")
     print(f"Job {job.name}: {counted(len(parts), 'part')} for the app {tier.app}, "
           f"validated by {way}.\n"
+          f"It goes to {'GPUs only' if is_for_gpus_only(job, parts, options) else 'any host'}.\n"
           f"The largest part:\n"
-          f"  operations  {largest.flops:.3g}, for {largest.credit:.3g} credits\n"
-          f"  per byte    at least {largest.flops / largest.result_bytes:.3g} operations, inputs "
+          f"  work        {largest.work:.3g}, for {largest.credit:.3g} credits\n"
+          f"  per byte    at least {largest.work / largest.result_bytes:.3g} of work, inputs "
           "aside\n"
           f"  download    {largest.download_bytes:,} bytes\n"
           f"  result      at most {largest.result_bytes:,} bytes\n"
@@ -127,6 +137,7 @@ def submit(project: Project, programs: Path, folder: Path, name: str, options: O
         copy_job(job, folder, parts, terms)
     job.record_dispatch(options.dispatch._replace(batch=job.dispatch().batch))
     if not job.dispatch().batch:
-        create_batch(project, job, tier, options.user, len(parts))
+        create_batch(project, job, tier, options.user, len(parts),
+                     is_for_gpus_only(job, parts, options))
     count = create_missing(project, tier, job, parts)
     print(f"Created {counted(count, 'workunit')}. Results gather in {job.folder}")

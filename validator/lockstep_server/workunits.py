@@ -15,18 +15,25 @@ from .tiers import Tier
 
 IN_PROGRESS, ABORTED, RETIRED = 1, 3, 4  # states of a batch
 
+# The one mark of a job that a plan class can ask about is its batch. The CPUs' classes take none
+# below this, and MySQL numbers no batch of another app so.
+LEAST_CPU_BATCH = -1
 
-def create_batch(project: Project, job: Job, tier: Tier, user: int, part_count: int) -> None:
+
+def create_batch(project: Project, job: Job, tier: Tier, user: int, part_count: int,
+                 gpu_only: bool) -> None:
     """By which BOINC's own pages show the job."""
+    least, = project.column("select coalesce(min(id), 0) from batch")
+    number = min(int(least), LEAST_CPU_BATCH) - 1 if gpu_only else None
     project.query(
-        "insert into batch (user_id, create_time, njobs, state, name, app_id, description, "
+        "insert into batch (id, user_id, create_time, njobs, state, name, app_id, description, "
         "logical_start_time, logical_end_time, est_completion_time, fraction_done, nerror_jobs, "
         "completion_time, credit_estimate, credit_canonical, credit_total, project_state, "
-        f"expire_time) select {user}, {int(time.time())}, {part_count}, {IN_PROGRESS}, "
-        f"'{job.name}', id, 'A job of Lockstep', 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0 "
+        f"expire_time) select {number or 'null'}, {user}, {int(time.time())}, {part_count}, "
+        f"{IN_PROGRESS}, '{job.name}', id, 'A job of Lockstep', 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0 "
         f"from app where name = '{tier.app}'")
-    batch, = project.column(f"select max(id) from batch where name = '{job.name}'")
-    job.record_dispatch(job.dispatch()._replace(batch=int(batch)))
+    latest, = project.column(f"select max(id) from batch where name = '{job.name}'")
+    job.record_dispatch(job.dispatch()._replace(batch=number or int(latest)))
 
 
 def set_batch_state(project: Project, job: Job, state: int) -> None:

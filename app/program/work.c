@@ -2,11 +2,8 @@
 
 #include "base/numbers.h"
 
-// Fitted to whole jobs, midway between a CPU and a GPU; see docs/speed.md.
-#ifndef INSTRUCTION_WORK
-#define INSTRUCTION_WORK 3
-#define BYTE_WORK 10
-#endif
+// A compromise between CPUs and GPUs; docs/speed.md shows how well it holds for whole jobs.
+enum { INSTRUCTION_WORK = 3, BYTE_WORK = 10 };
 
 // Outside `trials` no other lanes share the wait for a stage, however small that is.
 static const double STAGE_WORK = 5000;

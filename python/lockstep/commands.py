@@ -98,7 +98,7 @@ def debug(workunit: FilePath, inputs: Inputs = None, params: Params = None,
 
 def split(workunit: FilePath, inputs: Inputs = None, params: Params = None, *, output: FilePath,
           **options: Option) -> dict[str, Any]:
-    """Cuts a job into `parts=N`, or parts of `flops=F`, in the folder `output`, and lists them."""
+    """Cuts a job into `parts=N`, or by `work=W` or `flops=F`, in `output`, and lists them."""
     words = ["--json", *option_words({"output": output, **options})]
     with staged_job(workunit, inputs, params) as job:
         report: dict[str, Any] = json.loads(call_on(job, "split", words).stdout)

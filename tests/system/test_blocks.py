@@ -114,7 +114,7 @@ def test_a_job_resumes_in_mid_block_on_another_device(straight, device, tmp_path
     foretold = json.loads(lockstep("check", workunit, "--json").stdout)["checkpoint_bytes"]
     while not any(place["rounds"][0] % 1000 and place["lanes"] for place in places):
         with launched(workunit, "-o", result, *CPU, "--checkpoint-seconds", 0, "--queue-ms", 0,
-                      "--kernel-ms", 1) as process:
+                      "--kernel-ms", 1, "--nthreads", 1) as process:
             wait_for_checkpoints(process, checkpoint, 20)
             process.send_signal(signal.SIGKILL)
         assert not result.exists()

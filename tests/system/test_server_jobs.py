@@ -137,6 +137,22 @@ def test_limits_and_credit_come_from_check(with_job, parts, results):
         assert size == facts["result_bytes"] >= len(result)
 
 
+def test_a_job_for_gpus_has_a_batch_that_the_cpus_class_refuses(project, parts):
+    project.server("submit", parts, "--name", "cards", "--gpu-only")
+    least, = {int(item.text) for item in project.xml("plan_class_spec.xml").iter("min_batch")}
+    batches = dict(project.sql("select name, batch from workunit"))
+    assert {name.split(".")[0] for name, batch in batches.items() if batch < least} == {"cards"}
+    assert sum(batch >= least for batch in batches.values()) == len(batches) / 2
+
+
+def test_split_keeps_parts_within_the_work_asked_for(parts, tmp_path):
+    job = parts.parent / "job.wu"
+    facts = json.loads(lockstep("check", "--json", job).stdout)
+    most = facts["work"] - facts["trial_work"] / 2
+    report = json.loads(lockstep("split", job, "--work", most, "--json", "-o", tmp_path).stdout)
+    assert [part["work"] <= most for part in report["parts"]] == [True, True]
+
+
 def test_an_input_is_staged_once_for_all_jobs_and_stays(project, parts):
     project.server("submit", parts, "--name", "again")
     staged, = staged_inputs(project)

@@ -10,7 +10,8 @@ THREADED_TESTS = test_cpu_ or test_job or test_setbacks or test_experiment or te
 
 # These are slow, and their time goes into other programs, which have no sanitizer.
 FOREIGN_TESTS = test_boinc_client or test_oclgrind or test_server_ or \
-                ((test_examples or test_sparse) and opencl)
+                ((test_examples or test_sparse or test_kernel_sequences or test_kernel_fixed) and \
+                 opencl)
 
 # No Lockstep program exits with 99, so a finding cannot pass for an expected failure.
 # PoCL's LLVM installs a signal stack of its own, which ASan would try to unmap.

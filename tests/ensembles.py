@@ -31,7 +31,8 @@ SIZES_AND_TRIALS = [(2, 131), (5, 37), (9, 5), (16, 3), (37, 2)]
 # The tuned kernels of sorts and running sums, on short and long rows; a tally; a transform.
 LONG_ROWS = """
 A = randint(2, 4125, -999, 999, {type})
-output short = sort(reshape(A, 250, 33), axis=1) + astype(cumsum(reshape(A, 250, 33), axis=1), {type})
+folded = reshape(A, 250, 33)
+output short = sort(folded, axis=1) + astype(cumsum(folded, axis=1), {type})
 output long = argsort(A, axis=1) + i64(cumsum(A, axis=1))
 output counts = bincount(i32(A), 300)
 """

@@ -94,7 +94,8 @@ def test_large_transforms_equal_the_text_of_fft(type, device, tmp_path):
         values = noise(type, 2 * (4096 // cols) + 1, cols)
         values[0] = -0.0
         x = cases.matrix(values)
-        cases.add(f"a, b = fft({x}, {x} * fliplr({x}))", f"output a{cols} = a", f"output b{cols} = b")
+        cases.add(f"a, b = fft({x}, {x} * fliplr({x}))",
+                  f"output a{cols} = a", f"output b{cols} = b")
     cases.add("trials 3", f"c, d = ifft(normal(9, 128, {type}), zeros(9, 128, {type}))",
               "output of_trials = hstack(c, d)", "end")
     cases.check(tmp_path, device, ways(device))

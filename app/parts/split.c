@@ -161,7 +161,7 @@ static bool count_parts(Split *split, const SplitRequest *request, Error *error)
     split->block = larger(1, program.block);
     split->flops.per_trial = has_trials ? program.trial_flops : program.flops;
     split->flops.setup = fmax(program.flops - split->flops.per_trial * (double)split->job.count, 0);
-    split->work = program_work(&program);
+    split->work = lowered ? program_work(&program) : (Work){0};
     program_free(&program);
     if (!lowered) {
         return false;

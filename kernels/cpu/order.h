@@ -65,34 +65,33 @@ FUNCTION RunPair pair_around(const Merge *merge, int64_t place) {
     return pair;
 }
 
-FUNCTION void merge_line(const Merge *merge) {
-    const int64_t end = merge->first + merge->count;
-    for (int64_t place = merge->first; place < end;) {
-        const RunPair pair = pair_around(merge, place);
-        const int64_t stop = merge->any_order ? place + 1 : pair.end < end ? pair.end : end;
-        merge_pair(merge, pair, place, stop);
-        place = stop;
+// The places from `place` to `end`, in the lines from `line` on.
+FUNCTION void merge_lines(Merge merge, RunPair pair, int64_t place, int64_t end, int64_t line) {
+    merge.to += line * merge.to_line_stride;
+    merge.from = (const T *)merge.from + line * merge.from_line_stride;
+    for (; line < merge.lines; line++) {
+        merge_pair(&merge, pair, place, end);
+        merge.to += merge.to_line_stride;
+        merge.from = (const T *)merge.from + merge.from_line_stride;
     }
 }
 
 enum { RANKED_LINES = 8, LONGEST_RANKED_RUN = 32 };
 
+typedef i64 AcrossLines[RANKED_LINES];
+
+FUNCTION void read_keys(AcrossLines keys, const T *from, int64_t stride) {
+    for (int line = 0; line < RANKED_LINES; line++) {
+        keys[line] = order_key(from[line * stride]);
+    }
+}
+
 // Each element moves by the number of the other run's that it must pass. That takes more
 // comparisons than merging does, but none waits for another, and vectors can span the lines.
-FUNCTION void rank_pair(const Merge *merge, RunPair pair) {
-    i64 keys[2 * LONGEST_RANKED_RUN][RANKED_LINES];
-    i64 ranks[2 * LONGEST_RANKED_RUN][RANKED_LINES];
-    const int64_t count = pair.end - pair.first;
-    for (int64_t i = 0; i < count; i++) {
-        const T *from = (const T *)merge->from + (pair.first + i) * merge->from_stride;
-        for (int line = 0; line < RANKED_LINES; line++) {
-            keys[i][line] = order_key(from[line * merge->from_line_stride]);
-            ranks[i][line] = pair.first - merge->first + i;
-        }
-    }
-    for (int64_t left = 0; left < pair.middle - pair.first; left++) {
-        i64 passed[RANKED_LINES] = {0};
-        for (int64_t right = pair.middle - pair.first; right < count; right++) {
+FUNCTION void rank_keys(AcrossLines *keys, AcrossLines *ranks, int64_t middle, int64_t count) {
+    for (int64_t left = 0; left < middle; left++) {
+        AcrossLines passed = {0};
+        for (int64_t right = middle; right < count; right++) {
             for (int line = 0; line < RANKED_LINES; line++) {
                 const i64 passes = -(i64)(keys[left][line] > keys[right][line]);
                 passed[line] -= passes;
@@ -103,30 +102,73 @@ FUNCTION void rank_pair(const Merge *merge, RunPair pair) {
             ranks[left][line] += passed[line];
         }
     }
+}
+
+// Gives, for each place in the pair, the element that belongs there.
+FUNCTION void rank_pair(const Merge *merge, RunPair pair, const T *lines,
+                        i32 (*sources)[RANKED_LINES]) {
+    AcrossLines keys[2 * LONGEST_RANKED_RUN];
+    AcrossLines ranks[2 * LONGEST_RANKED_RUN];
+    const int64_t count = pair.end - pair.first;
     for (int64_t i = 0; i < count; i++) {
+        const T *from = lines + (pair.first + i) * merge->from_stride;
+        if (merge->from_line_stride == 1) {
+            read_keys(keys[i], from, 1);
+        } else {
+            read_keys(keys[i], from, merge->from_line_stride);
+        }
         for (int line = 0; line < RANKED_LINES; line++) {
-            merge->to[ranks[i][line] * merge->to_stride + line * merge->to_line_stride] =
-                (i32)(pair.first + i);
+            ranks[i][line] = i;
+        }
+    }
+    rank_keys(keys, ranks, pair.middle - pair.first, count);
+    for (int64_t i = 0; i < count; i++) {
+        // All the loads come first, as each may wait for the address of any store before it.
+        i32 *places[RANKED_LINES];
+        UNROLL
+        for (int line = 0; line < RANKED_LINES; line++) {
+            places[line] = &sources[ranks[i][line]][line];
+        }
+        AS_WRITTEN;
+        UNROLL
+        for (int line = 0; line < RANKED_LINES; line++) {
+            *places[line] = (i32)(pair.first + i);
+        }
+    }
+}
+
+// As merge_lines, for RANKED_LINES of them.
+FUNCTION void rank_lines(const Merge *merge, RunPair pair, int64_t place, int64_t end,
+                         int64_t first_line) {
+    i32 sources[2 * LONGEST_RANKED_RUN][RANKED_LINES];
+    rank_pair(merge, pair, (const T *)merge->from + first_line * merge->from_line_stride, sources);
+    for (; place < end; place++) {
+        i32 *to = merge->to + (place - merge->first) * merge->to_stride +
+                  first_line * merge->to_line_stride;
+        if (merge->to_line_stride == 1) {
+            memcpy(to, sources[place - pair.first], sizeof *sources);
+            continue;
+        }
+        for (int line = 0; line < RANKED_LINES; line++) {
+            to[line * merge->to_line_stride] = sources[place - pair.first][line];
         }
     }
 }
 
 static void merge_runs(const Merge *request) {
-    Merge merge = *request; // a copy, which no store can be taken to change
+    const Merge merge = *request; // a copy, which no store can be taken to change
     const int64_t end = merge.first + merge.count;
-    const bool has_whole_pairs =
-        merge.first % (2 * merge.run) == 0 && pair_around(&merge, end - 1).end == end;
-    const bool can_rank = has_whole_pairs && !merge.any_order && merge.run <= LONGEST_RANKED_RUN;
-    while (merge.lines > 0) {
-        const int64_t lines = can_rank && merge.lines >= RANKED_LINES ? RANKED_LINES : 1;
-        for (int64_t place = merge.first; lines > 1 && place < end; place += 2 * merge.run) {
-            rank_pair(&merge, pair_around(&merge, place));
+    for (int64_t place = merge.first; place < end;) {
+        const RunPair pair = pair_around(&merge, place);
+        const int64_t stop = merge.any_order ? place + 1 : pair.end < end ? pair.end : end;
+        // Ranking works out the whole pair, so enough of that must be wanted.
+        const bool ranks = !merge.any_order && merge.run <= LONGEST_RANKED_RUN &&
+                           2 * (stop - place) >= pair.end - pair.first;
+        int64_t line = 0;
+        for (; ranks && line + RANKED_LINES <= merge.lines; line += RANKED_LINES) {
+            rank_lines(&merge, pair, place, stop, line);
         }
-        if (lines == 1) {
-            merge_line(&merge);
-        }
-        merge.to += lines * merge.to_line_stride;
-        merge.from = (const T *)merge.from + lines * merge.from_line_stride;
-        merge.lines -= lines;
+        merge_lines(merge, pair, place, stop, line);
+        place = stop;
     }
 }

@@ -211,6 +211,17 @@ def test_narrow_matrices_of_trials(rows, cols, device, tmp_path):
     cases.check(tmp_path, device)
 
 
+@pytest.mark.parametrize("type", ["f32", "f64"])
+def test_a_choice_between_one_and_minus_zero_keeps_the_sign(type, device, tmp_path):
+    """NVIDIA's assembler gives 0 for -0 there. The second run finds its kernel in the cache."""
+    cases = Cases()
+    for i, form in enumerate(["-(X < 0.5)", "(X < 0.5) * -1", "where(X < 0.5, Z + 1, -Z)",
+                              "where(X < 0.5, -Z, Z - 1)", "where(X < 0.5, Z + 2, Z) * -0.5"]):
+        cases.add(f"X = uniform(8, 8, {type})", f"Z = zeros(1, 1, {type})")
+        cases.output(f"o{i}", form)
+    cases.check(tmp_path, device, [[], []])
+
+
 def test_a_stage_keeps_its_reads_when_another_of_them_needs_a_barrier(device, tmp_path):
     """The row needs a barrier before X is read, and X needs another before it is written."""
     cases = Cases()

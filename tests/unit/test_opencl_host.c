@@ -1,4 +1,5 @@
 // The OpenCL back end's host code, on PoCL behind a loader that fails on demand.
+#include "device/opencl/opencl.h"
 #include "driver_faults.h"
 
 #include <stdio.h>
@@ -42,6 +43,19 @@ TEST(a_fault_at_any_driver_call_is_reported_and_leaks_nothing) {
 
 TEST(likewise_with_cached_programs_on_a_sub_device) {
     fail_each_call_with(SYNC_DRIVER, 1, keep_cache);
+}
+
+TEST(only_a_choice_between_minus_zero_and_a_one_is_mended) {
+    char ptx[] = "selp.f32 %f1, 0fBF800000, 0f80000000, %p1;\n"
+                 "selp.f32 %f2, 0f3F800000, 0f00000000, %p1;\n"
+                 "selp.f32 %f3, %f9, 0f80000000, %p1;\n"
+                 "selp.f32 %f4, 0f80000000, 0f3F800000, %p1;\n";
+    assert_true(opencl_mend_selections(ptx));
+    assert_string_equal(ptx, "selp.b32 %f1, 0fBF800000, 0f80000000, %p1;\n"
+                             "selp.f32 %f2, 0f3F800000, 0f00000000, %p1;\n"
+                             "selp.f32 %f3, %f9, 0f80000000, %p1;\n"
+                             "selp.b32 %f4, 0f80000000, 0f3F800000, %p1;\n");
+    assert_false(opencl_mend_selections(ptx));
 }
 
 // Demands the CPU's bits. Gives the number of calls of that function.
@@ -112,6 +126,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_fault_at_any_driver_call_is_reported_and_leaks_nothing),
         cmocka_unit_test(likewise_with_cached_programs_on_a_sub_device),
+        cmocka_unit_test(only_a_choice_between_minus_zero_and_a_one_is_mended),
         cmocka_unit_test(a_later_launch_creates_nothing_and_sets_one_argument),
         cmocka_unit_test(with_nvidia_only_the_ends_of_a_slice_have_events),
         cmocka_unit_test(executions_of_one_program_keep_to_their_own_buffers),

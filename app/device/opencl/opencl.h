@@ -31,6 +31,11 @@ void opencl_unload_kernel(Gpu *gpu, GpuKernel *kernel);
 char *opencl_source(const GpuKernel *kernel, const ThreadCode *code, Error *error);
 char *opencl_build_options(const Gpu *gpu, const GpuKernel *kernel, Error *error);
 
+// NVIDIA's assembler takes -0 for 0 where `selp.f32` chooses between it and 1 or -1. Its OpenCL
+// compiler folds that from `-(x < y)` and much else, so no way of writing the source is safe. But
+// its binaries are PTX, in which this chooses between the bits instead. False if there was no need.
+bool opencl_mend_selections(char *ptx);
+
 // A kernel object of a loaded kernel, which the caller releases.
 cl_kernel opencl_create_kernel(const OpenCl *opencl, const GpuKernel *kernel, Error *error);
 

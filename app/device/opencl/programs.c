@@ -8,6 +8,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 char *opencl_build_options(const Gpu *gpu, const GpuKernel *kernel, Error *error) {
     static const char *const elements[] = {"F32", "F64", "I32", "I64"};
@@ -59,29 +60,51 @@ static cl_program build(const OpenCl *opencl, cl_program program, const Recipe *
     return NULL;
 }
 
+static cl_program build_from_binary(const OpenCl *opencl, const Recipe *recipe, const char *content,
+                                    size_t size, Error *error) {
+    cl_int status = CL_SUCCESS;
+    const unsigned char *binary = (const unsigned char *)content;
+    cl_program program = opencl->loader.clCreateProgramWithBinary(opencl->context, 1, &opencl->id,
+                                                                  &size, &binary, NULL, &status);
+    return opencl_succeeded(status, "clCreateProgramWithBinary", error)
+               ? build(opencl, program, recipe, error)
+               : NULL;
+}
+
 static cl_program build_from_cache(const OpenCl *opencl, const Recipe *recipe) {
     Error ignored;
     size_t size = 0;
     char *content = cache_fetch(recipe->key, &size);
-    const unsigned char *binary = (unsigned char *)content;
-    cl_program program = content ? opencl->loader.clCreateProgramWithBinary(
-                                       opencl->context, 1, &opencl->id, &size, &binary, NULL, NULL)
-                                 : NULL;
-    program = program ? build(opencl, program, recipe, &ignored) : NULL;
+    cl_program program =
+        content ? build_from_binary(opencl, recipe, content, size, &ignored) : NULL;
     free(content);
     return program;
 }
 
-static void remember(const Loader *loader, cl_program program, CacheKey key) {
+// With a 0 after its `size` bytes, or NULL if the driver gives none.
+static char *binary_of(const Loader *loader, cl_program program, size_t *size) {
     Error ignored;
-    size_t size = 0;
-    loader->clGetProgramInfo(program, CL_PROGRAM_BINARY_SIZES, sizeof size, &size, NULL);
-    unsigned char *binary = size > 0 ? allocate(size, 1, &ignored) : NULL;
+    loader->clGetProgramInfo(program, CL_PROGRAM_BINARY_SIZES, sizeof *size, size, NULL);
+    char *binary = *size > 0 ? allocate(*size + 1, 1, &ignored) : NULL;
     if (binary && loader->clGetProgramInfo(program, CL_PROGRAM_BINARIES, sizeof binary, &binary,
-                                           NULL) == CL_SUCCESS) {
-        cache_store(key, binary, size, &ignored);
+                                           NULL) != CL_SUCCESS) {
+        free(binary);
+        return NULL;
     }
-    free(binary);
+    return binary;
+}
+
+bool opencl_mend_selections(char *ptx) {
+    bool mended = false;
+    for (char *at = strstr(ptx, "selp.f32"); at; at = strstr(at + 1, "selp.f32")) {
+        const size_t length = strcspn(at, ";");
+        if (memmem(at, length, "0f80000000", 10) &&
+            (memmem(at, length, "0f3F800000", 10) || memmem(at, length, "0fBF800000", 10))) {
+            at[strlen("selp.")] = 'b';
+            mended = true;
+        }
+    }
+    return mended;
 }
 
 static cl_program build_from_source(const OpenCl *opencl, const Recipe *recipe, Error *error) {
@@ -93,7 +116,17 @@ static cl_program build_from_source(const OpenCl *opencl, const Recipe *recipe, 
         !build(opencl, program, recipe, error)) {
         return NULL;
     }
-    remember(&opencl->loader, program, recipe->key);
+    size_t size = 0;
+    char *binary = binary_of(&opencl->loader, program, &size);
+    if (binary && opencl->gpu.device.info.vendor == VENDOR_NVIDIA &&
+        opencl_mend_selections(binary)) {
+        opencl->loader.clReleaseProgram(program);
+        program = build_from_binary(opencl, recipe, binary, size, error);
+    }
+    if (binary && program) {
+        cache_store(recipe->key, binary, size, &(Error){0});
+    }
+    free(binary);
     return program;
 }
 

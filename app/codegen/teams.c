@@ -137,7 +137,10 @@ Layout layout_of(const Kernel *kernel, Teams teams, int64_t rows, int64_t cols) 
     layout.runs = (int)divide_up(elements, (int64_t)layout.width * teams.size);
 
     const int64_t across = layout.cols / layout.width;
-    if (wishes.shares_rows && layout.cols % layout.width == 0 && across <= teams.size) {
+    // Whole rows share their terms wherever they lie, and coalesce best when dealt out in turn.
+    const bool deals_rows = across == 1 && wishes.multiplies && wishes.reduces_rows;
+    if (wishes.shares_rows && !deals_rows && layout.cols % layout.width == 0 &&
+        across <= teams.size) {
         const int64_t runs = divide_up(layout.rows, teams.size / across);
         layout.stacked = runs == layout.runs || wishes.multiplies;
         layout.runs = layout.stacked ? (int)runs : layout.runs;
@@ -285,7 +288,7 @@ typedef struct Load {
     int64_t elements; // of the largest stage
     int64_t code;     // machine instructions, roughly
     int64_t words;    // of its variables
-    bool loops, multiplies;
+    bool loops, multiplies, reduces_in_loop;
 } Load;
 
 // A driver hoists the work on a modulus out of a loop, and holds what comes of it in registers.
@@ -296,18 +299,21 @@ static bool keeps_reciprocal(const Instruction *instruction) {
 static Load load_on_thread(const Kernel *kernel, int size) {
     enum { RECIPROCAL_WORDS = 16 };
     Load load = {0};
+    int open_loops = 0;
     for (const Stage *stage = kernel->stages; stage < kernel->stages + kernel->stage_count;
          stage++) {
         const Layout part = part_of(&kernel->tiling, stage->rows, stage->cols);
         const int64_t elements = divide_up(part.rows * part.cols, size);
         load.elements = larger(load.elements, elements);
         load.loops |= stage->kind == STAGE_LOOP;
+        open_loops += (stage->kind == STAGE_LOOP) - (stage->kind == STAGE_END);
         for (int32_t i = 0; i < stage->count; i++) {
             const Instruction *instruction = &code_of(kernel, stage)[i];
             const bool multiplies = instruction->action == ACTION_PRODUCT;
             load.code += elements * (multiplies && size == 1 ? instruction_cost(instruction)
                                                              : instruction_code(instruction));
             load.multiplies |= multiplies;
+            load.reduces_in_loop |= open_loops > 0 && instruction->action == ACTION_REDUCE;
             load.words += keeps_reciprocal(instruction) ? elements * RECIPROCAL_WORDS : 0;
         }
     }
@@ -338,27 +344,39 @@ static bool fits_one_thread(const Kernel *kernel, const Target *target, int64_t 
            (load.elements <= most && load.words <= MOST_WORDS && load.code <= MOST_CODE);
 }
 
+// A thread with more elements uses each factor of a product more often, and spreads the fixed cost
+// of a reduction's exchange further. A tile's factors are in buffers, and so cost the most.
+static int64_t most_elements(const Kernel *kernel, const Load *load) {
+    if (load->multiplies) {
+        return kernel->tiling.kind == TILES_NONE ? 32 : 48;
+    }
+    return load->reduces_in_loop ? 32 : load->loops || kernel->stage_count > 1 ? 16 : 8;
+}
+
 static bool is_too_small(const Kernel *kernel, const Target *target, int64_t lanes, int size) {
     enum { MOST_WORDS = 96, MOST_CODE = 6000, THREADS_PER_PROCESSOR = 512 };
     const Load load = load_on_thread(kernel, size);
-    const int64_t most = load.multiplies ? 32 : load.loops || kernel->stage_count > 1 ? 16 : 8;
-    const bool fills_device = lanes * size >= (int64_t)target->processors * THREADS_PER_PROCESSOR;
-    return load.elements > (fills_device ? most : 4) ||
+    const bool fills_device =
+        lanes * kernel_tiles(kernel) * size >= (int64_t)target->processors * THREADS_PER_PROCESSOR;
+    return load.elements > (fills_device ? most_elements(kernel, &load) : 4) ||
            (load.elements > 1 && (load.words > MOST_WORDS || load.code > MOST_CODE));
 }
 
 static int choose_size(const Kernel *kernel, const Target *target, int64_t lanes) {
-    if (kernel->tiling.kind != TILES_NONE) {
+    const bool has_tiles = kernel->tiling.kind != TILES_NONE;
+    const bool shares_terms =
+        kernel->tiling.kind == TILES_RECTANGLES && kernel_has_action(kernel, ACTION_PRODUCT);
+    if (has_tiles && !shares_terms) {
         const bool is_heavy =
             kernel->tiling.kind == TILES_FLAT && kernel->tiling.cols == SMALLEST_TILE;
         const int64_t runs =
             power_of_two_above(divide_up(load_on_thread(kernel, 1).elements, is_heavy ? 1 : 4));
         return (int)smaller(target->group_size, larger(SMALLEST_GROUP, runs));
     }
-    if (fits_one_thread(kernel, target, lanes)) {
+    if (!has_tiles && fits_one_thread(kernel, target, lanes)) {
         return 1;
     }
-    int size = 2;
+    int size = has_tiles ? SMALLEST_GROUP : 2;
     while (size < target->group_size && is_too_small(kernel, target, lanes, size)) {
         size *= 2;
     }

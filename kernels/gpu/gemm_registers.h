@@ -11,8 +11,8 @@
 
 // Every 32 threads form a grid. A patch is made of vectors that lie a whole grid apart, so that
 // the 32 read neighbouring vectors.
-#define GRID_ROWS 4
-#define GRID_COLS 8
+#define GRID_COLS (TILE_COLS / PART_COLS < 8 ? TILE_COLS / PART_COLS : 8)
+#define GRID_ROWS (32 / GRID_COLS)
 
 typedef struct Patch {
     T totals[PART_ROWS][PART_COLS];
@@ -26,8 +26,9 @@ FUNCTION void patch_start(Patch *patch) {
     u32 lane = thread_number() % 32;
 
     // Each four threads share two vectors of each factor, which halves the traffic of a read.
-    patch->row = grid / grids_across * GRID_ROWS * PART_ROWS + (lane / 16 * 2 + lane % 2) * VECTOR;
-    patch->col = grid % grids_across * GRID_COLS * PART_COLS + lane % 16 / 2 * VECTOR;
+    patch->row = grid / grids_across * GRID_ROWS * PART_ROWS +
+                 (lane / 2 / GRID_COLS * 2 + lane % 2) * VECTOR;
+    patch->col = grid % grids_across * GRID_COLS * PART_COLS + lane / 2 % GRID_COLS * VECTOR;
     EACH(i, PART_ROWS) {
         EACH(j, PART_COLS) {
             patch->totals[i][j] = 0;

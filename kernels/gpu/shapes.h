@@ -43,11 +43,13 @@
     X(128x128,  128, 128, 16,  8, 8, LAYOUT_BY_DEPTH, 2, 2, 52) \
     X(64x128,    64, 128, 16,  8, 8, LAYOUT_ANY,      4, 1, 50) \
     X(64x64,     64,  64, 16,  8, 4, LAYOUT_ANY,      4, 4, 44) \
+    X(32x16,     32,  16, 32,  4, 4, LAYOUT_ANY,      4, 8, 22) \
     X(32x32,     32,  32, 16,  4, 4, LAYOUT_ANY,      4, 8, 32)
 
 // cuda/tensor.cu: f64, from sm_80.
 #define TENSOR_SHAPES(X) \
     X(128x128,  128, 128, 16, 64, 32, LAYOUT_BY_LINE, 4, 1, 59) \
+    X(96x128,    96, 128, 16, 48, 32, LAYOUT_BY_LINE, 4, 1, 56) \
     X(128x64,   128,  64, 16, 32, 32, LAYOUT_BY_LINE, 4, 1, 55) \
     X(32x32,     32,  32, 16, 16, 16, LAYOUT_BY_LINE, 4, 4, 30)
 

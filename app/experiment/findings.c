@@ -50,6 +50,9 @@ static Words system_words(void) {
         words_add(&words, "%s", name ? name : "an unknown system");
     }
     words_add(&words, ", %d CPUs", cpu_count());
+#ifdef __aarch64__
+    words_add(&words, ", ARM64");
+#endif
     return printable(words.text);
 }
 

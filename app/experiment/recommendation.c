@@ -198,6 +198,12 @@ static const char *plan_class(const DeviceLabel *device) {
     return backend == &cuda_backend ? "cuda_lockstep" : "mt_lockstep";
 }
 
+// The findings may come from another computer.
+static const char *platform_suffix(const Findings *findings) {
+    const char *system = findings->provenance.system.text;
+    return strstr(system, "Windows") ? "_win" : strstr(system, "ARM64") ? "_arm" : "";
+}
+
 static void write_app_config(Recommendation *recommendation, const DeviceLabel *device,
                              const Score *score, const char *class_suffix) {
     const Row *row = score->row;
@@ -235,8 +241,7 @@ Recommendation recommend(const Findings *findings, int device) {
     }
     write_text(&recommendation, findings, &fastest, &chosen);
     if (plan_class(label)) {
-        const bool is_windows = strstr(findings->provenance.system.text, "Windows") != NULL;
-        write_app_config(&recommendation, label, &chosen, is_windows ? "_win" : "");
+        write_app_config(&recommendation, label, &chosen, platform_suffix(findings));
     }
     return recommendation;
 }

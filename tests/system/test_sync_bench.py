@@ -163,11 +163,14 @@ def test_the_plan_class_is_one_that_the_server_has(backend, vendor, tmp_path):
     assert f"<name>{name}</name>" in classes
 
 
-def test_windows_has_plan_classes_of_its_own(tmp_path):
-    options = made_up(tmp_path, ("spin", 0, 1, 1, 0, 1), backend="cuda", vendor="nvidia")
+@pytest.mark.parametrize("system, backend, plan_class", [
+    ("Windows_NT, 8 CPUs", "cuda", "cuda_lockstep_win"),
+    ("Linux 6.1.0, 4 CPUs, ARM64", "cpu", "mt_lockstep_arm")])
+def test_other_platforms_have_plan_classes_of_their_own(system, backend, plan_class, tmp_path):
+    options = made_up(tmp_path, ("spin", 0, 1, 1, 0, 1), backend=backend, vendor="nvidia")
     saved, = tmp_path.glob("*.json")
-    saved.write_text(json.dumps(json.loads(saved.read_text()) | {"system": "Windows_NT, 8 CPUs"}))
-    assert ">cuda_lockstep_win<" in bench(*options)["devices"][0]["advice"]["app_config"]
+    saved.write_text(json.dumps(json.loads(saved.read_text()) | {"system": system}))
+    assert f">{plan_class}<" in bench(*options)["devices"][0]["advice"]["app_config"]
 
 
 def test_saved_findings_give_the_same_report(tmp_path):

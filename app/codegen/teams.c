@@ -285,9 +285,10 @@ int64_t team_local_bytes(const Kernel *kernel, Teams teams) {
 
 // What each thread of a team would take on.
 typedef struct Load {
-    int64_t elements; // of the largest stage
-    int64_t code;     // machine instructions, roughly
-    int64_t words;    // of its variables
+    int64_t elements;  // of the largest stage
+    int64_t code;      // machine instructions, roughly
+    int64_t loop_code; // those of them in loops
+    int64_t words;     // of its variables
     bool loops, multiplies, reduces_in_loop;
 } Load;
 
@@ -310,8 +311,11 @@ static Load load_on_thread(const Kernel *kernel, int size) {
         for (int32_t i = 0; i < stage->count; i++) {
             const Instruction *instruction = &code_of(kernel, stage)[i];
             const bool multiplies = instruction->action == ACTION_PRODUCT;
-            load.code += elements * (multiplies && size == 1 ? instruction_cost(instruction)
-                                                             : instruction_code(instruction));
+            const int64_t code =
+                elements * (multiplies && size == 1 ? instruction_cost(instruction)
+                                                    : instruction_code(instruction));
+            load.code += code;
+            load.loop_code += open_loops > 0 ? code : 0;
             load.multiplies |= multiplies;
             load.reduces_in_loop |= open_loops > 0 && instruction->action == ACTION_REDUCE;
             load.words += keeps_reciprocal(instruction) ? elements * RECIPROCAL_WORDS : 0;
@@ -344,13 +348,18 @@ static bool fits_one_thread(const Kernel *kernel, const Target *target, int64_t 
            (load.elements <= most && load.words <= MOST_WORDS && load.code <= MOST_CODE);
 }
 
-// A thread with more elements uses each factor of a product more often, and spreads the fixed cost
-// of a reduction's exchange further. A tile's factors are in buffers, and so cost the most.
+// A thread with more elements uses each factor of a product more often; a tile's factors are in
+// buffers, and so cost the most. It also spreads the fixed cost of a reduction's exchange further,
+// which is worth its registers only in a short loop.
 static int64_t most_elements(const Kernel *kernel, const Load *load) {
+    enum { SHORT_LOOP = 3000 };
     if (load->multiplies) {
         return kernel->tiling.kind == TILES_NONE ? 32 : 48;
     }
-    return load->reduces_in_loop ? 32 : load->loops || kernel->stage_count > 1 ? 16 : 8;
+    if (load->reduces_in_loop && load->loop_code <= SHORT_LOOP) {
+        return 32;
+    }
+    return load->loops || kernel->stage_count > 1 ? 16 : 8;
 }
 
 static bool is_too_small(const Kernel *kernel, const Target *target, int64_t lanes, int size) {

@@ -22,7 +22,7 @@
         <!-- each feature -->
         <cpu_feature>${feature}</cpu_feature>
         <!-- end -->
-        <min_batch>-1</min_batch>
+        <max_batch>1000000000</max_batch>
         <min_ncpus>1</min_ncpus>
         <max_threads>8</max_threads>
     </plan_class>

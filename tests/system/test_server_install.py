@@ -130,11 +130,11 @@ def test_the_cpu_class_asks_for_avx2_and_fma(project, dist):
 def test_an_upgrade_keeps_jobs_for_gpus_from_an_older_cpu_class(project, dist):
     project.install(dist=dist)
     path = project.root / "plan_class_spec.xml"
-    path.write_text(re.sub(r" *<min_batch>.*\n", "", path.read_text()))
+    path.write_text(re.sub(r" *<max_batch>.*\n", "", path.read_text()))
     project.install(dist=dist)
     plans = project.xml("plan_class_spec.xml")
-    assert texts(plans, "plan_class[min_batch='-1']/name") == [f"mt_{app}" for app in APPS]
-    assert len(texts(plans, "*/min_batch")) == len(APPS)
+    assert texts(plans, "plan_class[max_batch='1000000000']/name") == [f"mt_{app}" for app in APPS]
+    assert len(texts(plans, "*/max_batch")) == len(APPS)
 
 
 def test_the_opencl_classes_keep_out_only_the_cards_that_cannot_do_the_work(project, dist):

@@ -131,7 +131,7 @@ def test_limits_and_credit_come_from_check(with_job, parts, results):
         assert 2 < limit["max_error_results"] < limit["max_total_results"]
         (credit, output), = with_job.sql(
             f"select credit, output_template from workunit where name = '{name}'")
-        assert credit == facts["work"] / 4.32e11
+        assert credit == max(facts["work"] / 4.32e11, 1e-6)
         assert (with_job.root / output).read_text().startswith("<output_template>")
         size = int(with_job.xml(output).findtext("file_info/max_nbytes"))
         assert size == facts["result_bytes"] >= len(result)
@@ -139,10 +139,12 @@ def test_limits_and_credit_come_from_check(with_job, parts, results):
 
 def test_a_job_for_gpus_has_a_batch_that_the_cpus_class_refuses(project, parts):
     project.server("submit", parts, "--name", "cards", "--gpu-only")
-    least, = {int(item.text) for item in project.xml("plan_class_spec.xml").iter("min_batch")}
-    batches = dict(project.sql("select name, batch from workunit"))
-    assert {name.split(".")[0] for name, batch in batches.items() if batch < least} == {"cards"}
-    assert sum(batch >= least for batch in batches.values()) == len(batches) / 2
+    project.server("submit", parts, "--name", "later")
+    last, = {int(item.text) for item in project.xml("plan_class_spec.xml").iter("max_batch")}
+    jobs = {(name.split(".")[0], batch)
+            for name, batch in project.sql("select name, batch from workunit")}
+    assert jobs == {(NAME, 1), ("cards", last + 1), ("later", 2)}
+    assert set(project.sql("select name, id from batch")) == jobs
 
 
 def test_split_keeps_parts_within_the_work_asked_for(parts, tmp_path):

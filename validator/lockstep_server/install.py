@@ -85,11 +85,11 @@ def set_floors(file: XmlFile, plan_class: str, floors: dict[str, int]) -> None:
             file.text = file.text.replace(element, changed)
 
 
-def add_least_batch(file: XmlFile, wanted: str) -> None:
+def add_batch_limit(file: XmlFile, wanted: str) -> None:
     """To a class that an earlier release made, if the class that is `wanted` has one."""
-    for tag in elements(wanted, "min_batch"):
+    for tag in elements(wanted, "max_batch"):
         for element in elements(file.text, "plan_class"):
-            if field(element, "name") == field(wanted, "name") and "<min_batch>" not in element:
+            if field(element, "name") == field(wanted, "name") and "<max_batch>" not in element:
                 changed = element.replace("</name>", f"</name>\n        {tag.strip()}", 1)
                 file.text = file.text.replace(element, changed)
 
@@ -107,7 +107,7 @@ def edit_plan_classes(file: XmlFile, tier: Tier, dist: Distribution, beta: bool)
         if name not in file.values("plan_class/name"):
             file.append("plan_classes", element)
         set_floors(file, name, dist.floors)
-        add_least_batch(file, element)
+        add_batch_limit(file, element)
     return [Version(dist, name, beta) for name in classes]
 
 

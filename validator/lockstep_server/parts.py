@@ -13,6 +13,7 @@ from .system import Failure, Refusal, run
 from .tiers import MIB
 
 OPERATIONS_PER_CREDIT = 4.32e11  # BOINC's scale: 200 credits for a day at 1 GFLOPS
+LEAST_CREDIT = 1e-6  # BOINC stores six decimals, and takes 0 for a fault
 
 # The client ends a task after bound / (the device's supposed speed) seconds. A workunit always
 # ends, so the bound need only catch a hung device, and must spare every honest one: f64 can run at
@@ -58,7 +59,7 @@ class Size:
 
     @property
     def credit(self) -> float:
-        return self.work / OPERATIONS_PER_CREDIT
+        return max(self.work / OPERATIONS_PER_CREDIT, LEAST_CREDIT)
 
     def suits_cpus(self, deadline_seconds: int) -> bool:
         return (self.work <= CPU_WORK_PER_SECOND * deadline_seconds

@@ -16,7 +16,7 @@ from .parts import Part, read_parts
 from .project import Project
 from .system import Refusal, counted
 from .tiers import Needs, Tier, smallest_tier
-from .workunits import LEAST_CPU_BATCH, create_batch, create_missing
+from .workunits import LAST_CPU_BATCH, create_batch, create_missing
 
 # The scheduler drops the reports of tasks whose names hold the first two, and nothing that has the
 # third is ever cleaned up.
@@ -68,7 +68,7 @@ def copy_job(job: Job, folder: Path, parts: list[Part], terms: Terms) -> None:
 def is_for_gpus_only(job: Job, parts: list[Part], options: Options) -> bool:
     """A job keeps the choice with which it began."""
     if job.exists() and job.dispatch().batch:
-        return job.dispatch().batch < LEAST_CPU_BATCH
+        return job.dispatch().batch > LAST_CPU_BATCH
     deadline = options.dispatch.deadline_seconds
     return options.gpu_only or not all(part.size.suits_cpus(deadline) for part in parts)
 

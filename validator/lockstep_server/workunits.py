@@ -16,24 +16,29 @@ from .tiers import Tier
 IN_PROGRESS, ABORTED, RETIRED = 1, 3, 4  # states of a batch
 
 # The one mark of a job that a plan class can ask about is its batch. The CPUs' classes take none
-# below this, and MySQL numbers no batch of another app so.
-LEAST_CPU_BATCH = -1
+# above this.
+LAST_CPU_BATCH = 1_000_000_000
+
+
+def next_batch(project: Project, gpu_only: bool) -> int:
+    """Left to itself, MySQL would count on from the last batch for GPUs."""
+    latest, = project.column("select coalesce(max(id), 0) from batch"
+                             + ("" if gpu_only else f" where id <= {LAST_CPU_BATCH}"))
+    return max(int(latest), LAST_CPU_BATCH if gpu_only else 0) + 1
 
 
 def create_batch(project: Project, job: Job, tier: Tier, user: int, part_count: int,
                  gpu_only: bool) -> None:
     """By which BOINC's own pages show the job."""
-    least, = project.column("select coalesce(min(id), 0) from batch")
-    number = min(int(least), LEAST_CPU_BATCH) - 1 if gpu_only else None
+    number = next_batch(project, gpu_only)
     project.query(
         "insert into batch (id, user_id, create_time, njobs, state, name, app_id, description, "
         "logical_start_time, logical_end_time, est_completion_time, fraction_done, nerror_jobs, "
         "completion_time, credit_estimate, credit_canonical, credit_total, project_state, "
-        f"expire_time) select {number or 'null'}, {user}, {int(time.time())}, {part_count}, "
+        f"expire_time) select {number}, {user}, {int(time.time())}, {part_count}, "
         f"{IN_PROGRESS}, '{job.name}', id, 'A job of Lockstep', 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0 "
         f"from app where name = '{tier.app}'")
-    latest, = project.column(f"select max(id) from batch where name = '{job.name}'")
-    job.record_dispatch(job.dispatch()._replace(batch=number or int(latest)))
+    job.record_dispatch(job.dispatch()._replace(batch=number))
 
 
 def set_batch_state(project: Project, job: Job, state: int) -> None:

@@ -377,16 +377,29 @@ def replace_program(name, text):
     lambda project: (job_folder(project) / "job.json").write_text('{"format": 2}'),
     lambda project: (job_folder(project) / "checked").touch(),
     lambda project: (project.root / "bin/lockstep-validator").unlink(),
-    lambda project: (project.root / "bin/lockstep-server").unlink(),
     replace_program("lockstep-validator", "#!/bin/sh\nkill -KILL $$"),
     replace_program("lockstep-validator", "#!/bin/sh\necho cannot start >&2; exit 1"),
-    replace_program("lockstep-server", "#!/usr/bin/env python3\nimport a_missing_module"),
 ])
 def test_a_fault_on_the_server_is_never_the_volunteers(project, results, spoil):
     first, second = (project.upload(FIRST, replica, results[FIRST]) for replica in (0, 1))
     spoil(project)
     project.hook("check", first, code=3)
     project.hook("compare", first, second, code=3)
+
+
+@pytest.mark.parametrize("spoil", [
+    lambda project: (project.root / "bin/lockstep-server").unlink(),
+    replace_program("lockstep-server", "#!/usr/bin/env python3\nimport a_missing_module"),
+])
+def test_without_python_honest_replicas_pass_and_no_other_is_blamed(project, results, spoil):
+    first, second = (project.upload(FIRST, replica, results[FIRST]) for replica in (0, 1))
+    damaged = project.upload(FIRST, 2, results[FIRST][:-1])
+    spoil(project)
+    project.hook("check", first)
+    project.hook("check", second)
+    project.hook("compare", first, second)
+    project.hook("check", damaged, code=3)
+    project.hook("compare", first, damaged, code=3)
 
 
 def test_a_hook_called_without_its_arguments_blames_nobody(with_job):
@@ -407,11 +420,13 @@ def test_the_assimilator_stops_rather_than_lose_a_result(project, results):
 
 
 def test_a_full_disk_is_waited_for(project, results):
+    """It is full for two calls of the validator: the shell's, and Python's first."""
     real = project.root / "bin/real"
     (project.root / "bin/lockstep-validator").rename(real)
     write_program(project.root / "bin/lockstep-validator", f"""#!/bin/sh
 [ -e {project.root}/room ] && exec {real} "$@"
-touch {project.root}/room; echo "cannot write: No space left on device"; exit 3""")
+[ -e {project.root}/tried ] && touch {project.root}/room
+touch {project.root}/tried; echo "cannot write: No space left on device"; exit 3""")
     assert "waiting for room" in project.hook("check", project.upload(FIRST, 0, results[FIRST]))
 
 

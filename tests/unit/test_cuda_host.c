@@ -1,6 +1,7 @@
 // The CUDA back end's host code, on a mock driver that checks its calls. It needs no nvcc.
 #include "base/numbers.h"
 #include "device/gpu/embedded.h"
+#include "device/gpu/variants.h"
 #include "driver_faults.h"
 
 #include <stdlib.h>
@@ -109,6 +110,32 @@ TEST(every_card_gets_kernels_that_fit_it) {
     trial_close(&trial);
 }
 
+static const char *variant_for(const char *text) {
+    Trial trial;
+    trial_open(&trial, &cuda_backend, text);
+    mock = (Mock){0};
+    Device *device = open_first_device(&cuda_backend, 0, &(Error){0});
+    const char *name = "none";
+    for (int32_t i = 0; device && i < trial.program.op_count; i++) {
+        if (trial.program.ops[i].kind == OP_PRODUCT) {
+            const Product product = product_for_lanes(&trial.program.ops[i].product, 1);
+            name = device->variants[TYPE_F32][variant_choose((Gpu *)device, &product)];
+        }
+    }
+    device_close(device);
+    trial_close(&trial);
+    return name;
+}
+
+#define PRODUCT_OF(rows, cols)                                                                     \
+    "lockstep 1\noutput c = normal(" #rows ", 2000, f32) @ normal(2000, " #cols ", f32)\n"
+
+TEST(the_narrowest_tile_is_only_for_tall_narrow_products) {
+    assert_string_equal(variant_for(PRODUCT_OF(30000, 16)), "staged-32x16");
+    assert_string_equal(variant_for(PRODUCT_OF(640, 16)), "staged-32x32");
+    assert_string_equal(variant_for(PRODUCT_OF(128, 128)), "staged-32x32");
+}
+
 // Residues take four steps for each band, and the tiles of i64 one or two in all.
 static long launches_of_i64_product(Mock start, const char *memory) {
     Trial trial;
@@ -142,6 +169,7 @@ int main(void) {
         cmocka_unit_test(likewise_with_no_queue),
         cmocka_unit_test(recurring_slices_are_replayed_and_every_launch_arrives),
         cmocka_unit_test(every_card_gets_kernels_that_fit_it),
+        cmocka_unit_test(the_narrowest_tile_is_only_for_tall_narrow_products),
         cmocka_unit_test(a_product_does_without_its_spare_where_memory_is_short),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -190,6 +190,16 @@ static double estimate(const Gpu *gpu, const Variant *variant, double speed,
     return seconds;
 }
 
+// A tile that is one warp copies more for each of its FMAs, so it repays only where a wider tile
+// would be half empty, and there are warps for all four schedulers of each processor.
+static bool is_worth_trying(const Gpu *gpu, const Variant *variant, const Product *product) {
+    enum { WARP = 32, SCHEDULERS = 4 };
+    const int64_t tiles = product->count * divide_up(product->rows, variant->rows);
+    return threads_of(variant) > WARP ||
+           (product->cols <= variant->cols &&
+            tiles >= (int64_t)SCHEDULERS * gpu->traits.target.processors);
+}
+
 int variant_choose(const Gpu *gpu, const Product *product) {
     static const double TUNED_LEAD = 1.1;
     const Type type = product_variant_type(product);
@@ -206,7 +216,8 @@ int variant_choose(const Gpu *gpu, const Product *product) {
         double speed = is_tuned ? top_speed * TUNED_LEAD : variants[i]->speed;
         double seconds = estimate(gpu, variants[i], speed, product);
         if ((is_tuned || variant_is_default(gpu, variants[i])) && !gpu->refused[type][i] &&
-            variant_suits(variants[i], product) && seconds < best_seconds) {
+            is_worth_trying(gpu, variants[i], product) && variant_suits(variants[i], product) &&
+            seconds < best_seconds) {
             best = i;
             best_seconds = seconds;
         }

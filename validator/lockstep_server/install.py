@@ -75,23 +75,18 @@ def edit_project(file: XmlFile, tier: Tier, dists: list[Distribution]) -> None:
                 file.append("boinc", element)
 
 
-def set_floors(file: XmlFile, plan_class: str, floors: dict[str, int]) -> None:
-    """Another build reaches other systems, cards and drivers, be they more or fewer."""
+def update_class(file: XmlFile, name: str, wanted: str, floors: dict[str, int]) -> None:
+    """Keeps the operator's edits. But another build reaches other systems, cards and drivers, be
+    they more or fewer, and a class from an earlier release lacks the limit on batches."""
     for element in elements(file.text, "plan_class"):
-        if field(element, "name") == plan_class:
+        if field(element, "name") == name:
             changed = element
             for tag, floor in floors.items():
                 changed = re.sub(rf"(?<=<{tag}>)[^<]*", str(floor), changed)
+            for limit in elements(wanted, "max_batch"):
+                if "<max_batch>" not in element:
+                    changed = changed.replace("</name>", f"</name>\n        {limit}", 1)
             file.text = file.text.replace(element, changed)
-
-
-def add_batch_limit(file: XmlFile, wanted: str) -> None:
-    """To a class that an earlier release made, if the class that is `wanted` has one."""
-    for tag in elements(wanted, "max_batch"):
-        for element in elements(file.text, "plan_class"):
-            if field(element, "name") == field(wanted, "name") and "<max_batch>" not in element:
-                changed = element.replace("</name>", f"</name>\n        {tag.strip()}", 1)
-                file.text = file.text.replace(element, changed)
 
 
 def edit_plan_classes(file: XmlFile, tier: Tier, dist: Distribution, beta: bool) -> list[Version]:
@@ -106,8 +101,7 @@ def edit_plan_classes(file: XmlFile, tier: Tier, dist: Distribution, beta: bool)
     for name, element in classes.items():
         if name not in file.values("plan_class/name"):
             file.append("plan_classes", element)
-        set_floors(file, name, dist.floors)
-        add_batch_limit(file, element)
+        update_class(file, name, element, dist.floors)
     return [Version(dist, name, beta) for name in classes]
 
 

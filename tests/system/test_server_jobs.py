@@ -137,6 +137,15 @@ def test_limits_and_credit_come_from_check(with_job, parts, results):
         assert size == facts["result_bytes"] >= len(result)
 
 
+def test_credit_goes_by_the_work_of_a_part_above_the_least(empty, tmp_path):
+    job = tmp_path / "large.wu"
+    job.write_text("lockstep 1\ntrials 2\noutput y = sum(normal(500, 500))\nend\n")
+    report = json.loads(lockstep("split", job, "--parts", 1, "--json", "-o", tmp_path / "p").stdout)
+    empty.server("submit", tmp_path / "p")
+    (credit,), = empty.sql("select credit from workunit")
+    assert credit == report["parts"][0]["work"] / 4.32e11 > 1e-6
+
+
 def test_a_job_for_gpus_has_a_batch_that_the_cpus_class_refuses(project, parts):
     project.server("submit", parts, "--name", "cards", "--gpu-only")
     project.server("submit", parts, "--name", "later")

@@ -14,6 +14,7 @@ typedef struct SplitRequest {
     Overwrite overwrite;
 } SplitRequest;
 
-// Gives {"digest", "parts": [{"file", "first", "count", "flops", "work", "inputs"}], "inputs":
-// [NAME]}. The new files appear together or not at all.
+// Gives {"digest", "parts": [PART], "inputs": [NAME]}, where a PART is
+// {"file", "first", "count", "flops", "work", "inputs"}.
+// The new files appear together or not at all.
 json_t *split_job(const Workunit *workunit, const SplitRequest *request, Error *error);

@@ -31,9 +31,9 @@ void opencl_unload_kernel(Gpu *gpu, GpuKernel *kernel);
 char *opencl_source(const GpuKernel *kernel, const ThreadCode *code, Error *error);
 char *opencl_build_options(const Gpu *gpu, const GpuKernel *kernel, Error *error);
 
-// NVIDIA's assembler takes -0 for 0 where `selp.f32` chooses between it and 1 or -1. Its OpenCL
-// compiler folds that from `-(x < y)` and much else, so no way of writing the source is safe. But
-// its binaries are PTX, in which this chooses between the bits instead. False if there was no need.
+// NVIDIA's assembler turns -0 into +0 where `selp.f32` chooses between it and 1 or -1. Constant
+// folding makes such a choice from `-(x < y)` and much else, so the source cannot avoid it. But
+// NVIDIA's binaries are PTX, and this changes each one to `selp.b32`. False if there was none.
 bool opencl_mend_selections(char *ptx);
 
 // A kernel object of a loaded kernel, which the caller releases.

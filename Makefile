@@ -23,8 +23,9 @@ endif
 
 # Contraction would change result bits, so it is not left to CFLAGS.
 LANGUAGE_FLAGS = -std=c11 -D_GNU_SOURCE -ffp-contract=off -pthread -I. -Iapp -Ikernels
+# An undeclared function is taken to return int, which would cut a pointer short.
 WARNINGS = -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla \
-           -Wno-format-truncation $(WERROR)
+           -Wno-format-truncation -Werror=implicit-function-declaration $(WERROR)
 COMPILE = $(CC) $(LANGUAGE_FLAGS) $(TARGET_FLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP
 TYPES = F32 F64 I32 I64
 

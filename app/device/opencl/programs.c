@@ -1,5 +1,6 @@
 // Builds each kernel when it is first needed, as a program of its own, and caches the binary.
 #include "base/memory.h"
+#include "base/system.h"
 #include "base/text.h"
 #include "device/cache.h"
 #include "device/gpu/embedded.h"

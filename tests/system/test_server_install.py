@@ -182,9 +182,26 @@ def test_a_running_project_is_stopped_for_the_change_and_started_after_it(projec
     assert "lockstep_check" in (project.root / "at_start").read_text("utf-8")
 
 
+def test_an_upgrade_replaces_the_hooks_program_only_while_no_daemon_runs(project, dist):
+    project.install(dist=dist)
+    server = project.root / "bin/lockstep-server"
+    new = server.read_bytes()
+    server.write_bytes(b"the last release")
+    write_program(project.root / "bin/stop",
+                  "#!/bin/sh\ncp bin/lockstep-server at_stop; rm pid_host/*")
+    write_program(project.root / "bin/start", "#!/bin/sh\ncp bin/lockstep-server at_start")
+    with open(project.root / "pid_host/feeder.lock", "w") as lock:
+        fcntl.lockf(lock, fcntl.LOCK_EX)
+        project.install(dist=dist)
+    assert (project.root / "at_stop").read_bytes() == b"the last release"
+    assert (project.root / "at_start").read_bytes() == new
+
+
 def test_files_can_be_signed_elsewhere(project, dist):
     (project.root / "keys/code_sign_private").unlink()
     assert "FILE.sig" in project.install(dist=dist, code=1).stderr
+    # It would accept jobs that the versions on offer cannot run.
+    assert not (project.root / "bin/lockstep").exists()
     for path in list(project.root.glob("apps/*/*/*/lockstep_*")):
         path.with_name(f"{path.name}.sig").touch()
     assert "version 1.00" in project.install(dist=dist).stdout

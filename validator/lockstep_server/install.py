@@ -3,6 +3,7 @@
 All that can be refused is refused before the first change. Each step leaves alone what is already
 there, so an interrupted installation is finished by running it again.
 """
+import contextlib
 import filecmp
 import re
 from dataclasses import dataclass
@@ -183,15 +184,16 @@ def offer_versions(project: Project, versions: dict[Tier, list[Version]], beta: 
     (project.root / "reread_db").touch()
 
 
-def save_config(project: Project, must_restart: bool) -> None:
+def switch_over(project: Project, programs: Path) -> None:
+    """Puts the server's programs and settings into effect. No daemon may run while
+    `lockstep-server` changes: Python reads it piece by piece, and a hook would get some of each."""
     # Without the first, one host could take both replicas and confirm itself.
     change_setting(project, "one_result_per_user_per_wu", "1")
     change_setting(project, "dont_generate_upload_certificates", "0")
-    if must_restart or project.config.changed():
-        with project.stopped():
-            enforce_upload_certificates(project)
-            project.config.save()
-    else:  # the upload handler reads config.xml for every request
+    must_stop = project.config.changed() or not has_same_server(project, programs)
+    with project.stopped() if must_stop else contextlib.nullcontext():
+        copy_programs(project, programs)
+        # This alone needs no stop, as the upload handler reads config.xml for every request.
         enforce_upload_certificates(project)
         project.config.save()
     if not project.has_running_daemons():
@@ -220,14 +222,12 @@ def install(project: Project, programs: Path, request: Request) -> None:
     order_by_priority(project.config)
     refuse_overflow(project, versions, request.beta)
 
-    is_new = not has_same_server(project, programs)
-    if not request.beta:  # or else jobs are still checked and judged by the release
-        copy_programs(project, programs)
+    if not request.beta:
         add_preferences(project)
     listing.save()
     plans.save()
     for tier in tiers:
         register_app(project, tier)
     offer_versions(project, versions, request.beta)
-    if not request.beta:
-        save_config(project, is_new)
+    if not request.beta:  # or else jobs are still checked and judged by the release
+        switch_over(project, programs)

@@ -54,7 +54,7 @@ create table workunit (id integer primary key, name unique, app, credit, input_t
 create table result (server_state, xml_doc_in, name, workunitid, userid default 0, hostid,
                      create_time, sent_time default 0, validate_state default 0, app_version_id,
                      app_version_num);
-create table host (userid, rpc_time, m_nbytes, d_free);
+create table host (userid, rpc_time, m_nbytes, d_free, p_ngpus);
 create table batch (id integer primary key check (id > 0), user_id, create_time, logical_start_time,
                     logical_end_time, est_completion_time, njobs, fraction_done, nerror_jobs, state,
                     completion_time, credit_estimate, credit_canonical, credit_total, name, app_id,

@@ -624,10 +624,27 @@ def test_remove_deletes_nothing_that_is_still_needed(project, parts, results, tm
     ("update result set create_time = 0", "for a day")])
 def test_status_says_why_a_part_cannot_finish(project, change, cause):
     now = int(time.time())
-    project.sql(f"insert into host values (1, {now}, 1e10, 1e10), (2, {now}, 1e10, 1e10)")
+    project.sql(f"insert into host values (1, {now}, 1e10, 1e10, 0), (2, {now}, 1e10, 1e10, 0)")
     project.sql("insert into result (server_state, workunitid, userid, create_time) "
                 f"values (5, 1, 1, {now}), (2, 1, 0, {now})")
     project.sql(change)
     found = report(project)["troubles"]
     assert [cause in trouble["cause"] for trouble in found] == [True] * bool(cause)
     assert report(project)["under_way"] == 3 - len(found)
+
+
+@pytest.mark.parametrize("change, cause", [
+    ("update host set userid = userid", None),
+    ("update host set p_ngpus = 0", "no host with a GPU has called"),
+    ("update host set p_ngpus = 0 where userid = 2", "every active user with a GPU has had it"),
+    ("update host set m_nbytes = 1000 where p_ngpus", "with a GPU has its memory and disk")])
+def test_status_counts_only_hosts_with_a_gpu_for_a_job_for_gpus(empty, parts, change, cause):
+    empty.server("submit", parts, "--name", NAME, "--gpu-only")
+    now = int(time.time())
+    for user, gpus in (1, 1), (2, 2), (3, 0):
+        empty.sql(f"insert into host values ({user}, {now}, 1e10, 1e10, {gpus})")
+    empty.sql("insert into result (server_state, workunitid, userid, create_time) "
+              f"values (5, 1, 1, {now}), (2, 1, 0, {now})")
+    empty.sql(change)
+    assert [cause in trouble["cause"] for trouble in report(empty)["troubles"]] == (
+        [True] * bool(cause))

@@ -8,6 +8,7 @@ from typing import Optional
 from .jobs import Attempt, Job, Note
 from .project import Project, is_of_job, is_open_in_job
 from .system import counted
+from .workunits import LAST_CPU_BATCH
 
 DAY = 86400
 ACTIVE_SECONDS = 7 * DAY  # a host that has called within this time is counted on
@@ -43,21 +44,30 @@ class Workunit:
     app: str
     memory_bytes: float
     disk_bytes: float
+    gpu_only: bool
     users: set[str] = dataclasses.field(default_factory=set)  # who have had it
     unsent_since: Optional[int] = None
+
+
+class Hosts:
+    """The active hosts that have at least so many GPUs."""
+
+    def __init__(self, project: Project, gpus: int):
+        active = (f"from host where rpc_time > {int(time.time()) - ACTIVE_SECONDS} "
+                  f"and p_ngpus >= {gpus}")
+        # A part has at most 16 tasks, so more users than that cannot all have had it.
+        self.users = set(project.column(f"select distinct userid {active} limit 17"))
+        self.memory_bytes, self.disk_bytes = map(float, project.query(
+            f"select coalesce(max(m_nbytes), 0), coalesce(max(d_free), 0) {active}")[0])
 
 
 class Supply:
     """What the project has to offer a workunit."""
 
     def __init__(self, project: Project):
-        active = f"from host where rpc_time > {int(time.time()) - ACTIVE_SECONDS}"
         self.is_running = project.has_running_daemons()
         self.apps = set(project.column("select appid from app_version where deprecated = 0"))
-        # A part has at most 16 tasks, so more users than that cannot all have had it.
-        self.users = set(project.column(f"select distinct userid {active} limit 17"))
-        self.memory_bytes, self.disk_bytes = map(float, project.query(
-            f"select coalesce(max(m_nbytes), 0), coalesce(max(d_free), 0) {active}")[0])
+        self.all_hosts, self.gpu_hosts = Hosts(project, 0), Hosts(project, 1)
 
     def obstacle(self, workunit: Workunit, last_sent: int) -> Optional[tuple[str, str]]:
         """Its cause and its remedy."""
@@ -65,12 +75,14 @@ class Supply:
             return "its app has no version on offer", "run `lockstep-server install`"
         if workunit.unsent_since is None:
             return None
-        if not self.users:
-            return "no host has called for a week", "attach hosts"
-        if self.users <= workunit.users:
-            return "every active user has had it", "attach another account, or cancel and redo"
-        if workunit.memory_bytes > self.memory_bytes or workunit.disk_bytes > self.disk_bytes:
-            return "no active host has its memory and disk", "make the parts smaller"
+        hosts, kind = (self.gpu_hosts, " with a GPU") if workunit.gpu_only else (self.all_hosts, "")
+        if not hosts.users:
+            return f"no host{kind} has called for a week", f"attach hosts{kind}"
+        if hosts.users <= workunit.users:
+            return (f"every active user{kind} has had it",
+                    "attach another account, or cancel and redo")
+        if workunit.memory_bytes > hosts.memory_bytes or workunit.disk_bytes > hosts.disk_bytes:
+            return f"no active host{kind} has its memory and disk", "make the parts smaller"
         if time.time() - max(last_sent, workunit.unsent_since) > DAY:
             return ("no host has taken a task of this job for a day",
                     "see whether other jobs come first, or the hosts lack its tier of GPU")
@@ -79,11 +91,12 @@ class Supply:
 
 def open_workunits(project: Project, job: Job) -> dict[str, Workunit]:
     workunits: dict[str, Workunit] = {}
+    gpu_only = job.dispatch().batch > LAST_CPU_BATCH
     for name, app, memory, disk, state, user, created in project.query(
             "select workunit.name, workunit.appid, rsc_memory_bound, rsc_disk_bound, server_state, "
             "userid, result.create_time from workunit join result on workunitid = workunit.id "
             f"where {is_open_in_job(job)}"):
-        workunit = workunits.setdefault(name, Workunit(app, float(memory), float(disk)))
+        workunit = workunits.setdefault(name, Workunit(app, float(memory), float(disk), gpu_only))
         workunit.users.add(user)
         if state == UNSENT:
             workunit.unsent_since = int(created)

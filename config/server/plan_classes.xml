@@ -7,7 +7,7 @@
      CUDA 13.0 is 13000 and OpenCL 1.2 is 102.
 
      Without AVX2 and FMA an x86 CPU multiplies in software, and might never reach a checkpoint.
-     A job for GPUs only has a batch above 10^9, which the CPU class does not take.
+     A GPU-only job has a batch number above 10^9, which the CPU class does not take.
 
      A GPU task sleeps while it waits, so it reserves a tenth of a core. Only the apps for
      jobs in f64 demand it of a card.

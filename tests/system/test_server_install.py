@@ -200,7 +200,7 @@ def test_an_upgrade_replaces_the_hooks_program_only_while_no_daemon_runs(project
 def test_files_can_be_signed_elsewhere(project, dist):
     (project.root / "keys/code_sign_private").unlink()
     assert "FILE.sig" in project.install(dist=dist, code=1).stderr
-    # It would accept jobs that the versions on offer cannot run.
+    # The new `lockstep check` would accept jobs that the versions on offer cannot run.
     assert not (project.root / "bin/lockstep").exists()
     for path in list(project.root.glob("apps/*/*/*/lockstep_*")):
         path.with_name(f"{path.name}.sig").touch()

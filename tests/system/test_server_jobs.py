@@ -615,6 +615,15 @@ def test_remove_deletes_nothing_that_is_still_needed(project, parts, results, tm
     assert not staged_inputs(project) and not list(job_folder(project).parent.iterdir())
 
 
+def add_hosts_and_unsent_task(project, gpus_by_user):
+    """Each user has one active host. User 1 has had the first part, whose other task is unsent."""
+    now = int(time.time())
+    for user, gpus in gpus_by_user.items():
+        project.sql(f"insert into host values ({user}, {now}, 1e10, 1e10, {gpus})")
+    project.sql("insert into result (server_state, workunitid, userid, create_time) "
+                f"values (5, 1, 1, {now}), (2, 1, 0, {now})")
+
+
 @pytest.mark.parametrize("change, cause", [
     ("update host set userid = userid", None),
     ("delete from host where userid = 2", "every active user has had it"),
@@ -623,10 +632,7 @@ def test_remove_deletes_nothing_that_is_still_needed(project, parts, results, tm
     ("update app_version set deprecated = 1", "no version on offer"),
     ("update result set create_time = 0", "for a day")])
 def test_status_says_why_a_part_cannot_finish(project, change, cause):
-    now = int(time.time())
-    project.sql(f"insert into host values (1, {now}, 1e10, 1e10, 0), (2, {now}, 1e10, 1e10, 0)")
-    project.sql("insert into result (server_state, workunitid, userid, create_time) "
-                f"values (5, 1, 1, {now}), (2, 1, 0, {now})")
+    add_hosts_and_unsent_task(project, {1: 0, 2: 0})
     project.sql(change)
     found = report(project)["troubles"]
     assert [cause in trouble["cause"] for trouble in found] == [True] * bool(cause)
@@ -640,11 +646,7 @@ def test_status_says_why_a_part_cannot_finish(project, change, cause):
     ("update host set m_nbytes = 1000 where p_ngpus", "with a GPU has its memory and disk")])
 def test_status_counts_only_hosts_with_a_gpu_for_a_job_for_gpus(empty, parts, change, cause):
     empty.server("submit", parts, "--name", NAME, "--gpu-only")
-    now = int(time.time())
-    for user, gpus in (1, 1), (2, 2), (3, 0):
-        empty.sql(f"insert into host values ({user}, {now}, 1e10, 1e10, {gpus})")
-    empty.sql("insert into result (server_state, workunitid, userid, create_time) "
-              f"values (5, 1, 1, {now}), (2, 1, 0, {now})")
+    add_hosts_and_unsent_task(empty, {1: 1, 2: 2, 3: 0})
     empty.sql(change)
     assert [cause in trouble["cause"] for trouble in report(empty)["troubles"]] == (
         [True] * bool(cause))

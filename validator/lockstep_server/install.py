@@ -185,15 +185,18 @@ def offer_versions(project: Project, versions: dict[Tier, list[Version]], beta: 
 
 
 def switch_over(project: Project, programs: Path) -> None:
-    """Puts the server's programs and settings into effect. No daemon may run while
-    `lockstep-server` changes: Python reads it piece by piece, and a hook would get some of each."""
+    """Puts the server's programs and settings into effect.
+
+    No daemon may run while `lockstep-server` is replaced. Python reopens that archive for each
+    module, so a hook that was starting would look for the old file's modules in the new one.
+    """
     # Without the first, one host could take both replicas and confirm itself.
     change_setting(project, "one_result_per_user_per_wu", "1")
     change_setting(project, "dont_generate_upload_certificates", "0")
     must_stop = project.config.changed() or not has_same_server(project, programs)
     with project.stopped() if must_stop else contextlib.nullcontext():
         copy_programs(project, programs)
-        # This alone needs no stop, as the upload handler reads config.xml for every request.
+        # This setting needs no restart: the upload handler reads config.xml for every request.
         enforce_upload_certificates(project)
         project.config.save()
     if not project.has_running_daemons():

@@ -104,6 +104,10 @@ class Standalone:
     def wait_until_computing(self):
         self.wait_until(lambda: "computing from" in self.stderr())
 
+    def starting_percent(self):
+        """To three decimals."""
+        return float(re.search(r"computing from ([\d.]+)%", self.stderr())[1])
+
     def wait_until_finished(self, code=0):
         """Does not sit out the 2 s for which the API then sleeps."""
         self.wait_until(lambda: f"called boinc_finish({code})" in self.stderr())
@@ -175,8 +179,8 @@ class Episode(Standalone):
     def wait_for_progress(self):
         """Until the task reports more than it began with, which it does once a second."""
         self.wait_until_computing()
-        start = float(re.search(r"computing from ([\d.]+)%", self.stderr())[1])
-        rounding = 0.0005 if start else 0
+        start = self.starting_percent()
+        rounding = 0.001 if start else 0  # of the log's figure and of the message's together
         self.wait_until(lambda: 100 * self.status().get("fraction_done", 0) > start + rounding)
 
     def quit(self):

@@ -1,9 +1,11 @@
 """A `lockstep run` in the background, to be stopped or killed."""
 import contextlib
+import json
 import os
 import signal
 import subprocess
 import time
+import zipfile
 from pathlib import Path
 
 from support import LOCKSTEP
@@ -53,6 +55,12 @@ def wait_for_checkpoints(process, path, count):
     while len(seen) < goal and process.poll() is None:
         seen.add(stamp())
         time.sleep(0.0005)
+
+
+def place_of(checkpoint):
+    """Where in its job a checkpoint stands."""
+    with zipfile.ZipFile(checkpoint) as members:
+        return json.loads(members.read("lockstep.json"))["checkpoint"]
 
 
 def cpu_seconds(process):

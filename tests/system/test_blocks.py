@@ -8,7 +8,7 @@ import pytest
 
 from agreement import CUT_SMALL, UNFUSED, Cases, compiles_slowly, differences
 from evaluator import evaluate
-from running import launched, wait_for_checkpoints
+from running import launched, place_of, wait_for_checkpoints
 from support import CPU, VALIDATOR, call, load_outputs, lockstep, run_workunit, write_workunit
 
 HARD = {"f32": "f32([0.0, -0.0, 1, 1, -3e38, 3e38, 1e-45]) / f32([1, 1, 1, 1, 0.5, 0.5, 1])",
@@ -94,11 +94,6 @@ trials 3000 by 1000 as t
   output each = sum(x)
   output top 2 late = t by x[0, 0]
 end"""
-
-
-def place_of(checkpoint):
-    with zipfile.ZipFile(checkpoint) as members:
-        return json.loads(members.read("lockstep.json"))["checkpoint"]
 
 
 @pytest.fixture(scope="module")

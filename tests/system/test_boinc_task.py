@@ -10,6 +10,7 @@ import pytest
 
 from boinc_slot import (NVIDIA_NAMES, Episode, Standalone, chain, lasting_job, run_standalone,
                         run_until_postponed, write_init_data)
+from running import place_of
 from support import CPU, DEVICES, EXAMPLES, find_device, load_outputs, lockstep, write_workunit
 
 ENDLESS = chain(64, 10 ** 9)
@@ -216,12 +217,14 @@ def test_progress_is_reported_stands_still_in_suspension_and_is_restored(slot):
         episode.wait_until(episode.is_idle)
         episode.forget_status()
         episode.quit()
-        saved = episode.status()["fraction_done"]
+        reported = episode.status()["fraction_done"]
+    saved = place_of(slot / "result.ckpt")["fraction_done"]
+    assert reported == float(f"{saved:e}")  # a message has seven digits
     with Episode(slot) as episode:
         episode.wait_until_computing()
         episode.forget_status()
-        assert episode.status()["fraction_done"] >= saved > 0
-        assert f"computing from {100 * saved:.3f}%" in episode.stderr()
+        assert episode.status()["fraction_done"] >= reported > 0
+        assert episode.starting_percent() == round(100 * saved, 3)
 
 
 def test_a_task_killed_while_finishing_does_not_start_over(slot, tmp_path):
@@ -253,6 +256,6 @@ def test_one_task_moves_through_every_device(slot, tmp_path):
                 episode.quit()
             print(episode.stderr())
             assert f"using {find_device(kind)['backend']}" in episode.stderr()
-            starts.append(float(re.search(r"computing from ([\d.]+)%", episode.stderr())[1]))
+            starts.append(episode.starting_percent())
     assert starts == sorted(set(starts))
     assert (slot / "result").read_bytes() == expected

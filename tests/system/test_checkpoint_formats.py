@@ -9,15 +9,10 @@ import numpy as np
 import pytest
 
 from evaluator import evaluate
-from running import launched, wait_for_checkpoints, wait_for_file
+from running import launched, place_of, wait_for_checkpoints, wait_for_file
 from support import CPU, ROOT, lockstep, write_workunit
 
 STORED = ROOT / "tests/stored/format1"
-
-
-def place_of(checkpoint):
-    with zipfile.ZipFile(checkpoint) as members:
-        return json.loads(members.read("lockstep.json"))["checkpoint"]
 
 
 def resume(folder, *options):

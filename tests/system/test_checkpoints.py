@@ -10,8 +10,8 @@ import zipfile
 import numpy as np
 import pytest
 
-from running import (heed_ctrl_c, launched, wait_for_checkpoints, wait_for_cpu_time, wait_for_file,
-                     wait_for_work)
+from running import (heed_ctrl_c, launched, place_of, wait_for_checkpoints, wait_for_cpu_time,
+                     wait_for_file, wait_for_work)
 from support import CPU, LOCKSTEP, ROOT, call, lockstep, present_devices, write_workunit
 
 STORED = ROOT / "tests/stored/format1"
@@ -43,13 +43,8 @@ end
 """
 
 
-def manifest_of(path):
-    with zipfile.ZipFile(path) as members:
-        return json.loads(members.read("lockstep.json"))
-
-
 def fraction_of(checkpoint):
-    return manifest_of(checkpoint)["checkpoint"]["fraction_done"]
+    return place_of(checkpoint)["fraction_done"]
 
 
 def rewrite(checkpoint, change):
@@ -102,7 +97,7 @@ def test_the_stored_result_of_format_1_is_computed_and_read(stored):
 
 
 def test_a_checkpoint_holds_what_the_source_defines():
-    place = manifest_of(LATE)["checkpoint"]
+    place = place_of(LATE)
     with np.load(LATE) as saved, np.load(STORED / "job.npz") as result:
         assert "variable.weights" not in saved  # a literal is rebuilt
         assert np.array_equal(saved["variable.A"], result["start"])
@@ -258,7 +253,7 @@ def test_100_kills_of_a_batched_job_resumed_on_each_device_in_turn(tmp_path):
             assert result.read_bytes() == straight.read_bytes()
             result.unlink()
         elif checkpoint.exists():
-            batches_in_flight += manifest_of(checkpoint)["checkpoint"]["lanes"] > 1
+            batches_in_flight += place_of(checkpoint)["lanes"] > 1
     lockstep("run", workunit, "-o", result, *next(devices))
     assert result.read_bytes() == straight.read_bytes()
     assert batches_in_flight >= 10

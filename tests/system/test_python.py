@@ -1,5 +1,4 @@
 """The Python package, over the built program. tests/python/ has what needs more packages."""
-import json
 import os
 import pickle
 import pty
@@ -15,6 +14,7 @@ import scipy.sparse
 
 import lockstep
 import support
+from running import place_of
 from support import CPU, LOCKSTEP, ROOT, VALIDATOR, call, write_workunit
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -242,11 +242,6 @@ def until_the_bar_shows():
     return python, ours
 
 
-def rounds_saved():
-    with np.load("long.npz.ckpt") as members:
-        return json.loads(members["lockstep.json"])["checkpoint"]["rounds"][0]
-
-
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL], ids=lambda number: number.name)
 def test_the_job_stops_with_python_and_resumes(ending):
     saved = [0]
@@ -260,5 +255,5 @@ def test_the_job_stops_with_python_and_resumes(ending):
             assert time.monotonic() < deadline
             time.sleep(0.05)
         assert not Path("long.npz.part").exists()
-        saved.append(rounds_saved())
+        saved.append(place_of("long.npz.ckpt")["rounds"][0])
     assert saved[0] < saved[1] < saved[2] and Path("long.npz.ckpt.prev").exists()

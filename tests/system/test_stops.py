@@ -5,7 +5,7 @@ import signal
 import numpy as np
 import pytest
 
-from running import launched, wait_for_cpu_time, wait_for_work
+from running import launched, place_of, wait_for_cpu_time, wait_for_work
 from support import CPU, run_workunit, write_workunit
 
 
@@ -49,9 +49,9 @@ def test_a_stopped_map_keeps_the_rounds_that_are_done(tmp_path, statement):
     with launched(workunit, "-o", tmp_path / "r.npz", *CPU, "--nthreads", 1, "--json") as process:
         _, log, _ = stop_after(process, 0.5)
     assert "done again" not in log
+    rounds, = place_of(tmp_path / "r.npz.ckpt")["rounds"]
+    expected = (run_workunit(tmp_path, body.format(statement), "--set", f"rounds={rounds}")
+                if rounds else run_workunit(tmp_path, "output x = uniform(400, 400)"))
     with np.load(tmp_path / "r.npz.ckpt") as saved:
-        rounds, = json.loads(saved["lockstep.json"])["checkpoint"]["rounds"]
-        expected = (run_workunit(tmp_path, body.format(statement), "--set", f"rounds={rounds}")
-                    if rounds else run_workunit(tmp_path, "output x = uniform(400, 400)"))
         assert saved["variable.X"].tobytes() == expected["x"].tobytes()
     assert rounds > 0 or statement == SLOW_MAP  # whose first round may outlast the wait

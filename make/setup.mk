@@ -7,7 +7,9 @@ TEST_PACKAGES = libcmocka-dev libmpfr-dev python3-numpy python3-scipy python3-mp
                 python3-pytest python3-pytest-xdist \
                 ocl-icd-libopencl1 pocl-opencl-icd oclgrind boinc-client iproute2
 LINT_PACKAGES = clang-format clang-tidy flake8 mypy mingw-w64-x86-64-dev python3-hatchling
-EMULATORS_windows = wine wine64
+# The preloader keeps Windows' fixed addresses free. Without it Linux now and then puts the heap on
+# one, and Wine exits with 1 before the program starts.
+EMULATORS_windows = wine wine64 wine64-preloader
 EMULATORS_arm64 = qemu-user
 FUZZ_PACKAGES = clang libclang-rt-14-dev
 BENCH_PACKAGES = python3-scipy libopenblas-dev libclblast-dev ocl-icd-opencl-dev

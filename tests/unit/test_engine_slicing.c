@@ -249,6 +249,33 @@ TEST(launches_shrink_when_the_device_slows_down) {
     assert_every_unit_ran_once();
 }
 
+// Half of the time other programs share the device, which is then up to 16 times slower.
+static Request share_the_device(void *state, double fraction_done) {
+    (void)fraction_done;
+    uint32_t *chance = state;
+    *chance = *chance * 1664525 + 1013904223;
+    fake.slowdown = *chance >> 31 ? 1 : 1 + (*chance >> 27);
+    return REQUEST_CONTINUE;
+}
+
+TEST(a_slow_spell_that_has_passed_does_not_lengthen_launches) {
+    for (uint32_t seed = 0; seed < 200; seed++) {
+        fake_reset("2000[a]");
+        const double unit_seconds = 2e-6 + 0.1e-6 * seed;
+        fake.kernels[0] = (FakeKernel){1, 160, 1, 160, unit_seconds, 30};
+        uint32_t chance = seed;
+        Error error = {0};
+        Execution *execution = fake_open(&default_settings);
+        assert_true(
+            execution_advance(execution, &(Watcher){share_the_device, &chance, NULL}, &error));
+        execution_close(execution);
+        for (int i = 0; i < fake.launch_count; i++) {
+            const FakeLaunch *launch = &fake.launches[i];
+            assert_between((double)(launch->count * launch->round_count) * unit_seconds, 0, 0.02);
+        }
+    }
+}
+
 TEST(returning_at_boundaries_loses_and_repeats_nothing) {
     for (int seed = 0; seed < 50; seed++) {
         reset_to_random_work(seed);
@@ -428,6 +455,7 @@ int main(void) {
         cmocka_unit_test(launches_start_small_and_converge_on_the_limit),
         cmocka_unit_test(launches_stay_short_on_a_device_as_slow_as_the_guess),
         cmocka_unit_test(launches_shrink_when_the_device_slows_down),
+        cmocka_unit_test(a_slow_spell_that_has_passed_does_not_lengthen_launches),
         cmocka_unit_test(returning_at_boundaries_loses_and_repeats_nothing),
         cmocka_unit_test(a_stop_is_prompt_and_goes_back_to_the_last_boundary),
         cmocka_unit_test(a_stop_lets_an_overwriting_operation_finish_if_that_is_near),

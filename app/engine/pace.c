@@ -257,9 +257,12 @@ static void learn_from_launch(Pace *pace, const Launch *launch, bool is_probe, d
         seconds < rate->largest_probe * rate->scale) {
         return;
     }
-    // Slices under way were forecast at the old scale, and would correct it a second time.
-    pace->epoch += !is_near_one(seconds / guess / rate->scale);
-    rate->scale = seconds / guess;
+    const double measured_scale = seconds / guess;
+    if (!is_near_one(measured_scale / rate->scale)) {
+        // Slices under way were forecast at the old scale, and would correct it a second time.
+        pace->epoch++;
+    }
+    rate->scale = measured_scale;
     if (is_probe || !is_near_one(rate->scale / rate->cutting_scale)) {
         rate->cutting_scale = rate->scale;
     }

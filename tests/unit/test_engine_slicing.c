@@ -250,24 +250,21 @@ TEST(launches_shrink_when_the_device_slows_down) {
 }
 
 // Half of the time other programs share the device, which is then up to 16 times slower.
-static Request share_the_device(void *state, double fraction_done) {
-    (void)fraction_done;
-    uint32_t *chance = state;
-    *chance = *chance * 1664525 + 1013904223;
-    fake.slowdown = *chance >> 31 ? 1 : 1 + (*chance >> 27);
+static Request share_the_device(void *unused, double fraction_done) {
+    (void)unused, (void)fraction_done;
+    fake.slowdown = drand48() < 0.5 ? 1 : (double)random_up_to(16);
     return REQUEST_CONTINUE;
 }
 
 TEST(a_slow_spell_that_has_passed_does_not_lengthen_launches) {
-    for (uint32_t seed = 0; seed < 200; seed++) {
+    for (int seed = 0; seed < 200; seed++) {
+        srand48(seed);
         fake_reset("2000[a]");
         const double unit_seconds = 2e-6 + 0.1e-6 * seed;
         fake.kernels[0] = (FakeKernel){1, 160, 1, 160, unit_seconds, 30};
-        uint32_t chance = seed;
         Error error = {0};
         Execution *execution = fake_open(&default_settings);
-        assert_true(
-            execution_advance(execution, &(Watcher){share_the_device, &chance, NULL}, &error));
+        assert_true(execution_advance(execution, &(Watcher){share_the_device, NULL, NULL}, &error));
         execution_close(execution);
         for (int i = 0; i < fake.launch_count; i++) {
             const FakeLaunch *launch = &fake.launches[i];

@@ -32,18 +32,33 @@ static void mark_needed(const Assembler *assembler, const Pass *pass) {
     }
 }
 
+static PassSize measure_pass(const Assembler *assembler, const Pass *pass) {
+    const Instruction *code = code_of(assembler->compiler, pass);
+    PassSize size = {0};
+    for (int32_t i = 0; i < pass->instruction_count; i++) {
+        if (assembler->needed[pass->first_instruction + i]) {
+            size.cost += instruction_cost(&code[i]);
+            size.code += instruction_code(&code[i]);
+        }
+    }
+    return size;
+}
+
 void assembler_create(Assembler *assembler, Compiler *compiler) {
     *assembler = (Assembler){
         .compiler = compiler,
         .needed = compiler_allocate(compiler, compiler->instructions.count, sizeof(bool)),
+        .sizes = compiler_allocate(compiler, compiler->passes.count, sizeof(PassSize)),
         .use_of = compiler_allocate(compiler, compiler->values.count, sizeof(int32_t))};
     for (int32_t i = 0; !compiler->failed && i < compiler->passes.count; i++) {
         mark_needed(assembler, &compiler->passes.at[i]);
+        assembler->sizes[i] = measure_pass(assembler, &compiler->passes.at[i]);
     }
 }
 
 void assembler_free(Assembler *assembler) {
     free(assembler->needed);
+    free(assembler->sizes);
     free(assembler->use_of);
     free(assembler->uses.at);
     free(assembler->arrays.at);
@@ -93,6 +108,30 @@ static void note_access(Assembler *assembler, Access access, int32_t place) {
     }
 }
 
+static void note_accesses(Assembler *assembler, const Pass *pass, int32_t place) {
+    const Instruction *code = code_of(assembler->compiler, pass);
+    for (int32_t i = 0; i < pass->instruction_count; i++) {
+        if (!assembler->needed[pass->first_instruction + i]) {
+            continue;
+        }
+        Access accesses[MOST_WHOLE_READS];
+        const int count = instruction_accesses(assembler->compiler, pass, &code[i], accesses);
+        for (int k = 0; k < count; k++) {
+            note_access(assembler, accesses[k], place);
+        }
+    }
+}
+
+static void list_uses(Assembler *assembler) {
+    assembler->uses.count = 0;
+    for (int32_t place = assembler->first; place < assembler->end; place++) {
+        const Pass *pass = pass_at(assembler, place);
+        if (pass) {
+            note_accesses(assembler, pass, place);
+        }
+    }
+}
+
 // What a GPU thread would have to do and to hold.
 typedef struct Demand {
     double work, code;
@@ -102,29 +141,15 @@ typedef struct Demand {
     const Pass *first;
 } Demand;
 
-static void survey_pass(Assembler *assembler, const Pass *pass, int32_t place, double rounds,
-                        Demand *demand) {
+static void survey_pass(Assembler *assembler, const Pass *pass, double rounds, Demand *demand) {
     enum { LARGEST_TEAM = 256, NEVER_SHARED = 4 };
-    const Compiler *compiler = assembler->compiler;
+    const PassSize size = assembler->sizes[pass - assembler->compiler->passes.at];
     const int64_t all = pass->tiled ? NEVER_SHARED : (int64_t)pass->rows * pass->cols;
     const int64_t elements = smaller(all, ELEMENTS_PER_THREAD);
     const int64_t fewest = all <= NEVER_SHARED ? all : divide_up(all, LARGEST_TEAM);
-    for (int32_t i = 0; i < pass->instruction_count; i++) {
-        const Instruction *instruction = &code_of(compiler, pass)[i];
-        if (!assembler->needed[pass->first_instruction + i]) {
-            continue;
-        }
-        Access accesses[MOST_WHOLE_READS];
-        int count = instruction_accesses(compiler, pass, instruction, accesses);
-        for (int k = 0; k < count; k++) {
-            note_access(assembler, accesses[k], place);
-        }
-        const int64_t cost = instruction_cost(instruction);
-        demand->work += (double)(elements * cost) * rounds;
-        const int64_t code = instruction_code(instruction);
-        demand->code += (double)(elements * code);
-        demand->least_code += (double)(fewest * code);
-    }
+    demand->work += (double)(elements * size.cost) * rounds;
+    demand->code += (double)(elements * size.code);
+    demand->least_code += (double)(fewest * size.code);
     demand->first = demand->first ? demand->first : pass;
     demand->reduction_bytes = larger(demand->reduction_bytes, pass->exchanged_bytes);
     demand->has_tiled |= pass->tiled;
@@ -139,8 +164,9 @@ static Demand survey_items(Assembler *assembler) {
     double rounds = 1;
     for (int32_t place = assembler->first; place < assembler->end; place++) {
         const Item item = compiler->schedule.at[place];
-        if (pass_at(assembler, place)) {
-            survey_pass(assembler, pass_at(assembler, place), place, rounds, &demand);
+        const Pass *pass = pass_at(assembler, place);
+        if (pass) {
+            survey_pass(assembler, pass, rounds, &demand);
         } else if (item.kind == ITEM_LOOP || item.kind == ITEM_END) {
             const double count = (double)compiler->loops.at[item.index].count;
             rounds = item.kind == ITEM_LOOP ? rounds * count : rounds / count;
@@ -346,7 +372,7 @@ bool survey_stretch(Assembler *assembler, int32_t first, int32_t end, const Loop
     assembler->first = first;
     assembler->end = end;
     assembler->launched = launched;
-    assembler->uses.count = assembler->pass_count = 0;
+    assembler->pass_count = 0;
     const Demand demand = survey_items(assembler);
     const bool is_single = assembler->pass_count <= 1 && !demand.has_loop;
     const bool is_loop = is_one_loop(assembler);
@@ -355,6 +381,7 @@ bool survey_stretch(Assembler *assembler, int32_t first, int32_t end, const Loop
                        demand.work > 2 * MOST_THREAD_WORK)) {
         return false;
     }
+    list_uses(assembler);
     assembler->tiling = choose_tiling(assembler, &demand);
     Excess excess = lay_out_arrays(assembler, &demand);
     for (int spills = is_loop && !demand.has_tiled ? MOST_SPILLS : 0;

@@ -13,9 +13,15 @@ typedef struct StorageUse {
     int32_t buffer, local;  // the kernel's arrays for it, or NONE
 } StorageUse;
 
+// Machine instructions for one element of a pass: those that run, and those that are compiled.
+typedef struct PassSize {
+    int64_t cost, code;
+} PassSize;
+
 typedef struct Assembler {
     Compiler *compiler;
     bool *needed;    // by instruction: it is not part of a copy onto itself
+    PassSize *sizes; // by pass, of its needed instructions
     int32_t *use_of; // by value that leads a storage: its entry in `uses`, if that names it
 
     // Of the stretch that was surveyed last.

@@ -185,7 +185,7 @@ def test_same_file_on_every_device_with_every_variant(name, device, on_cpu, tmp_
 
 @pytest.mark.parametrize("name", NAMES)
 def test_same_file_from_the_cuda_code_for_older_cards(name, on_cpu, tmp_path, monkeypatch):
-    """The embedded PTX is that of sm_75, or of sm_80 for the kernels that need it."""
+    """The embedded PTX is that of the oldest target that can run each kernel."""
     device = device_options("cuda") or pytest.skip("no cuda device here")
     ways = variants_for(name, device)
     monkeypatch.setenv("CUDA_FORCE_PTX_JIT", "1")

@@ -8,7 +8,7 @@ import pytest
 from agreement import differences
 from ensembles import BENCH_JOBS
 from evaluator import evaluate
-from support import BUILD, LOCKSTEP, ROOT, call, load_outputs, lockstep
+from support import BUILD, CPU, LOCKSTEP, ROOT, call, load_outputs, lockstep
 
 QUICK = "--on cpu --shrink 64 --batch-ms 1 --repeats 1".split()
 
@@ -74,6 +74,13 @@ def test_examples_and_their_numpy_twins_answer_alike():
     answers = re.findall(r"(\S+), (\S+)$", output, re.M)
     assert len(answers) == 7
     assert all(float(ours) == pytest.approx(float(theirs), rel=0.5) for ours, theirs in answers)
+
+
+def test_purification_reaches_the_true_energy_given_rounds_enough():
+    output = call(sys.executable, ROOT / "tests/bench/purification.py", *CPU, "--rows", 4,
+                  "--columns", 8, "--trials", 2, "--rounds", 5, 100).stdout
+    errors = [float(ulps) for ulps in re.findall(r"mean error (\S+) ulp", output)]
+    assert len(errors) == 4 and min(errors[:2]) > 1e6 and max(errors[2:]) < 4
 
 
 @pytest.mark.parametrize("job", BENCH_JOBS, ids=lambda path: path.stem)

@@ -80,6 +80,12 @@ FUNCTION u32 half_byte(const Items *items, int item, u32 shift) {
            15;
 }
 
+// Which half of its word counts a half-byte. It is no comparison, because PoCL 3.1 may keep those
+// across a barrier as a vector of bits, and then read them as bytes.
+FUNCTION u32 counter_shift(u32 digit) {
+    return digit / COUNTER_ROWS * 16;
+}
+
 // Takes items in blocks. A shift past the key goes on to the row.
 FUNCTION void sort_by_half_byte(LOCAL SortSpace *space, Items *items, u32 shift, Places from) {
     LOCAL u32 *own = space->counters + thread_number();
@@ -92,12 +98,12 @@ FUNCTION void sort_by_half_byte(LOCAL SortSpace *space, Items *items, u32 shift,
         digits[i] = half_byte(items, i, shift);
         LOCAL u32 *counter = own + digits[i] % COUNTER_ROWS * GROUP_SIZE;
         to.at[i] = *counter;
-        *counter = to.at[i] + (digits[i] < COUNTER_ROWS ? 1 : 1 << 16);
+        *counter = to.at[i] + (1U << counter_shift(digits[i]));
     }
     place_counters(space);
     EACH(i, ITEMS) {
         const u32 both = to.at[i] + own[digits[i] % COUNTER_ROWS * GROUP_SIZE];
-        const u32 place = digits[i] < COUNTER_ROWS ? both & 0xffff : both >> 16;
+        const u32 place = both >> counter_shift(digits[i]) & 0xffff;
         to.at[i] = SPACED(place);
     }
     exchange_bits(space->words, items->keys, &to, &from);

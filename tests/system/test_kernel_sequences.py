@@ -66,8 +66,8 @@ TUNED_ROWS = [(131, 32), (57, 100), (5, 1500), (2, 4096), (3, 4097), (2, 20001),
 
 @each_type
 def test_long_rows_of_large_matrices(type, device, tmp_path):
-    if compiles_slowly(device) and type != "f64":
-        pytest.skip("it gets one type")
+    if compiles_slowly(device) and type not in ("f32", "f64"):
+        pytest.skip("it gets one type of each width")
     cases = Cases()
     for shape in TUNED_ROWS[1::5] if compiles_slowly(device) else TUNED_ROWS:
         tied, plain = cases.matrix(with_ties(type, *shape)), cases.matrix(noise(type, *shape))

@@ -170,11 +170,20 @@ def test_auto_tries_every_gpu_unless_one_is_named(host, pocl, first, reason):
 @pytest.mark.parametrize("settings, reason", [
     ({VERSION: "OpenCL 1.1 Mesa"}, "older than OpenCL 1.2"),
     ({GROUP_SIZE: 32}, "fewer than 64 work-items"),
-    ({LOCAL_MEMORY: 16384}, "KiB of local memory")])
+    ({LOCAL_MEMORY: 16384}, "KiB of local memory"),
+    ({"POCL_WORK_GROUP_METHOD": "loops"}, "POCL_WORK_GROUP_METHOD is set"),
+    ({"POCL_WORK_GROUP_METHOD": "workitemloops"}, "POCL_WORK_GROUP_METHOD is set")])
 def test_an_unusable_opencl_device_says_why(host, pocl, settings, reason):
     assert reason in host.fails(INTEGERS, settings, *OPENCL)
     assert reason in host.runs(INTEGERS, settings | NO_CUDA | AS_GPU, on="cpu")
     assert reason in listing(settings | NO_CUDA)["devices"][0]["unusable"]
+
+
+@pytest.mark.parametrize("settings", [
+    {"POCL_WORK_GROUP_METHOD": "loopvec"},
+    {"POCL_WORK_GROUP_METHOD": "loops", VERSION: "OpenCL 3.0 NEO"}], ids=["default", "not PoCL"])
+def test_a_harmless_work_group_method_is_not_refused(host, pocl, settings):
+    assert not listing(settings | NO_CUDA)["devices"][0].get("unusable")
 
 
 @pytest.mark.parametrize("settings, lack, refused, allowed", [

@@ -162,6 +162,13 @@ static Traits ask_traits(Inquiry *inquiry) {
     return traits;
 }
 
+// Only PoCL's default way to run a work-group is known to be right. With "loops", PoCL 3.1 takes
+// the first work-item's branch for the whole group, in kernels that the self-test does not reach.
+static bool has_unproven_pocl_method(const char *version) {
+    const char *method = getenv("POCL_WORK_GROUP_METHOD");
+    return strcasestr(version, "pocl") && method && strcmp(method, "loopvec") != 0;
+}
+
 // Why no workunit can run on the device, or NULL.
 static const char *ask_obstacle(Inquiry *inquiry) {
     char version[64];
@@ -179,6 +186,9 @@ static const char *ask_obstacle(Inquiry *inquiry) {
     }
     if (!ask_narrow(inquiry, CL_DEVICE_ENDIAN_LITTLE)) {
         return "it is big-endian";
+    }
+    if (has_unproven_pocl_method(version)) {
+        return "POCL_WORK_GROUP_METHOD is set, which can make results wrong; unset it";
     }
     Traits traits = ask_traits(inquiry);
     if (traits.target.group_size < SMALLEST_GROUP) {

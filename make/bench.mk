@@ -15,7 +15,7 @@ TEST_PROGRAMS += $(BUILD)/bench/engine $(BUILD)/bench/lockstep
 .PHONY: bench bench-jobs bench-examples bench-programs
 bench: bench-programs
 	$(PYTHON) tests/bench/bench.py --programs $(BUILD)/bench $(BENCH)
-	@$(if $(BENCH),,$(MAKE) -j1 bench-jobs bench-examples)
+	@$(if $(BENCH),,$(MAKE) bench-jobs && $(MAKE) bench-examples)
 
 bench-jobs: $(BUILD)/lockstep
 	$(JAX_PYTHON) tests/bench/whole_jobs.py --lockstep $< $(JOBS)

@@ -124,10 +124,12 @@ def test_abort(client, job):
 
 
 def test_a_missing_gpu_postpones_the_task_with_the_reason(client):
-    client.configure(coproc=element("coproc", type="NVIDIA", count=1, device_nums=30))
-    client.add_task(EXAMPLES / "even_odd.wu", backend="opencl", plan_class="card", gpu="NVIDIA")
+    """A declared NVIDIA card would mean the first, which this computer may really have."""
+    client.configure(coproc=element("coproc", type="ATI", count=1, device_nums=30))
+    client.add_task(EXAMPLES / "even_odd.wu", backend="opencl", plan_class="card", gpu="ATI")
     client.start()
     client.wait_until(lambda: "postponed for 60 seconds: no usable device" in client.log())
+    assert "given 0.05 CPUs and ATI GPU 30" in client.stderr()
     assert not starting_points(client)
 
 

@@ -16,6 +16,7 @@ VALIDATOR = BUILD / "lockstep-validator"
 EXAMPLES = ROOT / "examples"
 DEVICES = ["cpu", "opencl-cpu", "opencl-gpu", "cuda"]
 CPU = ["--backend", "cpu"]
+ONE_CORE = [*CPU, "--nthreads", 1]  # for a job that must last, however many cores there are
 
 # Kinds of device whose tests fail where they would skip, so that a broken driver cannot pass.
 REQUIRED = set(filter(None, os.environ.get("LOCKSTEP_REQUIRE", "").split(",")))

@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 
 from running import launched, wait_for_checkpoints, wait_for_file, wait_for_work
-from support import (CPU, LOCKSTEP, VALIDATOR, call, contents, device_options, load_outputs,
-                     lockstep, write_workunit)
+from support import (CPU, LOCKSTEP, ONE_CORE, VALIDATOR, call, contents, device_options,
+                     load_outputs, lockstep, write_workunit)
 
 JOB = """param samples = 12
 param rounds = 3
@@ -122,8 +122,8 @@ def test_extend_refuses_and_leaves_the_result(options, cause, job, tmp_path):
 
 def test_a_killed_extension_leaves_the_old_result_and_resumes(job, slow_result, tmp_path):
     old = result_of(job, "r.npz", *SLOW, "--trial-range", "0:2")
-    with launched(job, "-o", tmp_path / "r.npz", *CPU, *SLOW, "--extend", "--checkpoint-seconds",
-                  0.02) as process:
+    with launched(job, "-o", tmp_path / "r.npz", *ONE_CORE, *SLOW, "--extend",
+                  "--checkpoint-seconds", 0.02) as process:
         wait_for_checkpoints(process, tmp_path / "r.npz.ckpt", 2)
     assert (tmp_path / "r.npz").read_bytes() == old
     assert json.loads(run(job, "r.npz", *SLOW, "--extend", "--json").stdout)["resumed"]
@@ -136,7 +136,7 @@ def test_a_killed_extension_leaves_the_old_result_and_resumes(job, slow_result, 
     (("", ""), ["--trial-range", "0:4"], "the range is 0:12 there and 0:4 here"),
     (("0.1", "0.2"), [], "a statement or an input")])
 def test_another_jobs_checkpoint_is_told_apart(edit, options, cause, job, tmp_path):
-    with launched(job, "-o", tmp_path / "r.npz", *CPU, *SLOW) as process:
+    with launched(job, "-o", tmp_path / "r.npz", *ONE_CORE, *SLOW) as process:
         wait_for_work(process)
         process.terminate()
         process.wait()
@@ -155,7 +155,7 @@ def test_sigusr1_checkpoints_and_goes_on(job, tmp_path):
 def test_workers_take_each_part_once_and_take_over_from_the_dead(job, slow_result, tmp_path):
     parts = tmp_path / "parts"
     lockstep("split", job, *SLOW, "--parts", 6, "-o", parts)
-    command = [parts, *CPU, "--nthreads", 1, "--checkpoint-seconds", 0.01, "--json"]
+    command = [parts, *ONE_CORE, "--checkpoint-seconds", 0.01, "--json"]
     with contextlib.ExitStack() as stack:
         doomed = stack.enter_context(launched(*command))
         wait_for_file(doomed, parts / "job-1.npz.ckpt")
@@ -184,12 +184,16 @@ def test_a_worker_stops_with_a_checkpoint(job, tmp_path):
 
 
 def test_device_all_uses_every_device(job, tmp_path):
-    """PoCL stands in for two cards."""
+    """Where there is no GPU, PoCL stands in for two."""
     device_options("opencl-cpu") or pytest.skip("no opencl-cpu device here")
-    options = ["--set", "rounds=50000"]
+    options, env = ["--set", "rounds=50000"], {"POCL_DEVICES": "pthread pthread"}
+    listed = json.loads(lockstep("devices", "--json", "--no-self-test", env=env).stdout)["devices"]
+    usable = [each for each in listed if each["backend"] == "opencl" and not each["unusable"]]
+    cards = [each for each in usable if each["gpu"]] or usable
+    assert len(usable) >= 2
     log = lockstep("run", job, "-o", tmp_path / "r.npz", "--backend", "opencl", "--device", "all",
-                   *options, env={"POCL_DEVICES": "pthread pthread"}).stderr
-    assert "device 0" in log and "device 1" in log
+                   *options, env=env).stderr
+    assert [each for each in usable if f"using opencl device {each['index']}:" in log] == cards
     assert (tmp_path / "r.npz").read_bytes() == result_of(job, "whole.npz", *options)
     assert sorted(os.listdir(tmp_path)) == ["job.wu", "r.npz", "whole.npz"]
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from running import launched, wait_for_checkpoints
-from support import CPU, load_outputs, lockstep, run_workunit, write_workunit
+from support import CPU, ONE_CORE, load_outputs, lockstep, run_workunit, write_workunit
 
 STEP = "def step(x, v, dt)\n  v -= dt * x\n  return x + dt * v, v\nend\n"
 
@@ -75,7 +75,7 @@ def test_a_job_resumes_inside_a_call_and_show_opens_its_checkpoint(tmp_path):
         output y = walk(walk(zeros(5, 3000), 1500), 1500)""")
     lockstep("run", workunit, "-o", tmp_path / "whole.npz", *CPU)
     result, checkpoint = tmp_path / "job.npz", tmp_path / "job.npz.ckpt"
-    with launched(workunit, "-o", result, *CPU, "--checkpoint-seconds", "0.01") as process:
+    with launched(workunit, "-o", result, *ONE_CORE, "--checkpoint-seconds", "0.01") as process:
         wait_for_checkpoints(process, checkpoint, 2)
         process.send_signal(signal.SIGTERM)
         process.wait()

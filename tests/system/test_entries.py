@@ -10,7 +10,7 @@ import pytest
 
 from agreement import Cases, noise
 from running import launched, wait_for_checkpoints, wait_for_work
-from support import CPU, VALIDATOR, call, lockstep, run_workunit, write_workunit
+from support import CPU, ONE_CORE, VALIDATOR, call, lockstep, run_workunit, write_workunit
 
 CUBE = np.arange(30).reshape(5, 2, 3) * 1.5
 
@@ -149,7 +149,7 @@ def test_parts_carry_their_own_entries_alone(slow, tmp_path):
 
 def test_a_checkpoint_resumes_with_the_same_data_alone(slow, tmp_path):
     lockstep("run", slow, "-o", tmp_path / "whole.npz", *CPU)
-    command, data = [slow, "-o", tmp_path / "job.npz", *CPU], tmp_path / "data.npy"
+    command, data = [slow, "-o", tmp_path / "job.npz", *ONE_CORE], tmp_path / "data.npy"
     with launched(*command, "--checkpoint-seconds", 0.05, "--queue-ms", 5) as process:
         wait_for_checkpoints(process, tmp_path / "job.npz.ckpt", 3)
         process.send_signal(signal.SIGTERM)
@@ -165,7 +165,7 @@ def test_a_checkpoint_resumes_with_the_same_data_alone(slow, tmp_path):
 def test_a_file_that_changes_under_the_job_ends_it(tmp_path):
     large_file(tmp_path / "data.npy", 60, 2**18)
     with launched(write_workunit(tmp_path, SLOW.replace("3000", "300")), "-o",
-                  tmp_path / "job.npz", *CPU) as process:
+                  tmp_path / "job.npz", *ONE_CORE) as process:
         wait_for_work(process)
         np.load(tmp_path / "data.npy", "r+")[-1, 0] = 7
         assert process.wait() == 2 and "has changed" in process.stderr.read()

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from running import launched, place_of, wait_for_cpu_time, wait_for_work
-from support import CPU, run_workunit, write_workunit
+from support import ONE_CORE, run_workunit, write_workunit
 
 
 def stop_after(process, work):
@@ -32,8 +32,8 @@ JOBS = {
 
 @pytest.mark.parametrize("job", JOBS)
 def test_a_stop_takes_little_work(tmp_path, job):
-    with launched(write_workunit(tmp_path, JOBS[job]), "-o", tmp_path / "r.npz", *CPU,
-                  "--nthreads", 1, "--json") as process:
+    with launched(write_workunit(tmp_path, JOBS[job]), "-o", tmp_path / "r.npz", *ONE_CORE,
+                  "--json") as process:
         report, log, after_signal = stop_after(process, 0.5)
     assert after_signal < 2 and not report["finished"]
     assert (tmp_path / "r.npz.ckpt").exists()
@@ -46,7 +46,7 @@ def test_a_stop_takes_little_work(tmp_path, job):
 def test_a_stopped_map_keeps_the_rounds_that_are_done(tmp_path, statement):
     body = "param rounds = 1000000\nX = uniform(400, 400)\nrepeat rounds\n{}\nend\noutput x = X"
     workunit = write_workunit(tmp_path, body.format(statement))
-    with launched(workunit, "-o", tmp_path / "r.npz", *CPU, "--nthreads", 1, "--json") as process:
+    with launched(workunit, "-o", tmp_path / "r.npz", *ONE_CORE, "--json") as process:
         _, log, _ = stop_after(process, 0.5)
     assert "done again" not in log
     rounds, = place_of(tmp_path / "r.npz.ckpt")["rounds"]

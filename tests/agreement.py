@@ -1,12 +1,11 @@
 """Holds a device's outputs to the evaluator's or the CPU's, every bit of every entry."""
 import functools
-import json
 
 import numpy as np
 import pytest
 
 from evaluator import evaluate
-from support import CPU, load_outputs, lockstep
+from support import CPU, listed_devices, load_outputs, lockstep
 
 TYPES = {"f32": np.float32, "f64": np.float64, "i32": np.int32, "i64": np.int64}
 CUT_SMALL = ["--kernel-ms", "0.001"]
@@ -16,11 +15,9 @@ MOST_REPORTED = 12
 each_type = pytest.mark.parametrize("type", TYPES)
 
 
-@functools.cache
 def described(*device):
     """What `lockstep devices` says of the device that these options choose."""
-    listing = json.loads(lockstep("devices", "--json", "--no-self-test").stdout)["devices"]
-    return next(entry for entry in listing
+    return next(entry for entry in listed_devices()
                 if (entry["backend"], str(entry["index"])) == (device[1], device[3]))
 
 

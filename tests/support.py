@@ -67,8 +67,8 @@ def run_workunit(folder, body, *options):
 
 
 @functools.cache
-def listed_devices():
-    return json.loads(lockstep("devices", "--json", "--no-self-test").stdout)["devices"]
+def listed_devices(**env):
+    return json.loads(lockstep("devices", "--json", "--no-self-test", env=env).stdout)["devices"]
 
 
 def skip_unless_required(kind, reason):

@@ -12,7 +12,7 @@ import pytest
 
 from boinc_slot import DIST, Episode, chain, checked_manifest, lasting_job, stand_in
 from running import heed_ctrl_c, launched, wait_for_checkpoints, wait_for_file, wait_for_work
-from support import BUILD, CPU, call, load_outputs, lockstep, write_workunit
+from support import BUILD, CPU, ONE_CORE, call, load_outputs, lockstep, write_workunit
 
 ENDLESS = chain(64, 10 ** 9)
 SYSTEM_FOLDER = Path(os.environ["WINEPREFIX"]) / "drive_c" / "windows" / "system32"
@@ -62,7 +62,7 @@ def test_another_jobs_result_is_kept(tmp_path):
 def test_a_scanner_that_holds_each_file_costs_no_checkpoint(tmp_path, job):
     with stand_in("scan", cwd=tmp_path) as scanner:
         done = lockstep("run", job[0], "-o", tmp_path / "job.npz", "--checkpoint-seconds", 0.1,
-                        "--nthreads", 1, *CPU)
+                        *ONE_CORE)
         held = set(scanner.communicate("")[0].split())
     assert {"job.npz.ckpt", "job.npz.ckpt.prev", "job.npz.ckpt.part"} <= held
     assert "cannot" not in done.stderr and (tmp_path / "job.npz").read_bytes() == job[1]

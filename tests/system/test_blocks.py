@@ -9,7 +9,8 @@ import pytest
 from agreement import CUT_SMALL, UNFUSED, Cases, compiles_slowly, differences
 from evaluator import evaluate
 from running import launched, place_of, wait_for_checkpoints
-from support import CPU, VALIDATOR, call, load_outputs, lockstep, run_workunit, write_workunit
+from support import (CPU, ONE_CORE, VALIDATOR, call, load_outputs, lockstep, run_workunit,
+                     write_workunit)
 
 HARD = {"f32": "f32([0.0, -0.0, 1, 1, -3e38, 3e38, 1e-45]) / f32([1, 1, 1, 1, 0.5, 0.5, 1])",
         "f64": "[0.0, -0.0, 0, 2, 2, -1e308, 5e-324] / [1.0, 1, 0, 1, 1, 1, 1]",
@@ -108,8 +109,8 @@ def test_a_job_resumes_in_mid_block_on_another_device(straight, device, tmp_path
     checkpoint, places = tmp_path / "job.npz.ckpt", []
     foretold = json.loads(lockstep("check", workunit, "--json").stdout)["checkpoint_bytes"]
     while not any(place["rounds"][0] % 1000 and place["lanes"] for place in places):
-        with launched(workunit, "-o", result, *CPU, "--checkpoint-seconds", 0, "--queue-ms", 0,
-                      "--kernel-ms", 1, "--nthreads", 1) as process:
+        with launched(workunit, "-o", result, *ONE_CORE, "--checkpoint-seconds", 0, "--queue-ms", 0,
+                      "--kernel-ms", 1) as process:
             wait_for_checkpoints(process, checkpoint, 20)
             process.send_signal(signal.SIGKILL)
         assert not result.exists()

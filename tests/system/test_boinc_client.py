@@ -124,7 +124,7 @@ def test_abort(client, job):
 
 
 def test_a_missing_gpu_postpones_the_task_with_the_reason(client):
-    """A declared NVIDIA card would mean the first, which this computer may really have."""
+    """Declares an AMD card: under OpenCL, a task for any declared NVIDIA card takes the first."""
     client.configure(coproc=element("coproc", type="ATI", count=1, device_nums=30))
     client.add_task(EXAMPLES / "even_odd.wu", backend="opencl", plan_class="card", gpu="ATI")
     client.start()

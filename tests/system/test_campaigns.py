@@ -11,7 +11,7 @@ import pytest
 
 from running import launched, wait_for_checkpoints, wait_for_file, wait_for_work
 from support import (CPU, LOCKSTEP, ONE_CORE, VALIDATOR, call, contents, device_options,
-                     load_outputs, lockstep, write_workunit)
+                     listed_devices, load_outputs, lockstep, write_workunit)
 
 JOB = """param samples = 12
 param rounds = 3
@@ -184,11 +184,11 @@ def test_a_worker_stops_with_a_checkpoint(job, tmp_path):
 
 
 def test_device_all_uses_every_device(job, tmp_path):
-    """Where there is no GPU, PoCL stands in for two."""
+    """Where there is no GPU, PoCL stands in for two cards."""
     device_options("opencl-cpu") or pytest.skip("no opencl-cpu device here")
     options, env = ["--set", "rounds=50000"], {"POCL_DEVICES": "pthread pthread"}
-    listed = json.loads(lockstep("devices", "--json", "--no-self-test", env=env).stdout)["devices"]
-    usable = [each for each in listed if each["backend"] == "opencl" and not each["unusable"]]
+    usable = [each for each in listed_devices(**env)
+              if each["backend"] == "opencl" and not each["unusable"]]
     cards = [each for each in usable if each["gpu"]] or usable
     assert len(usable) >= 2
     log = lockstep("run", job, "-o", tmp_path / "r.npz", "--backend", "opencl", "--device", "all",

@@ -12,7 +12,7 @@ import pytest
 
 from running import (heed_ctrl_c, launched, place_of, wait_for_checkpoints, wait_for_cpu_time,
                      wait_for_file, wait_for_work)
-from support import CPU, LOCKSTEP, ROOT, call, lockstep, present_devices, write_workunit
+from support import CPU, LOCKSTEP, ONE_CORE, ROOT, call, lockstep, present_devices, write_workunit
 
 STORED = ROOT / "tests/stored/format1"
 EARLY, LATE = STORED / "early.ckpt", STORED / "late.ckpt"
@@ -226,7 +226,7 @@ def test_a_signal_leaves_a_checkpoint_that_the_same_command_resumes(tmp_path, nu
 @pytest.mark.parametrize("mode", ["blocking", "spin", "yield", "driver"])
 def test_a_stop_does_not_wait_for_the_end_of_a_product(tmp_path, mode):
     body = "A = randint(1, 3000, 0, 9)\nP = (A.T + A) @ (A.T - A)\noutput corner = P[0, 0]"
-    command = [write_workunit(tmp_path, body), "-o", tmp_path / "r.npz", *CPU, "--nthreads", 1]
+    command = [write_workunit(tmp_path, body), "-o", tmp_path / "r.npz", *ONE_CORE]
     report = stop_at_work([*command, "--sync", mode])
     assert not report["finished"] and report["saved_fraction"] < 0.01
 
